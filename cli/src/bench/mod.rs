@@ -1,0 +1,90 @@
+//! `warpfactor bench`: warpfactor and cuSOLVER on the same input in one process, with every result checked.
+
+mod cusolver;
+mod floor;
+mod row;
+mod suites;
+mod vendor;
+
+pub use vendor::{Vendor, VendorResult};
+
+use crate::failure::{Failure, Result};
+use crate::options::{Common, Dtype, Shape};
+use crate::terminal;
+use clap::Args;
+use host::unstable::{Timer, properties};
+use row::{Bench, HEADING, Row};
+use suites::{Suite, Work};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The shapes to time Cholesky on, such as 64x256 [default: the main suite]
+    #[arg(value_name = "COUNTxN")]
+    shapes: Vec<Shape>,
+    /// Sets of shapes, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    suite: Vec<Suite>,
+    /// Show where each call's time goes
+    #[arg(long)]
+    stages: bool,
+    /// Leave cuSOLVER out
+    #[arg(long)]
+    no_vendor: bool,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+    let ctx = &common.context()?;
+    if ctx.is_emulator() && (arguments.shapes.is_empty() || !arguments.suite.is_empty()) {
+        return Err(Failure::Device(
+            "the suites need a GPU; on the emulator, name a small shape such as 4x64".into(),
+        ));
+    }
+    let mut groups: Vec<(Option<Suite>, Vec<Work>)> =
+        vec![(None, arguments.shapes.iter().map(|&shape| shape.into()).collect())];
+    let suites = if arguments.shapes.is_empty() && arguments.suite.is_empty() {
+        &[Suite::Main]
+    } else {
+        &arguments.suite[..]
+    };
+    groups.extend(suites.iter().map(|&suite| (Some(suite), suite.work())));
+
+    let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
+    let bench = Bench { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };
+    let progress = terminal::progress(groups.iter().map(|(_, work)| work.len()).sum());
+    let show = |text: &str| if common.json { Ok(()) } else { progress.suspend(|| terminal::print(text)) };
+    show(&format!("Cholesky on {}; errors in eps\n{HEADING}", ctx.name()))?;
+
+    let mut rows = Vec::new();
+    for (suite, group) in groups {
+        let first = rows.len();
+        for Work { shape, dtype, precision } in group {
+            progress.set_message(shape.to_string());
+            let precision = precision.unwrap_or(common.precision);
+            let row = match dtype.or(common.dtype).unwrap_or(Dtype::F32) {
+                Dtype::F32 => bench.measure::<f32>(suite, shape, precision),
+                Dtype::F64 => bench.measure::<f64>(suite, shape, precision),
+            }?;
+            show(&row.text())?;
+            rows.push(row);
+            progress.inc(1);
+        }
+        if let Some(mean) = geometric_mean(&rows[first..]) {
+            show(&format!("geometric mean: {mean:.2}× the vendor's speed"))?;
+        }
+    }
+    progress.finish_and_clear();
+
+    if common.json {
+        let driver = properties(ctx).driver.map(|(major, minor)| format!("{major}.{minor}"));
+        terminal::print_json(&serde_json::json!({ "device": ctx.name(), "driver": driver, "rows": rows }))?;
+    }
+    match rows.iter().find(|row| !row.within_bound) {
+        None => Ok(()),
+        Some(row) => Err(Failure::Matrix(format!("the result for {} is past the accuracy bound", row.shape))),
+    }
+}
+
+fn geometric_mean(rows: &[Row]) -> Option<f64> {
+    let logarithms: Option<Vec<f64>> = rows.iter().map(|row| row.ratio.map(f64::ln)).collect();
+    logarithms.filter(|all| all.len() > 1).map(|all| (all.iter().sum::<f64>() / all.len() as f64).exp())
+}

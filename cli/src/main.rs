@@ -1,0 +1,55 @@
+//! The `warpfactor` command.
+
+mod bench;
+mod cholesky;
+mod failure;
+mod files;
+mod info;
+mod options;
+mod selftest;
+mod symmetry;
+mod terminal;
+mod tune;
+
+use clap::{Parser, Subcommand};
+use options::Common;
+use std::process::ExitCode;
+
+/// Batched matrix factorizations on NVIDIA GPUs.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 a matrix failed, 2 bad input or usage, 3 device trouble."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Factor the symmetric positive definite matrices in a file
+    Cholesky(cholesky::Arguments),
+    /// Describe the device
+    Info,
+    /// Check every kernel and kind of plan on the device
+    Selftest,
+    /// Time warpfactor beside cuSOLVER, and check both
+    Bench(bench::Arguments),
+    /// Rank the plans for a shape
+    Tune(tune::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, common } = Arguments::parse();
+    let outcome = match command {
+        Command::Cholesky(arguments) => cholesky::run(&arguments, &common),
+        Command::Info => info::run(&common),
+        Command::Selftest => selftest::run(&common),
+        Command::Bench(arguments) => bench::run(&arguments, &common),
+        Command::Tune(arguments) => tune::run(&arguments, &common),
+    };
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,99 @@
+//! `warpfactor selftest`: every kernel and kind of plan, on small matrices with known outcomes.
+
+use crate::failure::{Failure, Result};
+use crate::options::Common;
+use crate::terminal;
+use checks::{Case, Float, Kind};
+use host::unstable::{cholesky_error, random_spd};
+use host::{Batch, Context, Status, Triangle};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    /// What went wrong, if anything did.
+    fault: Option<String>,
+}
+
+/// A check's outcome: any error is a fault to report, and the other checks still run.
+type Verdict = std::result::Result<(), Box<dyn std::error::Error>>;
+
+pub fn run(common: &Common) -> Result<()> {
+    let ctx = &common.context()?;
+    let checks: Vec<Check> = check_type::<f32>(ctx).into_iter().chain(check_type::<f64>(ctx)).collect();
+    let failed = checks.iter().filter(|check| check.fault.is_some()).count();
+    if common.json {
+        terminal::print_json(&serde_json::json!({ "device": ctx.name(), "checks": checks }))?;
+    } else {
+        for Check { name, fault } in &checks {
+            terminal::print(&format!(
+                "{name:<34}{}",
+                fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"))
+            ))?;
+        }
+        terminal::print(&format!(
+            "{} of {} checks passed on {}",
+            checks.len() - failed,
+            checks.len(),
+            ctx.name()
+        ))?;
+    }
+    if failed == 0 { Ok(()) } else { Err(Failure::Device(format!("{failed} checks failed"))) }
+}
+
+fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
+    let check = |name: &str, verdict: Verdict| Check {
+        name: format!("{} {name}", T::NAME),
+        fault: verdict.err().map(|fault| fault.to_string()),
+    };
+    let cases = checks::cases::<T>();
+    let progress = terminal::progress(cases.len()).with_message(T::NAME);
+    let plans = progress.wrap_iter(cases.iter()).map(|case| {
+        let verdict = check_case::<T>(ctx, case, Triangle::Lower)
+            .and_then(|()| check_case::<T>(ctx, case, Triangle::Upper));
+        check(&format!("cholesky {}", case.name), verdict)
+    });
+    plans.chain([check("benchmark kernels", check_instruments::<T>(ctx))]).collect()
+}
+
+/// Factors a healthy matrix between one that is singular and one that is not finite.
+fn check_case<T: Float>(ctx: &Context, case: &Case, triangle: Triangle) -> Verdict {
+    let (n, size) = (case.n(), case.n() * case.n());
+    let healthy = Kind::Random.generate::<T>(n, 1);
+    let mut a = healthy.repeat(3);
+    (a[size - 1], a[3 * size - 1]) = (T::round_from(0.0), T::round_from(f64::NAN));
+
+    let factor = case.cholesky(ctx).triangle(triangle).run(&Batch::from_slice(ctx, [3, n, n], &a)?)?;
+    let (statuses, l) = (factor.statuses()?, factor.l().to_vec()?);
+    if statuses != [Status::NotPositiveDefinite { pivot: n }, Status::Ok, Status::NotFinite] {
+        return Err(format!("the statuses are {statuses:?}").into());
+    }
+    if !l[..size].iter().chain(&l[2 * size..]).all(|&value| value.into().is_nan()) {
+        return Err("a failed matrix is not NaN".into());
+    }
+    let l = if triangle == Triangle::Upper { checks::transposed(&l, n) } else { l };
+    let (error, bound) =
+        (checks::cholesky_error(&healthy, &l[size..2 * size], n), checks::bound(&healthy, n, case.precision));
+    if error.plain > bound.plain || error.scaled > bound.scaled {
+        return Err(
+            format!("the error is {:.1} eps, past the bound of {:.1}", error.worst(), bound.worst()).into()
+        );
+    }
+    Ok(())
+}
+
+/// Has the device measure the error of a wrong factor, and compares that with the host's measure.
+fn check_instruments<T: Float>(ctx: &Context) -> Verdict {
+    const N: usize = 40;
+    let a = random_spd::<T>(ctx, 1, N)?;
+    let mut wrong = Batch::zeros(ctx, a.shape())?;
+    host::unstable::copy_lower((&a).into(), (&mut wrong).into())?;
+    let (device, host) = (
+        cholesky_error((&a).into(), (&wrong).into())?,
+        checks::cholesky_error(&a.to_vec()?, &wrong.to_vec()?, N),
+    );
+    let agree = [device.plain / host.plain, device.scaled / host.scaled]
+        .iter()
+        .all(|ratio| (ratio - 1.0).abs() < 1e-9);
+    if agree { Ok(()) } else { Err(format!("the device measures {device:?}, and the host {host:?}").into()) }
+}

@@ -1,0 +1,105 @@
+//! `warpfactor tune`.
+
+use crate::bench::{Vendor, VendorResult};
+use crate::failure::Result;
+use crate::options::{Common, Dtype, Shape, spelling};
+use crate::terminal;
+use checks::Float;
+use clap::Args;
+use host::unstable::{Timer, random_spd};
+use host::{Cholesky, Context};
+use serde::Serialize;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The shapes to tune Cholesky for, such as 64x256
+    #[arg(value_name = "COUNTxN", required = true)]
+    shapes: Vec<Shape>,
+    /// Leave cuSOLVER out
+    #[arg(long)]
+    no_vendor: bool,
+}
+
+#[derive(Serialize)]
+struct Ranking {
+    #[serde(flatten)]
+    shape: Shape,
+    plans: Vec<Plan>,
+    vendor: Option<VendorResult>,
+}
+
+#[derive(Serialize)]
+struct Plan {
+    plan: String,
+    microseconds: f64,
+    error_eps: Option<f64>,
+    best: bool,
+    built_in: bool,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+    let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
+    let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
+    let cholesky = Cholesky::new(ctx).precision(common.precision.into());
+    let progress = terminal::progress(arguments.shapes.len());
+    let mut rankings = Vec::new();
+    for &shape in progress.wrap_iter(arguments.shapes.iter()) {
+        progress.set_message(shape.to_string());
+        let rank = if dtype == Dtype::F32 { rank::<f32> } else { rank::<f64> };
+        let ranking = rank(ctx, cholesky, vendor.as_ref(), shape)?;
+        if !common.json {
+            let heading =
+                format!("{shape}, {}, {}, on {}", spelling(dtype), spelling(common.precision), ctx.name());
+            progress.suspend(|| terminal::print(&format!("{heading}\n{}", ranking.text())))?;
+        }
+        rankings.push(ranking);
+    }
+    drop(progress);
+    let report = serde_json::json!({ "device": ctx.name(), "dtype": dtype, "precision": common.precision, "shapes": rankings });
+    if common.json { terminal::print_json(&report) } else { Ok(()) }
+}
+
+fn rank<T: Float>(
+    ctx: &Context,
+    cholesky: Cholesky<'_>,
+    vendor: Option<&Vendor>,
+    shape: Shape,
+) -> Result<Ranking> {
+    let Shape { count, n } = shape;
+    let built_in = cholesky.prepare::<T>([count, n, n])?.tier().to_string();
+    let tuning = cholesky.tune::<T>([count, n, n])?;
+    let plans = tuning.ranking().iter().map(|candidate| Plan {
+        plan: candidate.plan.clone(),
+        microseconds: candidate.microseconds,
+        error_eps: candidate.error,
+        best: candidate.plan == tuning.best().plan,
+        built_in: candidate.plan == built_in,
+    });
+    let vendor = vendor
+        .map(|vendor| vendor.fastest(&Timer::new(ctx)?, &random_spd::<T>(ctx, count, n)?))
+        .transpose()?;
+    Ok(Ranking { shape, plans: plans.collect(), vendor })
+}
+
+impl Ranking {
+    fn text(&self) -> String {
+        let plans = self.plans.iter().map(|plan| {
+            let verdict = match (plan.error_eps, plan.best) {
+                (Some(error), true) => format!("  best, {error:.1} eps"),
+                (Some(error), false) => format!("  rejected, {error:.1} eps"),
+                (None, _) => String::new(),
+            };
+            format!(
+                "{:>12.1} µs  {}{}{verdict}",
+                plan.microseconds,
+                plan.plan,
+                if plan.built_in { " (built in)" } else { "" }
+            )
+        });
+        let vendor = self
+            .vendor
+            .iter()
+            .map(|vendor| format!("{:>12.1} µs  cuSOLVER {}", vendor.result.microseconds, vendor.route));
+        plans.chain(vendor).collect::<Vec<_>>().join("\n")
+    }
+}

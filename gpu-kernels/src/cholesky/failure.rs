@@ -1,0 +1,55 @@
+//! Telling why a matrix failed.
+
+use crate::{Matrix, status};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
+use simt::{Global, Real, atomic};
+
+/// Has a warp find the status of a matrix that failed at `pivot`, counted from zero.
+#[inline(always)]
+pub(super) fn diagnose<T: Real>(a: Matrix<T>, pivot: u32) -> i32 {
+    let mut finite = true;
+    for row in 0..a.rows {
+        let mut column = lane_id();
+        while column <= row {
+            finite &= a.at(row, column).load().is_finite();
+            column += WARP_SIZE;
+        }
+    }
+    if warp_vote_ballot(!finite) == 0 { pivot as i32 + 1 } else { status::NOT_FINITE }
+}
+
+/// A word for each matrix, in which many blocks record failures. The least value wins: input that is
+/// not finite, then the earliest pivot, then success.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Failures(pub Global<u32>);
+
+impl Failures {
+    const NOT_FINITE: u32 = 0;
+    const NONE: u32 = u32::MAX;
+
+    #[inline(always)]
+    pub(super) fn clear(self, matrix: u32) {
+        self.0.at(matrix).store(Self::NONE);
+    }
+
+    #[inline(always)]
+    pub(super) fn not_finite(self, matrix: u32) {
+        atomic::fetch_min(self.0.at(matrix), Self::NOT_FINITE);
+    }
+
+    /// Records a failed pivot, counted from zero.
+    #[inline(always)]
+    pub(super) fn pivot(self, matrix: u32, pivot: u32) {
+        atomic::fetch_min(self.0.at(matrix), pivot + 1);
+    }
+
+    #[inline(always)]
+    pub(super) fn status(self, matrix: u32) -> i32 {
+        match self.0.at(matrix).load() {
+            Self::NONE => status::OK,
+            Self::NOT_FINITE => status::NOT_FINITE,
+            pivot => pivot as i32,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Cholesky for a matrix whose lower triangle fits in shared memory: a block of threads to a matrix.
+//!
+//! The matrix is cut into 32×32 blocks, with any partial one first. It is read once, factored block
+//! column by block column, and written once:
+//!
+//! ```text
+//!   L                 step k:  one warp factors F;
+//!   L F                        each warp solves some S against F;
+//!   L S U                      each warp subtracts products of two S from some U.
+//!   L S U U
+//! ```
+//!
+//! Shared memory holds those blocks, the [`Columns`] of the current F, and a word that tells all
+//! warps of a failed pivot. A barrier follows each of the three parts, since the next reads its result.
+
+use super::Problem;
+use super::failure::diagnose;
+use crate::tile::{BLOCK, Block, Columns, Window, factor, solve, subtract_product};
+use crate::{Matrix, status};
+use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, warp_id};
+use simt::{Real, Shared, copy, kernel};
+
+/// The most warps that share a matrix.
+pub const MAX_WARPS: u32 = 8;
+
+kernel! {
+    /// For any number of warps up to [`MAX_WARPS`].
+    pub const CHOLESKY_ON_CHIP_F32: Kernel<Problem<f32>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 3;
+    /// For any number of warps up to [`MAX_WARPS`].
+    pub const CHOLESKY_ON_CHIP_F64: Kernel<Problem<f64>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
+}
+
+const HEALTHY: u32 = u32::MAX;
+
+/// The shared memory for a matrix of order `n`.
+pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
+    (triangle(n.div_ceil(BLOCK)) + 1) * Block::<T>::BYTES + 4
+}
+
+const fn triangle(side: u32) -> u32 {
+    side * (side + 1) / 2
+}
+
+/// The matrix in shared memory, and this warp's place among those that work on it.
+#[derive(Clone, Copy)]
+struct OnChip<T> {
+    blocks: Shared<T>,
+    side: u32,
+    padding: u32,
+    warp: u32,
+    warps: u32,
+}
+
+fn cholesky<T: Real>(problem: Problem<T>) {
+    let index = block_idx_x();
+    let (a, l) = (problem.a.get(index), problem.l.get(index));
+    let side = problem.n().div_ceil(BLOCK);
+    let (padding, warps) = (side * BLOCK - problem.n(), block_dim_x() / WARP_SIZE);
+    let chip = OnChip { blocks: Shared::base(), side, padding, warp: warp_id(), warps };
+
+    chip.share_triangle(0, 1, |i, j, _| chip.block(i, j).fetch_lower(Window::new(a, i, j, padding)));
+    copy::wait_all();
+    sync_threads();
+
+    let failed_pivot = chip.factor();
+    if failed_pivot == HEALTHY {
+        chip.store(l);
+        if thread_idx_x() == 0 {
+            problem.status.at(index).store(status::OK);
+        }
+    } else {
+        if chip.warp == 0 {
+            problem.status.at(index).store(diagnose(a, failed_pivot));
+        }
+        sync_threads(); // In place, the input is about to be overwritten.
+        chip.share(side * side, |block| Window::new(l, block / side, block % side, padding).fill(T::NAN));
+    }
+}
+
+impl<T: Real> OnChip<T> {
+    #[inline(always)]
+    fn block(self, i: u32, j: u32) -> Block<T> {
+        Block::new(self.blocks, triangle(i) + j)
+    }
+
+    /// Returns the first pivot that fails, or [`HEALTHY`].
+    #[inline(always)]
+    fn factor(self) -> u32 {
+        let columns = Columns::over(self.block(self.side, 0));
+        let verdict = self.block(self.side, 1).at(0, 0).cast::<u32>();
+        let mut k = 0;
+        loop {
+            let padding = if k == 0 { self.padding } else { 0 };
+            // Taking turns spreads the work over the multiprocessor's four schedulers.
+            if self.warp == (self.side - k) % self.warps {
+                let failed_row = factor(self.block(k, k), columns, padding);
+                if lane_id() == 0 {
+                    verdict.store(failed_row.map_or(HEALTHY, |row| k * BLOCK + row - self.padding));
+                }
+            }
+            sync_threads();
+            let below = self.side - k - 1;
+            if verdict.load() != HEALTHY || below == 0 {
+                return verdict.load();
+            }
+
+            self.share(below, |i| solve(self.block(k + 1 + i, k), columns, padding));
+            sync_threads();
+
+            // Half a block at a time, so that even the last update keeps two warps busy.
+            self.share_triangle(k + 1, 2, |i, j, half| {
+                let (trailing, right) =
+                    (self.block(i, j).corner(0, 16 * half), self.block(j, k).corner(16 * half, 0));
+                subtract_product::<T, 32, 16>(trailing, self.block(i, k), right, padding);
+            });
+            sync_threads();
+            k += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn store(self, l: Matrix<T>) {
+        self.share_triangle(0, 1, |i, j, _| {
+            self.block(i, j).store(Window::new(l, i, j, self.padding));
+            if i != j {
+                Window::new(l, j, i, self.padding).fill(T::ZERO);
+            }
+        });
+    }
+
+    /// Calls `work` on this warp's share of `0..count`.
+    #[inline(always)]
+    fn share(self, count: u32, mut work: impl FnMut(u32)) {
+        let mut item = self.warp;
+        while item < count {
+            work(item);
+            item += self.warps;
+        }
+    }
+
+    /// Calls `work(i, j, part)` on this warp's share of the parts of the blocks with `first ≤ j ≤ i`.
+    #[inline(always)]
+    fn share_triangle(self, first: u32, parts: u32, mut work: impl FnMut(u32, u32, u32)) {
+        let mut row = 0;
+        self.share(parts * triangle(self.side - first), |item| {
+            while triangle(row + 1) <= item / parts {
+                row += 1;
+            }
+            work(first + row, first + item / parts - triangle(row), item % parts);
+        });
+    }
+}

@@ -1,0 +1,108 @@
+//! What the persistent kernel keeps in global and in shared memory.
+
+use super::Schedule;
+use super::diagonal::Record;
+use crate::tile::packed::{Chunk, SLAB_BYTES, SLAB_CHUNKS};
+use crate::tile::{Element, Pipeline, TILE, Tile};
+use simt::flag::ReadyFlag;
+use simt::{Global, Shared};
+
+/// How blocks pass finished tiles to each other.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Exchange {
+    /// For each matrix, the packed tiles below the diagonal, row by row, and then a record of each diagonal tile.
+    pub tiles: Global<Chunk>,
+    /// The next ticket, and then for each row of tiles how many are finished. All start at zero.
+    pub counters: Global<u32>,
+}
+
+impl Schedule {
+    /// The [`Exchange::counters`] that a launch needs.
+    pub fn counters(self) -> u32 {
+        1 + self.count * self.rows
+    }
+
+    /// The length of [`Exchange::tiles`] for each matrix.
+    #[inline(always)]
+    pub fn chunks_per_matrix<T: Element>(self) -> i64 {
+        self.chunks_above::<T>(self.rows) + i64::from(self.columns * Record::<T>::CHUNKS)
+    }
+
+    #[inline(always)]
+    fn chunks_above<T: Element>(self, row: u32) -> i64 {
+        let side = row.min(self.columns);
+        let tiles = side * side.saturating_sub(1) / 2 + (row - side) * self.columns;
+        i64::from(tiles) * i64::from(T::SLABS * SLAB_CHUNKS)
+    }
+}
+
+/// One row of tiles of one matrix, in the exchange.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    /// Its packed tiles, from left to right.
+    pub slabs: Global<Chunk>,
+    /// The record of its diagonal tile.
+    pub record: Global<Chunk>,
+    /// How many of its tiles are there, the diagonal one included.
+    pub finished: ReadyFlag,
+}
+
+impl Exchange {
+    #[inline(always)]
+    pub(super) fn row<T: Element>(self, schedule: Schedule, matrix: u32, row: u32) -> Row {
+        let tiles = self.tiles.offset(i64::from(matrix) * schedule.chunks_per_matrix::<T>());
+        Row {
+            slabs: tiles.offset(schedule.chunks_above::<T>(row)),
+            record: tiles.offset(schedule.chunks_above::<T>(schedule.rows)).at(row * Record::<T>::CHUNKS),
+            finished: ReadyFlag::new(self.counters.at(1 + matrix * schedule.rows + row)),
+        }
+    }
+}
+
+/// A block's shared memory. The first line serves the products, and the second what follows them:
+///
+/// ```text
+///   | ring of slabs                         |  | barriers | unscale | ticket |
+///   | packed, then diagonal | tile | record |
+/// ```
+#[derive(Clone, Copy)]
+pub(super) struct Scratch<T> {
+    pub ring: Shared<Chunk>,
+    pub packed: Shared<Chunk>,
+    pub diagonal: Tile<T>,
+    pub tile: Tile<T>,
+    pub record: Record<T>,
+    pub barriers: Shared<u64>,
+    /// The reciprocal of each row's scale.
+    pub unscale: Shared<T>,
+    pub ticket: Shared<u32>,
+}
+
+impl<T: Element> Scratch<T> {
+    const TILE_AT: u32 = max(T::SLABS * SLAB_BYTES, Tile::<T>::BYTES);
+    const RECORD_AT: u32 = Self::TILE_AT + Tile::<T>::BYTES;
+    const BARRIERS_AT: u32 = max(Pipeline::RING_BYTES, Self::RECORD_AT + Record::<T>::CHUNKS * 16);
+    const UNSCALE_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
+    const TICKET_AT: u32 = Self::UNSCALE_AT + TILE * size_of::<T>() as u32;
+    pub const BYTES: u32 = Self::TICKET_AT + 4;
+
+    #[inline(always)]
+    pub fn new() -> Self {
+        let bytes = Shared::<u8>::base();
+        Self {
+            ring: bytes.cast(),
+            packed: bytes.cast(),
+            diagonal: Tile(bytes.cast()),
+            tile: Tile(bytes.at(Self::TILE_AT).cast()),
+            record: Record(bytes.at(Self::RECORD_AT).cast()),
+            barriers: bytes.at(Self::BARRIERS_AT).cast(),
+            unscale: bytes.at(Self::UNSCALE_AT).cast(),
+            ticket: bytes.at(Self::TICKET_AT).cast(),
+        }
+    }
+}
+
+const fn max(a: u32, b: u32) -> u32 {
+    if a > b { a } else { b }
+}

@@ -1,0 +1,6 @@
+//! The status that each matrix gets. A positive value is the failed pivot, counted from one.
+
+/// The operation succeeded.
+pub const OK: i32 = 0;
+/// The input holds a NaN or an infinity.
+pub const NOT_FINITE: i32 = -1;

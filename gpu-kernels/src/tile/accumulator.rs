@@ -1,0 +1,56 @@
+//! A tile in the registers of four warps, laid out as the tensor cores want it.
+
+use super::packed::Chunk;
+use super::{Element, Tile};
+use simt::Shared;
+use simt::mma::accumulator_position;
+use simt::warp::lane_id;
+
+/// One thread's 32 elements of a tile. Warp w has rows `16w..16w + 16`.
+#[derive(Clone, Copy)]
+pub struct Accumulator<T> {
+    values: [T; 32],
+    warp: u32,
+}
+
+impl<T: Element> Accumulator<T> {
+    /// A tile of zeros.
+    #[inline(always)]
+    pub fn zeros(warp: u32) -> Self {
+        Self { values: [T::ZERO; 32], warp }
+    }
+
+    /// The row and column of this thread's first element. The others are at fixed offsets from it.
+    #[inline(always)]
+    pub fn origin(&self) -> (u32, u32) {
+        let (row, column) = accumulator_position(lane_id(), 0);
+        (16 * self.warp + row, column)
+    }
+
+    /// Replaces each of this thread's elements with `map(down, right, element)`, where `down` and
+    /// `right` are its offsets from the [`origin`](Self::origin).
+    #[inline(always)]
+    pub fn update(&mut self, mut map: impl FnMut(u32, u32, T) -> T) {
+        for i in 0..32 {
+            let (down, right) = accumulator_position(0, i as u32);
+            self.values[i] = map(down, right, self.values[i]);
+        }
+    }
+
+    /// Subtracts `A·Bᵀ` for one slab of each.
+    #[inline(always)]
+    pub fn subtract_slabs(&mut self, a: Shared<Chunk>, b: Shared<Chunk>) {
+        T::subtract_slabs(&mut self.values, a, b, self.warp);
+    }
+
+    /// Writes the tile to shared memory.
+    #[inline(always)]
+    pub fn store(&self, tile: Tile<T>) {
+        let (row, column) = self.origin();
+        let from_origin = Tile(tile.at(row, column));
+        for i in 0..32 {
+            let (down, right) = accumulator_position(0, i as u32);
+            from_origin.at(down, right).store(self.values[i]);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Blocks and tiles in shared memory, and their way to and from global memory.
+
+use super::Window;
+use simt::warp::{lane_id, sync_warp};
+use simt::{Real, Shared, copy};
+
+/// The order of a block: a row for each lane of a warp.
+pub const BLOCK: u32 = 32;
+/// The order of a tile: the smallest that `wgmma` takes, which keeps the chain of pivots short.
+pub const TILE: u32 = 2 * BLOCK;
+/// The threads that work on a tile.
+pub const TILE_THREADS: u32 = 128;
+
+/// A row-major 32×32 block in shared memory.
+#[derive(Clone, Copy)]
+pub struct Block<T>(Shared<T>);
+
+impl<T: Real> Block<T> {
+    /// Rows are 16 bytes longer than they need be, so that lanes which read down a column hit different banks.
+    const STRIDE: u32 = BLOCK + T::PER_VECTOR as u32;
+    /// The elements that a block takes.
+    pub const LEN: u32 = BLOCK * Self::STRIDE;
+    /// The bytes that a block takes.
+    pub const BYTES: u32 = Self::LEN * size_of::<T>() as u32;
+
+    /// Block `index` of an array of them.
+    #[inline(always)]
+    pub fn new(array: Shared<T>, index: u32) -> Self {
+        Self(array.at(index * Self::LEN))
+    }
+
+    /// The address of an element.
+    #[inline(always)]
+    pub fn at(self, row: u32, column: u32) -> Shared<T> {
+        self.0.at(row * Self::STRIDE + column)
+    }
+
+    /// What lies below and to the right of an element.
+    #[inline(always)]
+    pub fn corner(self, row: u32, column: u32) -> Self {
+        Self(self.at(row, column))
+    }
+
+    /// Has a warp start copying a window in. What lies outside the matrix becomes zero.
+    /// `copy::wait_all` and a barrier must follow.
+    #[inline(always)]
+    pub fn fetch(self, window: Window<T>) {
+        self.fetch_part(window, false);
+    }
+
+    /// [`fetch`](Self::fetch), but what lies above the matrix's diagonal gets no particular value.
+    #[inline(always)]
+    pub fn fetch_lower(self, window: Window<T>) {
+        self.fetch_part(window, window.is_diagonal());
+    }
+
+    #[inline(always)]
+    fn fetch_part(self, window: Window<T>, triangle: bool) {
+        if window.overhangs() || triangle {
+            self.at(lane_id(), 0).store_array([T::ZERO; BLOCK as usize]);
+            sync_warp();
+        }
+        window.for_each_piece(|piece| {
+            let to = self.at(piece.row, piece.column);
+            if piece.column <= piece.row || !triangle {
+                match piece.is_vector {
+                    true => copy::start::<T::Vector>(to.cast(), piece.global.cast()),
+                    false => copy::start(to, piece.global),
+                }
+            }
+        });
+    }
+
+    /// Has a warp copy the block out.
+    #[inline(always)]
+    pub fn store(self, window: Window<T>) {
+        self.store_with(window, |_, _, value| value);
+    }
+
+    /// Has a warp write `map(row, column, element)` for each element, counted from the block's corner.
+    #[inline(always)]
+    pub fn store_with(self, window: Window<T>, mut map: impl FnMut(u32, u32, T) -> T) {
+        window.for_each_piece(|piece| {
+            let from = self.at(piece.row, piece.column);
+            if piece.is_vector {
+                let vector = from.cast::<T::Vector>().load();
+                piece.global.cast().store(T::vector(|e| map(piece.row, piece.column + e as u32, vector[e])));
+            } else {
+                piece.global.store(map(piece.row, piece.column, from.load()));
+            }
+        });
+    }
+}
+
+/// A 64×64 tile in shared memory: two rows of two blocks.
+#[derive(Clone, Copy)]
+pub struct Tile<T>(pub Shared<T>);
+
+impl<T: Real> Tile<T> {
+    /// The bytes that a tile takes.
+    pub const BYTES: u32 = 4 * Block::<T>::BYTES;
+
+    /// One of its blocks.
+    #[inline(always)]
+    pub fn block(self, row: u32, column: u32) -> Block<T> {
+        Block::new(self.0, 2 * row + column)
+    }
+
+    /// The address of an element.
+    #[inline(always)]
+    pub fn at(self, row: u32, column: u32) -> Shared<T> {
+        self.block(row / BLOCK, column / BLOCK).at(row % BLOCK, column % BLOCK)
+    }
+}

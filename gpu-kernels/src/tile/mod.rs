@@ -1,0 +1,31 @@
+//! The operations that kernels are made of, at two sizes.
+//!
+//! A [`Block`] is 32×32 and belongs to a warp, which works on it with fused multiply-adds: it can
+//! [`factor`] one, [`solve`] one against a factor, and [`subtract_product`] of two from a third.
+//!
+//! A [`Tile`] is 64×64 and belongs to four warps. An [`Accumulator`] holds one in registers and
+//! subtracts products from it on the tensor cores, from [`packed`] tiles that a [`Pipeline`] brings in.
+
+mod accumulator;
+mod block;
+mod columns;
+mod factor;
+pub mod packed;
+mod pipeline;
+mod scales;
+mod solve;
+mod update;
+mod walk;
+mod window;
+
+pub use accumulator::Accumulator;
+pub use block::{BLOCK, Block, TILE, TILE_THREADS, Tile};
+pub use columns::Columns;
+pub use factor::{factor, sqrt_from_inverse};
+pub use packed::Element;
+pub use pipeline::Pipeline;
+pub use scales::{SCALED_BOUND, Scales};
+pub use solve::solve;
+pub use update::subtract_product;
+pub use walk::{Place, Walk};
+pub use window::Window;

@@ -1,0 +1,53 @@
+//! The product of two blocks, by fused multiply-adds.
+//!
+//! Lane `4g + t` owns rows g, g + 8, … and columns t, t + 4, … of the result. So the lanes of a load
+//! read 8 or 4 neighbouring rows of an operand, which lie in different banks.
+
+use super::{BLOCK, Block};
+use simt::warp::lane_id;
+use simt::{Real, rolled};
+
+/// The terms in one pass of the loop: enough to hide the loads, few enough for the registers.
+const TERMS: usize = 4;
+
+/// Has a warp subtract `A·Bᵀ` from the top left `ROWS × COLUMNS` of C. The first `padding` columns
+/// of A and B must be zero.
+#[inline(always)]
+pub fn subtract_product<T: Real, const ROWS: u32, const COLUMNS: u32>(
+    c: Block<T>,
+    a: Block<T>,
+    b: Block<T>,
+    padding: u32,
+) {
+    let (g, t) = (lane_id() / 4, lane_id() % 4);
+    let (rows, columns) = (ROWS as usize / 8, COLUMNS as usize / 4);
+    let mut sums = [[T::ZERO; BLOCK as usize / 4]; BLOCK as usize / 8];
+    for pass in padding / TERMS as u32..rolled(BLOCK / TERMS as u32) {
+        let k = pass * TERMS as u32;
+        let mut left = [[T::ZERO; TERMS]; BLOCK as usize / 8];
+        for i in 0..rows {
+            left[i] = a.corner(g, k).at(8 * i as u32, 0).load_array();
+        }
+        for j in 0..columns {
+            let right: [T; TERMS] = b.corner(t, k).at(4 * j as u32, 0).load_array();
+            for i in 0..rows {
+                for term in 0..TERMS {
+                    sums[i][j] = left[i][term].mul_add(right[term], sums[i][j]);
+                }
+            }
+        }
+    }
+
+    // All loads come before the first store, or each would wait for the store before it.
+    let own = |i: usize, j: usize| c.corner(g, t).at(8 * i as u32, 4 * j as u32);
+    for i in 0..rows {
+        for j in 0..columns {
+            sums[i][j] = own(i, j).load() - sums[i][j];
+        }
+    }
+    for i in 0..rows {
+        for j in 0..columns {
+            own(i, j).store(sums[i][j]);
+        }
+    }
+}

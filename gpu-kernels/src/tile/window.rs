@@ -1,0 +1,111 @@
+//! A 32×32 window on a matrix in global memory, and how a warp covers it with coalesced accesses.
+
+use super::BLOCK;
+use crate::Matrix;
+use core::ops::Range;
+use simt::warp::lane_id;
+use simt::{Global, Real, rolled};
+
+/// The part of a matrix that a block stands for. It may hang over any edge.
+#[derive(Clone, Copy)]
+pub struct Window<T> {
+    matrix: Matrix<T>,
+    top: i32,
+    left: i32,
+}
+
+/// What one lane moves with one instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Piece<T> {
+    /// The row in the window.
+    pub row: u32,
+    /// The first column in the window.
+    pub column: u32,
+    pub global: Global<T>,
+    /// Whether it is a 16-byte vector, and not one element.
+    pub is_vector: bool,
+}
+
+impl<T: Real> Window<T> {
+    /// The window on block (`row`, `column`) of a matrix that is thought of as having `padding` more
+    /// rows above it and columns to its left.
+    #[inline(always)]
+    pub fn new(matrix: Matrix<T>, row: u32, column: u32, padding: u32) -> Self {
+        let first = |block: u32| (block * BLOCK) as i32 - padding as i32;
+        Self { matrix, top: first(row), left: first(column) }
+    }
+
+    /// Sets every element.
+    #[inline(always)]
+    pub fn fill(self, value: T) {
+        self.for_each_piece(|piece| match piece.is_vector {
+            true => piece.global.cast().store(T::vector(|_| value)),
+            false => piece.global.store(value),
+        });
+    }
+
+    #[inline(always)]
+    pub(super) fn is_diagonal(self) -> bool {
+        self.top == self.left
+    }
+
+    #[inline(always)]
+    pub(super) fn overhangs(self) -> bool {
+        let sticks_out = |first: i32, length: u32| (first < 0) | (first + BLOCK as i32 > length as i32);
+        sticks_out(self.top, self.matrix.rows) | sticks_out(self.left, self.matrix.columns)
+    }
+
+    /// The rows and columns of the window that the matrix has.
+    #[inline(always)]
+    fn inside(self) -> (Range<u32>, Range<u32>) {
+        let clip = |index: i32| index.clamp(0, BLOCK as i32) as u32;
+        let span = |first: i32, length: u32| clip(-first)..clip(length as i32 - first);
+        (span(self.top, self.matrix.rows), span(self.left, self.matrix.columns))
+    }
+
+    /// Deals the elements that are inside the matrix out to the lanes of a warp.
+    #[inline(always)]
+    pub(super) fn for_each_piece(self, mut visit: impl FnMut(Piece<T>)) {
+        let Matrix { start, row_stride, column_stride, .. } = self.matrix;
+        let address = |row: u32, column: u32| {
+            let (row, column) = (self.top + row as i32, self.left + column as i32);
+            start.offset(i64::from(row) * row_stride + i64::from(column) * column_stride)
+        };
+        let (rows, columns) = self.inside();
+        let lane = lane_id();
+
+        if self.matrix.has_vector_rows() {
+            let width = T::PER_VECTOR as u32;
+            let (top, column) = (lane / (BLOCK / width), lane % (BLOCK / width) * width);
+            let mut piece = Piece { row: top, column, global: address(top, column), is_vector: true };
+            let mut advance = |wanted: bool| {
+                if wanted {
+                    visit(piece);
+                }
+                (piece.row, piece.global) =
+                    (piece.row + width, piece.global.offset(i64::from(width) * row_stride));
+            };
+            if !self.overhangs() {
+                (0..BLOCK / width).for_each(|_| advance(true));
+            } else if columns.contains(&column) {
+                (0..rolled(BLOCK / width)).for_each(|step| advance(rows.contains(&(top + step * width))));
+            }
+            return;
+        }
+
+        // Lanes lie along the direction that is dense in memory, unless the window is a mere sliver.
+        let (height, width) = (rows.end - rows.start, columns.end - columns.start);
+        let along_rows = if self.matrix.is_row_major() { 4 * width > height } else { 4 * height <= width };
+        let (steps, lanes, stride) =
+            if along_rows { (rows, columns, row_stride) } else { (columns, rows, column_stride) };
+        let (down, right) = (u32::from(along_rows), u32::from(!along_rows));
+        if lanes.contains(&lane) {
+            let (mut row, mut column) = if along_rows { (steps.start, lane) } else { (lane, steps.start) };
+            let mut global = address(row, column);
+            for _ in steps {
+                visit(Piece { row, column, global, is_vector: false });
+                (row, column, global) = (row + down, column + right, global.offset(stride));
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! cuBLAS, opened when a plan first needs it.
+
+use super::Handle;
+use super::cuda::open_library;
+use super::gemm::{Gemm, NumberKind, Operand, WORKSPACE_BYTES};
+use crate::{Error, Result};
+use libloading::Library;
+use std::ffi::c_void;
+use std::sync::LazyLock;
+
+const NO_TRANSPOSE: i32 = 0;
+const TRANSPOSE: i32 = 1;
+const COMPUTE_32F: i32 = 68;
+const COMPUTE_64F: i32 = 70;
+const COMPUTE_32F_FAST_TF32: i32 = 77;
+const DEFAULT_ALGORITHM: i32 = -1;
+
+#[rustfmt::skip]
+type GemmFunction = unsafe extern "C" fn(
+    handle: Handle, transpose_a: i32, transpose_b: i32, m: i32, n: i32, k: i32, alpha: *const c_void,
+    a: u64, a_type: i32, lda: i32, a_stride: i64,
+    b: u64, b_type: i32, ldb: i32, b_stride: i64, beta: *const c_void,
+    c: u64, c_type: i32, ldc: i32, c_stride: i64,
+    count: i32, compute_type: i32, algorithm: i32,
+) -> i32;
+
+pub(super) struct Cublas {
+    create: unsafe extern "C" fn(*mut Handle) -> i32,
+    destroy: unsafe extern "C" fn(Handle) -> i32,
+    set_stream: unsafe extern "C" fn(Handle, Handle) -> i32,
+    set_workspace: unsafe extern "C" fn(Handle, u64, usize) -> i32,
+    gemm: GemmFunction,
+    _library: Library,
+}
+
+impl Cublas {
+    pub fn get() -> Result<&'static Self> {
+        static CUBLAS: LazyLock<Result<Cublas>> =
+            LazyLock::new(|| Cublas::open(&["libcublas.so.13", "libcublas.so.12"]));
+        CUBLAS.as_ref().map_err(Clone::clone)
+    }
+
+    fn open(names: &[&str]) -> Result<Self> {
+        let missing = |cause: &dyn std::fmt::Display| {
+            Error::Device(format!(
+                "matrices this large need cuBLAS, which did not load ({cause}); install cuBLAS 12 or 13, with the \
+                 CUDA toolkit or `pip install nvidia-cublas`, and put its folder on LD_LIBRARY_PATH"
+            ))
+        };
+        let library = open_library(names).map_err(|cause| missing(&cause))?;
+        // SAFETY: each field has the type that cublas_api.h declares, and the library outlives them.
+        let bind = || unsafe {
+            Ok::<_, libloading::Error>(Self {
+                create: *library.get(b"cublasCreate_v2")?,
+                destroy: *library.get(b"cublasDestroy_v2")?,
+                set_stream: *library.get(b"cublasSetStream_v2")?,
+                set_workspace: *library.get(b"cublasSetWorkspace_v2")?,
+                gemm: *library.get(b"cublasGemmStridedBatchedEx")?,
+                _library: library,
+            })
+        };
+        bind().map_err(|cause| missing(&cause))
+    }
+
+    /// A handle for the current CUDA context.
+    pub fn create(&self) -> Result<Handle> {
+        let mut handle = Handle::default();
+        // SAFETY: it writes the one pointer.
+        check("cublasCreate", unsafe { (self.create)(&mut handle) })?;
+        Ok(handle)
+    }
+
+    /// # Safety
+    /// The handle must come from [`create`](Self::create), and not be used again.
+    pub unsafe fn destroy(&self, handle: Handle) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.destroy)(handle) };
+    }
+
+    /// # Safety
+    /// As for [`Device::gemm`](super::Device::gemm), and no other thread may be using the handle.
+    pub unsafe fn gemm(&self, handle: Handle, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()> {
+        // cuBLAS writes a column-major C. For a row-major one it computes Cᵀ = B·Aᵀ.
+        let (c, a, b) = match gemm.c.matrices.first.row_stride {
+            1 => (gemm.c, gemm.a, gemm.b),
+            _ => (transposed(gemm.c), gemm.b, gemm.a),
+        };
+        let [m, n, k] =
+            [c.matrices.first.rows, c.matrices.first.columns, a.matrices.first.columns].map(|x| x as i32);
+        let (a, b, c) = (Stored::new(a)?, Stored::new(transposed(b))?, Stored::new(c)?);
+
+        let (wide, narrow) = ([gemm.alpha, gemm.beta], [gemm.alpha as f32, gemm.beta as f32]);
+        let ([alpha, beta], compute) = match gemm.c.kind {
+            NumberKind::F64 => (wide.each_ref().map(|x| std::ptr::from_ref(x).cast()), COMPUTE_64F),
+            _ => (
+                narrow.each_ref().map(|x| std::ptr::from_ref(x).cast()),
+                if gemm.tf32 { COMPUTE_32F_FAST_TF32 } else { COMPUTE_32F },
+            ),
+        };
+        // SAFETY: the caller's promise. Setting the stream resets the workspace, so it comes first.
+        unsafe {
+            check("cublasSetStream", (self.set_stream)(handle, stream))?;
+            check("cublasSetWorkspace", (self.set_workspace)(handle, workspace, WORKSPACE_BYTES))?;
+            #[rustfmt::skip]
+            let status = (self.gemm)(
+                handle, a.operation, b.operation, m, n, k, alpha,
+                a.address, a.data_type, a.leading, a.stride,
+                b.address, b.data_type, b.leading, b.stride, beta,
+                c.address, c.data_type, c.leading, c.stride,
+                gemm.count as i32, compute, DEFAULT_ALGORITHM,
+            );
+            check("cublasGemmStridedBatchedEx", status)
+        }
+    }
+}
+
+fn transposed(operand: Operand) -> Operand {
+    Operand { matrices: operand.matrices.transposed(), ..operand }
+}
+
+/// An operand in cuBLAS's terms: a column-major array, and whether to transpose it.
+struct Stored {
+    operation: i32,
+    address: u64,
+    data_type: i32,
+    leading: i32,
+    stride: i64,
+}
+
+impl Stored {
+    fn new(Operand { kind, matrices }: Operand) -> Result<Self> {
+        let (operation, array) = match matrices.first.row_stride {
+            1 => (NO_TRANSPOSE, matrices.first),
+            _ => (TRANSPOSE, matrices.transposed().first),
+        };
+        let leading = i32::try_from(array.column_stride.max(array.rows.into()))
+            .map_err(|_| Error::Device(format!("cuBLAS cannot take a stride of {}", array.column_stride)))?;
+        let data_type = match kind {
+            NumberKind::F32 => 0,
+            NumberKind::F64 => 1,
+            NumberKind::F16 => 2,
+        };
+        Ok(Self {
+            operation,
+            address: array.start.address(),
+            data_type,
+            leading,
+            stride: matrices.batch_stride,
+        })
+    }
+}
+
+fn check(function: &str, status: i32) -> Result<()> {
+    let meaning = match status {
+        0 => return Ok(()),
+        1 => "it could not initialise; check that its version suits the driver",
+        3 => "the device is out of memory",
+        8 | 15 => "it does not support this GPU or operation",
+        _ => "an internal fault",
+    };
+    Err(Error::Device(format!("{function} failed with cuBLAS status {status}: {meaning}")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_missing_library_says_what_to_install() {
+        let message = super::Cublas::open(&["libcublas.so.0"]).err().unwrap().to_string();
+        assert!(
+            message.contains("libcublas.so.0") && message.contains("install cuBLAS 12 or 13"),
+            "{message}"
+        );
+    }
+}

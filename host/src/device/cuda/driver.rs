@@ -1,0 +1,208 @@
+//! The CUDA driver's functions, forwarded to `libcuda.so.1` if the machine has one.
+//!
+//! cust expects to be linked against the driver. Defining its functions here instead lets a program
+//! build and start without CUDA. What cust lacks is called raw, with integer status codes.
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use super::open_library;
+use crate::device::Handle;
+use crate::{Error, Result};
+use libloading::Library;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::LazyLock;
+
+pub const OUT_OF_MEMORY: u32 = 2;
+const STUB_LIBRARY: u32 = 34;
+const NO_DEVICE: u32 = 100;
+const NOT_FOUND: u32 = 500;
+const UNKNOWN: u32 = 999;
+
+static DRIVER: LazyLock<std::result::Result<Library, String>> =
+    LazyLock::new(|| open_library(&["libcuda.so.1"]));
+
+thread_local! {
+    /// The last call that failed under cust, with the code that the driver really gave.
+    static LAST_FAILURE: Cell<(&'static str, u32)> = const { Cell::new(("the driver", UNKNOWN)) };
+}
+
+/// The outcome of a raw call.
+#[must_use]
+#[derive(Clone, Copy)]
+pub struct Code(&'static str, pub u32);
+
+impl Code {
+    pub fn check(self) -> Result<()> {
+        if self.1 == 0 { Ok(()) } else { Err(self.error()) }
+    }
+
+    fn error(self) -> Error {
+        let Self(function, code) = self;
+        let advice = match (code, &*DRIVER) {
+            (_, Err(cause)) => {
+                return Error::NoGpu(format!(
+                    "no NVIDIA driver was found ({cause}); for a GPU, install driver 525 or later"
+                ));
+            }
+            (NO_DEVICE | STUB_LIBRARY, _) => {
+                return Error::NoGpu(
+                    "the NVIDIA driver finds no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES".into(),
+                );
+            }
+            (222 | NOT_FOUND, _) => "; install NVIDIA driver 525 or later",
+            (803 | 804, _) => {
+                "; the driver's library and its kernel module differ, so reinstall it or reboot"
+            }
+            _ => "",
+        };
+        let mut text = std::ptr::null();
+        // SAFETY: the driver writes a pointer to a static string, or fails.
+        let text = unsafe {
+            (cuGetErrorString(code, &mut text).1 == 0).then(|| CStr::from_ptr(text).to_string_lossy())
+        };
+        Error::Device(format!(
+            "{function} failed with CUDA error {code} ({}){advice}",
+            text.unwrap_or_default()
+        ))
+    }
+}
+
+/// The real cause of a failure that cust reports.
+pub fn cust_error(_: cust::error::CudaError) -> Error {
+    let (function, code) = LAST_FAILURE.get();
+    Code(function, code).error()
+}
+
+/// Calls the driver's function of this name, with the arguments that are in scope.
+macro_rules! call {
+    ($name:ident($($argument:ident: $type:ty),*)) => {{
+        type Function = unsafe extern "C" fn($($type),*) -> u32;
+        static FUNCTION: LazyLock<std::result::Result<Function, u32>> = LazyLock::new(|| {
+            let driver = DRIVER.as_ref().map_err(|_| NO_DEVICE)?;
+            // SAFETY: the type is the one that cuda.h declares, and the library is never closed.
+            unsafe { driver.get(stringify!($name).as_bytes()) }.map(|function| *function).map_err(|_| NOT_FOUND)
+        });
+        // SAFETY: the caller has the driver's contract to keep.
+        Code(stringify!($name), FUNCTION.map_or_else(|code| code, |function| unsafe { function($($argument),*) }))
+    }};
+}
+
+/// Defines the symbols that cust links to. Its status type is an enum, for which a newer driver's
+/// code would be undefined behaviour, so it sees every failure as the same one.
+macro_rules! for_cust {
+    ($($name:ident($($argument:ident: $type:ty),*);)+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
+            let Code(function, code) = call!($name($($argument: $type),*));
+            if code == 0 {
+                return 0;
+            }
+            LAST_FAILURE.set((function, code));
+            UNKNOWN
+        }
+    )+};
+}
+
+macro_rules! raw {
+    ($($name:ident($($argument:ident: $type:ty),*);)+) => {$(
+        pub unsafe fn $name($($argument: $type),*) -> Code {
+            call!($name($($argument: $type),*))
+        }
+    )+};
+}
+
+type Pointer = *mut c_void;
+
+for_cust! {
+    cuInit(flags: u32);
+    cuDriverGetVersion(version: Pointer);
+    cuDeviceGetCount(count: Pointer);
+    cuDeviceGet(device: Pointer, ordinal: i32);
+    cuDeviceGetName(name: Pointer, len: i32, device: i32);
+    cuDeviceTotalMem_v2(bytes: Pointer, device: i32);
+    cuDevicePrimaryCtxRetain(context: Pointer, device: i32);
+    cuDevicePrimaryCtxRelease_v2(device: i32);
+    cuCtxSetCurrent(context: Pointer);
+    cuModuleLoadDataEx(module: Pointer, image: Pointer, count: u32, options: Pointer, values: Pointer);
+    cuModuleUnload(module: Pointer);
+    cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub struct PoolProperties {
+    allocation_type: u32,
+    handle_types: u32,
+    location_type: u32,
+    device: i32,
+    rest: [u64; 9],
+}
+
+impl PoolProperties {
+    /// Pinned memory on a device, which is not shared between processes.
+    pub fn on(device: i32) -> Self {
+        Self { allocation_type: 1, handle_types: 0, location_type: 1, device, rest: [0; 9] }
+    }
+}
+
+raw! {
+    cuGetErrorString(code: u32, text: *mut *const c_char);
+    cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+    cuCtxGetCurrent(context: *mut Handle);
+    cuCtxPushCurrent_v2(context: Handle);
+    cuCtxPopCurrent_v2(context: *mut Handle);
+    cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
+
+    cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
+    cuStreamSynchronize(stream: Handle);
+    cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cuStreamDestroy_v2(stream: Handle);
+    cuEventCreate(event: *mut Handle, flags: u32);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventSynchronize(event: Handle);
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    cuEventDestroy_v2(event: Handle);
+
+    cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
+    cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const u64);
+    cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u64);
+    cuMemPoolTrimTo(pool: Handle, bytes: usize);
+    cuMemPoolDestroy(pool: Handle);
+    cuMemAllocFromPoolAsync(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
+    cuMemFreeAsync(address: u64, stream: Handle);
+    cuMemsetD8Async(address: u64, byte: u8, bytes: usize, stream: Handle);
+    cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
+
+    cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
+    cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, args: *const *const c_void, extra: Pointer);
+
+    cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+    cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+    cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+    cuGraphLaunch(executable: Handle, stream: Handle);
+    cuGraphExecDestroy(executable: Handle);
+    cuGraphDestroy(graph: Handle);
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`, whose value is a 64-byte union.
+#[repr(C)]
+pub struct LaunchAttribute {
+    id: u64,
+    value: [u64; 8],
+}
+
+impl LaunchAttribute {
+    pub const COOPERATIVE: Self = Self { id: 2, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+}

@@ -1,0 +1,51 @@
+//! CUDA graphs, with which the tests show that a plan can be captured.
+
+use super::driver::*;
+use crate::device::Handle;
+use crate::{Context, Error, Result, Stream};
+
+/// The strictest mode: an allocation or a wait on any thread spoils the capture.
+const CAPTURE_GLOBAL: u32 = 0;
+
+/// Work that was captured from a context's stream, and can be run again.
+pub struct Graph<'a> {
+    ctx: &'a Context,
+    executable: Handle,
+}
+
+impl<'a> Graph<'a> {
+    /// Captures what `work` enqueues, without running it.
+    pub fn capture(ctx: &'a Context, work: impl FnOnce(Stream<'_>) -> Result<()>) -> Result<Self> {
+        if ctx.is_emulator() {
+            return Err(Error::NoGpu("the emulator has no graphs".into()));
+        }
+        let stream = ctx.stream();
+        stream.synchronize()?;
+        let (mut graph, mut executable) = Default::default();
+        // SAFETY: the stream is the context's, and each handle is used only after the call that makes it.
+        unsafe {
+            cuStreamBeginCapture_v2(stream.handle, CAPTURE_GLOBAL).check()?;
+            work(stream).and(cuStreamEndCapture(stream.handle, &mut graph).check())?;
+            cuGraphInstantiateWithFlags(&mut executable, graph, 0)
+                .check()
+                .and(cuGraphDestroy(graph).check())?;
+        }
+        Ok(Self { ctx, executable })
+    }
+
+    /// Enqueues the work on the context's stream.
+    ///
+    /// # Safety
+    /// The plans and memory that it used must still exist.
+    pub unsafe fn replay(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { cuGraphLaunch(self.executable, self.ctx.stream().handle) }.check()
+    }
+}
+
+impl Drop for Graph<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this graph's own.
+        let _ = unsafe { cuGraphExecDestroy(self.executable) };
+    }
+}

@@ -1,0 +1,105 @@
+//! What a driver needs of a device, and the two devices that provide it.
+
+mod cublas;
+pub(crate) mod cuda;
+pub(crate) mod emulator;
+pub(crate) mod gemm;
+mod lane;
+
+pub(crate) use lane::{Event, Lane};
+
+use crate::Result;
+use crate::kernel::Grid;
+use gemm::Gemm;
+use simt::{Architecture, Image};
+use std::ffi::c_void;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What choosing a plan needs to know of a device.
+#[derive(Clone, Debug)]
+pub struct Properties {
+    /// The model.
+    pub name: String,
+    /// Whether it is the emulator.
+    pub is_emulator: bool,
+    /// The code that it runs.
+    pub architecture: Architecture,
+    /// The number of multiprocessors.
+    pub multiprocessors: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: u32,
+    /// The size of the L2 cache.
+    pub cache_bytes: usize,
+    /// The size of its memory, if it has its own.
+    pub memory_bytes: Option<usize>,
+    /// The CUDA version of its driver, if it has one.
+    pub driver: Option<(i32, i32)>,
+}
+
+/// A stream, event, function or library handle. Only the device that made it knows what it means.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Handle(pub usize);
+
+impl Handle {
+    pub fn pointer(self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+/// A kernel with its argument, in the forms that the two devices take.
+pub(crate) struct Call<'a> {
+    pub name: &'static str,
+    pub function: Handle,
+    pub args: *const c_void,
+    pub body: &'a dyn Fn(),
+}
+
+/// What a GEMM and its look-ahead need beside a stream. These are dear to make, so a device pools them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LaneHandles {
+    pub blas: Handle,
+    pub side_stream: Handle,
+    pub event: Handle,
+}
+
+/// Memory is allocated, filled, copied and freed in the order of the device's own stream. Addresses
+/// and handles must be ones that the device gave out.
+pub(crate) trait Device: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    fn stream(&self) -> Handle;
+    fn synchronize(&self, stream: Handle) -> Result<()>;
+
+    fn allocate(&self, bytes: usize) -> Result<u64>;
+    fn free(&self, address: u64);
+    fn reserved_bytes(&self) -> Result<u64>;
+    fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()>;
+    fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
+    fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+
+    fn load(&self, image: &'static Image) -> Result<Handle>;
+
+    /// # Safety
+    /// As for [`Function::launch`](crate::kernel::Function::launch).
+    unsafe fn launch(&self, stream: Handle, grid: Grid, call: Call<'_>) -> Result<()>;
+
+    fn take_lane(&self) -> Result<LaneHandles>;
+    fn return_lane(&self, lane: LaneHandles);
+
+    /// # Safety
+    /// The operands, and [`gemm::WORKSPACE_BYTES`] at `workspace`, must be valid until the product ends.
+    unsafe fn gemm(&self, blas: Handle, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()>;
+
+    fn create_event(&self) -> Result<Handle>;
+    fn destroy_event(&self, event: Handle);
+    fn record(&self, event: Handle, stream: Handle) -> Result<()>;
+    fn wait(&self, stream: Handle, event: Handle) -> Result<()>;
+    /// Waits for `end`, and returns the microseconds since `start`.
+    fn elapsed(&self, start: Handle, end: Handle) -> Result<f64>;
+}
+
+/// Locks a mutex whose data a panic cannot leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

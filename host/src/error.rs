@@ -1,0 +1,67 @@
+//! What can go wrong.
+
+use crate::Status;
+
+/// The result of a call into warpfactor.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message says what was wrong, where, and what to do.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The arguments do not fit together. Nothing was enqueued.
+    #[error("{0}")]
+    InvalidInput(String),
+
+    /// A matrix could not be factored. The others in its batch were.
+    #[error("{} {status}{}", subject(*index, *count), advice(*status, *in_f64))]
+    #[non_exhaustive]
+    Failed {
+        /// The first matrix that failed, counted from zero.
+        index: usize,
+        /// The number of matrices in the batch.
+        count: usize,
+        /// Why it failed.
+        status: Status,
+        #[doc(hidden)]
+        in_f64: bool,
+    },
+
+    /// The device has no room for an allocation. The context still works.
+    #[error("the device is out of memory for {bytes} more bytes; free some, or use a smaller batch")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The size of the allocation.
+        bytes: usize,
+    },
+
+    /// There is no NVIDIA driver, or it finds no GPU.
+    #[error("{0}")]
+    NoGpu(String),
+
+    /// The device, its driver or cuBLAS is missing something or reported a fault.
+    #[error("{0}")]
+    Device(String),
+}
+
+fn subject(index: usize, count: usize) -> String {
+    if count == 1 { "the matrix".into() } else { format!("matrix {index} of {count}") }
+}
+
+fn advice(status: Status, in_f64: bool) -> &'static str {
+    match status {
+        Status::NotPositiveDefinite { .. } if in_f64 => "; add jitter to the diagonal",
+        Status::NotPositiveDefinite { .. } => "; add jitter to the diagonal or use f64",
+        _ => "",
+    }
+}
+
+/// Returns [`Error::InvalidInput`] with a formatted message, unless a condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::InvalidInput(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,49 @@
+//! warpfactor: batched matrix factorizations on NVIDIA GPUs, with every kernel written in Rust.
+//!
+//! ```
+//! use host::{Batch, Cholesky, Context};
+//!
+//! let ctx = &Context::auto()?;
+//! let batch = &Batch::from_slice(ctx, [1, 2, 2], &[4.0f32, 2.0, 2.0, 10.0])?;
+//! let chol = Cholesky::new(ctx).run(batch)?; // enqueues and returns
+//! chol.check()?; // waits, and names the first matrix that failed
+//! assert_eq!(chol.l().to_vec()?, [2.0, 0.0, 1.0, 3.0]);
+//! # Ok::<(), host::Error>(())
+//! ```
+//!
+//! Under [`Cholesky::run`] sits [`CholeskyPlan`], which works on memory and a stream that the caller
+//! owns. [`kernel`] launches kernels of your own.
+// What only the command line and the tests use is compiled either way.
+#![cfg_attr(not(feature = "unstable"), allow(dead_code))]
+
+mod batch;
+mod buffer;
+mod cholesky;
+mod context;
+mod device;
+mod error;
+pub mod kernel;
+mod measure;
+mod options;
+mod scalar;
+mod status;
+mod stream;
+#[cfg(feature = "unstable")]
+#[doc(hidden)]
+pub mod unstable;
+mod view;
+mod workspace;
+
+pub use batch::Batch;
+pub use buffer::{Buffer, Plain, SpanMut};
+pub use cholesky::{Candidate, Cholesky, CholeskyFactor, CholeskyPlan, Tuning};
+pub use context::Context;
+pub use error::{Error, Result};
+pub use options::{Precision, Triangle};
+pub use scalar::Scalar;
+pub use status::Status;
+pub use stream::Stream;
+pub use view::{View, ViewMut};
+
+/// warpfactor's own kernels.
+static IMAGES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/gpu-kernels.rs"));

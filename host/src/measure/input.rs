@@ -1,0 +1,46 @@
+//! The benchmark's input.
+
+use super::{Bench, convert};
+use crate::error::require;
+use crate::kernel::{Function, Grid};
+use crate::scalar::Kernels;
+use crate::{Batch, Context, Result, Scalar, View, ViewMut};
+use gpu_kernels::measure::convert::Upper;
+use gpu_kernels::measure::normal::{Args, NORMAL};
+use gpu_kernels::tile::Walk;
+
+/// `count` matrices `G·Gᵀ/n + 0.01·I`, with G random and normal, formed in f64 and rounded.
+pub fn random_spd<T: Scalar>(ctx: &Context, count: usize, n: usize) -> Result<Batch<T>> {
+    let batch = Batch::<T>::unwritten(ctx, [count, n, n])?;
+    let (bench, normal) = (Bench::new(ctx, count, n)?, Function::own(ctx, NORMAL)?);
+    for (first, count) in bench.chunks(if n == 0 { 0 } else { count }) {
+        let order = Walk::over(bench.factor(), count);
+        let (grid, seed) = (Grid::new(order.blocks(), Walk::THREADS), (first as u64) << 32);
+        let ends = (bench.product(), View::from(&batch).matrices().skip(first));
+        // SAFETY: the bench holds a chunk, and the batch holds this one.
+        unsafe {
+            normal.launch(
+                ctx.stream(),
+                grid,
+                Args { to: bench.factor(), order, seed, spread: 1.0, shift: 0.0 },
+            )?;
+            normal.launch(
+                ctx.stream(),
+                grid,
+                Args { to: bench.product(), order, seed, spread: 0.0, shift: 0.01 },
+            )?;
+            bench.accumulate(1.0 / n as f64, count)?;
+            convert(ctx, T::Device::FROM_F64, ends, count, Upper::Mirrored)?;
+        }
+    }
+    Ok(batch)
+}
+
+/// Copies the lower triangles of `from` and zeroes the rest: what a library that works in place has to do first.
+pub fn copy_lower<T: Scalar>(from: View<'_, T>, ViewMut(to): ViewMut<'_, T>) -> Result<()> {
+    from.ctx.require_same(to.ctx, "copy")?;
+    require!(from.shape() == to.shape(), "{:?} cannot be copied to {:?}", from.shape(), to.shape());
+    let count = from.shape()[0] as u32;
+    // SAFETY: the two views have one shape and one context.
+    unsafe { convert(from.ctx, T::Device::COPY, (from.matrices(), to.matrices()), count, Upper::Zero) }
+}

@@ -1,0 +1,35 @@
+//! Choices that several operations share.
+
+/// One triangle of a square matrix, with the diagonal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Triangle {
+    /// On and below the diagonal.
+    #[default]
+    Lower,
+    /// On and above the diagonal.
+    Upper,
+}
+
+/// The arithmetic of the large matrix products of an f32 operation.
+///
+/// The reduced modes allow a larger error where that saves time, which is in large matrices only.
+/// On well-conditioned input their error is at most max(20·n, 4000) eps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// As accurate as LAPACK in the same type.
+    #[default]
+    Accurate,
+    /// Factors are rounded to TF32, which has 11 significant bits.
+    Tf32,
+    /// Factors are scaled into range and rounded to FP16, which has 11 bits too and twice the speed.
+    Fp16,
+}
+
+impl Precision {
+    /// The error in eps that this mode allows on the benchmark's input, for matrices of order `n`.
+    pub(crate) fn error_floor(self, n: usize) -> f64 {
+        if self == Self::Accurate { 20.0 } else { (20.0 * n as f64).max(4000.0) }
+    }
+}

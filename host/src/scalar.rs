@@ -1,0 +1,77 @@
+//! The types that matrices are made of, and the kernels for each.
+
+use crate::Plain;
+use crate::device::gemm::{Number, NumberKind};
+use gpu_kernels::cholesky::{Problem, begin, finish, on_chip, persistent, scale_in, tiny, warp};
+use gpu_kernels::measure::convert;
+use gpu_kernels::tile::Element;
+use simt::Kernel;
+
+/// `f32` or `f64`.
+pub trait Scalar: Plain + Sealed + Default + PartialOrd + Into<f64> + std::fmt::Debug {}
+
+impl Scalar for f32 {}
+impl Scalar for f64 {}
+
+/// No other crate can name this trait, which seals [`Scalar`].
+pub trait Sealed: Sized {
+    /// The same type, as the kernels know it. Keeping the two apart keeps the kernels' traits, and
+    /// their methods, out of the public interface.
+    type Device: Kernels;
+}
+
+impl Sealed for f32 {
+    type Device = f32;
+}
+
+impl Sealed for f64 {
+    type Device = f64;
+}
+
+/// The instances of the generic kernels for one type.
+pub trait Kernels: Element + Number + Send + Sync {
+    const IS_F64: bool = matches!(Self::KIND, NumberKind::F64);
+    /// The largest order that the tiny kernels take.
+    const TINY_LIMIT: usize;
+    const TINY_SMALL: Kernel<tiny::Args<Self>>;
+    const TINY_LARGE: Kernel<tiny::Args<Self>>;
+    const WARP: Kernel<Problem<Self>>;
+    const ON_CHIP: Kernel<Problem<Self>>;
+    const BEGIN: Kernel<begin::Args<Self>>;
+    const PERSISTENT: Kernel<persistent::Args<Self>>;
+    const FINISH: Kernel<finish::Args<Self>>;
+    const SCALE_IN: Kernel<scale_in::Args<Self>>;
+    const COPY: Kernel<convert::Args<Self, Self>>;
+    const TO_F64: Kernel<convert::Args<Self, f64>>;
+    const FROM_F64: Kernel<convert::Args<f64, Self>>;
+}
+
+impl Kernels for f32 {
+    const TINY_LIMIT: usize = tiny::LARGE_F32;
+    const TINY_SMALL: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_SMALL_F32;
+    const TINY_LARGE: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_LARGE_F32;
+    const WARP: Kernel<Problem<Self>> = warp::CHOLESKY_WARP_F32;
+    const ON_CHIP: Kernel<Problem<Self>> = on_chip::CHOLESKY_ON_CHIP_F32;
+    const BEGIN: Kernel<begin::Args<Self>> = begin::CHOLESKY_BEGIN_F32;
+    const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F32;
+    const FINISH: Kernel<finish::Args<Self>> = finish::CHOLESKY_FINISH_F32;
+    const SCALE_IN: Kernel<scale_in::Args<Self>> = scale_in::CHOLESKY_SCALE_IN_F32;
+    const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F32;
+    const TO_F64: Kernel<convert::Args<Self, f64>> = convert::WIDEN;
+    const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::NARROW;
+}
+
+impl Kernels for f64 {
+    const TINY_LIMIT: usize = tiny::LARGE_F64;
+    const TINY_SMALL: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_SMALL_F64;
+    const TINY_LARGE: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_LARGE_F64;
+    const WARP: Kernel<Problem<Self>> = warp::CHOLESKY_WARP_F64;
+    const ON_CHIP: Kernel<Problem<Self>> = on_chip::CHOLESKY_ON_CHIP_F64;
+    const BEGIN: Kernel<begin::Args<Self>> = begin::CHOLESKY_BEGIN_F64;
+    const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F64;
+    const FINISH: Kernel<finish::Args<Self>> = finish::CHOLESKY_FINISH_F64;
+    const SCALE_IN: Kernel<scale_in::Args<Self>> = scale_in::CHOLESKY_SCALE_IN_F64;
+    const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F64;
+    const TO_F64: Kernel<convert::Args<Self, f64>> = convert::COPY_F64;
+    const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::COPY_F64;
+}

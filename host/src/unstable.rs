@@ -1,0 +1,43 @@
+//! What warpfactor's own command line and tests need. Any release may change it.
+
+use crate::device::cuda::Cuda;
+use crate::device::emulator::Emulator;
+use crate::{Context, Result};
+
+pub use crate::cholesky::{Blocking, Tier};
+pub use crate::device::Properties;
+pub use crate::device::cuda::{Graph, open_library};
+pub use crate::measure::{
+    CholeskyError, Stage, Timer, Timing, cholesky_error, copy_lower, random_spd, stages,
+};
+pub use simt::emulator::Options as EmulatorOptions;
+
+/// The compiled kernels.
+pub fn images() -> &'static [simt::Image] {
+    crate::IMAGES
+}
+
+/// What a context's device is like.
+pub fn properties(ctx: &Context) -> &Properties {
+    ctx.device().properties()
+}
+
+/// The error in eps that a mode allows on the benchmark's input, for matrices of order `n`.
+pub fn error_floor(precision: crate::Precision, n: usize) -> f64 {
+    precision.error_floor(n)
+}
+
+/// An emulator that is not the default one.
+pub fn emulator(options: EmulatorOptions) -> Context {
+    Context::new(Emulator::new(options))
+}
+
+/// A GPU that runs the sm_80 code, even if it is a Hopper.
+pub fn cuda_as_sm80(ordinal: u32) -> Result<Context> {
+    Ok(Context::new(Cuda::open(ordinal, Some(simt::Architecture::Sm80))?))
+}
+
+/// The bytes that a context holds of the device's memory, in use or pooled.
+pub fn reserved_bytes(ctx: &Context) -> Result<u64> {
+    ctx.device().reserved_bytes()
+}

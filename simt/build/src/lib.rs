@@ -1,0 +1,108 @@
+//! Compiles a crate of `simt` kernels for the GPU, with rustc's own `nvptx64` back end.
+//!
+//! In `build.rs`:
+//! ```no_run
+//! simt_build::compile("../kernels")?;
+//! # Ok::<(), simt_build::Error>(())
+//! ```
+//! In the crate that launches the kernels, with the name of the kernel crate's folder:
+//! ```text
+//! static IMAGES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+//! ```
+//!
+//! Each kernel becomes a module of its own, for sm_80 and for sm_90a, so a program loads only what it
+//! uses. Where ptxas is found the table holds machine code too, and the driver need not compile.
+//!
+//! | variable | meaning |
+//! |---|---|
+//! | `SIMT_RUST_SRC` | the `library` folder of rust-src, if the toolchain lacks that component |
+//! | `SIMT_PTXAS` | the ptxas to use; by default the one from set-up, or else the one on `PATH` |
+//! | `SIMT_BUILD_DIR` | where the device build is kept; by default in `OUT_DIR` |
+
+mod assemble;
+mod cargo;
+mod ptx;
+mod tools;
+
+use std::fmt::Write as _;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs, io, thread};
+
+/// Why kernels could not be compiled.
+#[derive(thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+/// A build script's `main` prints its error with `Debug`, so that shows the plain message too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Names the file in an I/O error.
+fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
+    result.map_err(|error| Error(format!("{}: {error}", path.display())))
+}
+
+/// Writes a file unless it already holds `text`, which keeps later builds incremental.
+fn write(path: &Path, text: &str) -> Result<()> {
+    if fs::read_to_string(path).is_ok_and(|old| old == text) {
+        Ok(())
+    } else {
+        at(path, fs::write(path, text))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Architecture {
+    /// As rustc and ptxas spell it.
+    name: &'static str,
+    /// As `simt::Architecture` spells it.
+    variant: &'static str,
+    flags: &'static [&'static str],
+}
+
+const ARCHITECTURES: [Architecture; 2] = [
+    Architecture { name: "sm_80", variant: "Sm80", flags: &[] },
+    Architecture { name: "sm_90a", variant: "Sm90a", flags: &["--cfg=simt_hopper"] },
+];
+
+/// Compiles the kernel crate in `folder`, and writes the table of its images to `OUT_DIR/FOLDER.rs`.
+pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
+    let folder = at(folder.as_ref(), folder.as_ref().canonicalize())?;
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(Error("call this from a build script".into()))?);
+    let build_dir = tools::variable("SIMT_BUILD_DIR").unwrap_or_else(|| out.join("simt"));
+    let device_crate = cargo::DeviceCrate::new(&folder, &build_dir, tools::rust_src()?)?;
+    let ptxas = tools::ptxas();
+
+    let rows = |architecture: Architecture| -> Result<String> {
+        let images = out.join(&*name).join(architecture.name);
+        at(&images, fs::create_dir_all(&images))?;
+        let mut rows = String::new();
+        for module in ptx::split(&device_crate.compile(architecture)?)? {
+            let stem = images.join(&module.name);
+            assemble::assemble(ptxas.as_deref(), architecture, &module.ptx, &stem)?;
+            let [ptx, cubin, report] =
+                ["ptx", "cubin", "txt"].map(|extension| stem.with_extension(extension));
+            let _ = writeln!(
+                rows,
+                "::simt::Image {{ name: {:?}, architecture: ::simt::Architecture::{}, ptx: include_str!({ptx:?}), \
+                 cubin: include_bytes!({cubin:?}), report: include_str!({report:?}) }},",
+                module.name, architecture.variant
+            );
+        }
+        Ok(rows)
+    };
+    let table: Result<String> = thread::scope(|scope| {
+        let builds = ARCHITECTURES.map(|architecture| scope.spawn(move || rows(architecture)));
+        builds
+            .into_iter()
+            .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    write(&out.join(format!("{name}.rs")), &format!("&[\n{}]\n", table?))
+}

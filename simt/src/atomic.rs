@@ -1,0 +1,55 @@
+//! Atomic operations on global memory, at the scope of the device.
+
+use crate::Global;
+
+macro_rules! read_modify_write {
+    ($($(#[$doc:meta])* $name:ident: $operation:literal, $emulated:path;)+) => {$(
+        $(#[$doc])*
+        /// It returns the old value, and orders no other access.
+        #[inline(always)]
+        pub fn $name(at: Global<u32>, value: u32) -> u32 {
+            bodies! {
+                gpu => {
+                    let old;
+                    ptx!(concat!("atom.relaxed.gpu.global.", $operation, ".u32 {}, [{}], {};"),
+                        out(reg32) old, in(reg64) at.address(), in(reg32) value);
+                    old
+                },
+                emulator => {
+                    let old = at.load();
+                    at.store($emulated(old, value));
+                    old
+                },
+            }
+        }
+    )+};
+}
+
+read_modify_write! {
+    /// Adds `value`, wrapping around.
+    fetch_add: "add", u32::wrapping_add;
+    /// Keeps the smaller of the word and `value`.
+    fetch_min: "min", u32::min;
+}
+
+/// Reads a word. If [`store_release`] wrote it, what came before that store is visible after this load.
+#[inline(always)]
+pub fn load_acquire(at: Global<u32>) -> u32 {
+    bodies! {
+        gpu => {
+            let value;
+            ptx!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) at.address());
+            value
+        },
+        emulator => at.load(),
+    }
+}
+
+/// Writes a word after every write that this thread has made, or has seen through a barrier.
+#[inline(always)]
+pub fn store_release(at: Global<u32>, value: u32) {
+    bodies! {
+        gpu => ptx!("st.release.gpu.global.u32 [{}], {};", in(reg64) at.address(), in(reg32) value),
+        emulator => at.store(value),
+    }
+}

@@ -1,0 +1,129 @@
+//! Asynchronous copies. Each lands as late as the hardware may let it: when a thread waits for it.
+
+use super::fault;
+use super::thread::Thread;
+use std::collections::VecDeque;
+
+struct Copy {
+    to: u32,
+    /// `None` fills with zeros.
+    from: Option<u64>,
+    bytes: u32,
+}
+
+/// One thread's `cp.async` copies, each with the number of its group.
+#[derive(Default)]
+pub(super) struct ThreadCopies {
+    pending: VecDeque<(u32, Copy)>,
+    committed: u32,
+}
+
+#[derive(Default)]
+struct Barrier {
+    phase: u32,
+    expected: Option<u32>,
+    pending: Vec<Copy>,
+    /// When the last phase completed.
+    completed: u32,
+}
+
+/// A block's `mbarrier`s, by address.
+#[derive(Default)]
+pub(super) struct CopyBarriers(Vec<(u32, Barrier)>);
+
+impl CopyBarriers {
+    fn get(&mut self, address: u32) -> &mut Barrier {
+        match self.0.iter_mut().rev().find(|(at, _)| *at == address) {
+            Some((_, barrier)) => barrier,
+            None => fault(format_args!("the copy barrier at {address} was never initialised")),
+        }
+    }
+}
+
+impl Thread<'_> {
+    fn source(&self, from: u64, bytes: u32) -> &[u32] {
+        let start = self.block.device.memory.access(from, bytes as usize, bytes.min(16) as usize);
+        // SAFETY: `access` checked bounds and alignment, and no thread runs while the slice lives.
+        unsafe { std::slice::from_raw_parts(start.cast(), bytes as usize / 4) }
+    }
+
+    fn issue(&self, to: u32, from: Option<u64>, bytes: u32) -> Copy {
+        if let Some(from) = from {
+            self.source(from, bytes);
+        }
+        self.block.shared.reserve(self.observer(), to, bytes);
+        Copy { to, from, bytes }
+    }
+
+    fn land(&self, copy: &Copy, thread: Option<u16>) {
+        let words = match copy.from {
+            Some(from) => self.source(from, copy.bytes),
+            None => &[0; 4][..copy.bytes as usize / 4],
+        };
+        self.block.shared.land(thread, self.observer().now, copy.to, words);
+    }
+
+    pub fn start_copy(&self, to: u32, from: Option<u64>, bytes: u32) {
+        let copy = self.issue(to, from, bytes);
+        let mut copies = self.copies.borrow_mut();
+        let group = copies.committed;
+        copies.pending.push_back((group, copy));
+    }
+
+    pub fn commit_copies(&self) {
+        self.copies.borrow_mut().committed += 1;
+    }
+
+    pub fn wait_for_copies(&self, groups_left: u32) {
+        let mut copies = self.copies.borrow_mut();
+        let first_left = copies.committed.saturating_sub(groups_left);
+        while let Some((_, copy)) = copies.pending.pop_front_if(|(group, _)| *group < first_left) {
+            self.land(&copy, Some(self.index as u16));
+        }
+    }
+
+    pub fn init_barrier(&self, address: u32) {
+        self.require_hopper();
+        self.store_shared(address, 0u64);
+        self.block.barriers.borrow_mut().0.push((address, Barrier::default()));
+    }
+
+    pub fn expect_bytes(&self, address: u32, bytes: u32) {
+        if self.block.barriers.borrow_mut().get(address).expected.replace(bytes).is_some() {
+            fault(format_args!("the copy barrier at {address} was armed twice in one phase"));
+        }
+    }
+
+    pub fn start_bulk_copy(&self, barrier: u32, to: u32, from: u64, bytes: u32) {
+        if bytes == 0 || !bytes.is_multiple_of(16) {
+            fault(format_args!("misaligned bulk copy: {bytes} bytes are no positive multiple of 16"));
+        }
+        let copy = self.issue(to, Some(from), bytes);
+        self.block.barriers.borrow_mut().get(barrier).pending.push(copy);
+    }
+
+    pub fn try_wait(&self, address: u32, parity: u32) -> bool {
+        self.load_shared::<u64>(address); // Finds a wait that races with the initialisation.
+        let mut barriers = self.block.barriers.borrow_mut();
+        let barrier = barriers.get(address);
+        let started = barrier.pending.iter().map(|copy| copy.bytes).sum();
+        if barrier.phase % 2 == parity && barrier.expected == Some(started) {
+            barrier.pending.drain(..).for_each(|copy| self.land(&copy, None));
+            *barrier =
+                Barrier { phase: barrier.phase + 1, completed: self.block.tick(), ..Barrier::default() };
+        }
+        let done = barrier.phase % 2 != parity;
+        if done {
+            self.copies_seen.update(|seen| seen.max(barrier.completed));
+        } else {
+            drop(barriers);
+            self.pause();
+        }
+        done
+    }
+
+    pub fn fence_proxy(&self) {
+        self.require_hopper();
+        self.block.fenced[self.index as usize].set(self.block.tick());
+    }
+}

@@ -1,0 +1,34 @@
+//! Synchronising all the blocks of a launch.
+
+use crate::flag::ReadyFlag;
+use crate::thread::{device_fence, grid_dim_x, sync_threads, thread_idx_x};
+use crate::{Global, atomic};
+
+/// A barrier for the whole grid. It needs a cooperative launch, in which all blocks are resident.
+#[derive(Debug)]
+pub struct GridBarrier {
+    arrivals: Global<u32>,
+    expected: u32,
+}
+
+impl GridBarrier {
+    /// A barrier that counts in a word which was zero when the kernel started.
+    #[inline(always)]
+    pub fn new(arrivals: Global<u32>) -> Self {
+        Self { arrivals, expected: 0 }
+    }
+
+    /// Waits until every thread of the grid is here. What each wrote before, all can read after.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sync(&mut self) {
+        self.expected += grid_dim_x();
+        sync_threads();
+        if thread_idx_x() == 0 {
+            device_fence();
+            atomic::fetch_add(self.arrivals, 1);
+            ReadyFlag::new(self.arrivals).wait(self.expected);
+        }
+        sync_threads();
+    }
+}

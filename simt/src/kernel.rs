@@ -1,0 +1,92 @@
+//! Declaring a kernel, and what it may ask about its own compilation.
+
+/// The typed handle of a kernel whose argument is an `A`. [`kernel!`](crate::kernel) declares one.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel<A> {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub max_threads: u32,
+    #[doc(hidden)]
+    pub body: fn(A),
+}
+
+/// Declares kernels: a [`Kernel`] constant on the CPU, and an entry of the same name on the GPU.
+///
+/// The argument is one `#[repr(C)]` struct of plain fields. `max_threads` and the optional
+/// `min_blocks` (for each multiprocessor) are CUDA's `__launch_bounds__`. A kernel's name must be
+/// unique in its crate, which enables `feature(abi_ptx)` for the GPU.
+#[macro_export]
+macro_rules! kernel {
+    ($(
+        $(#[$doc:meta])*
+        $vis:vis const $name:ident: Kernel<$args:ty> = $body:expr,
+            max_threads = $threads:expr $(, min_blocks = $blocks:expr)?;
+    )+) => {$(
+        $(#[$doc])*
+        $vis const $name: $crate::Kernel<$args> =
+            $crate::Kernel { name: stringify!($name), max_threads: $threads, body: $body };
+
+        #[cfg(target_arch = "nvptx64")]
+        const _: () = {
+            #[unsafe(export_name = stringify!($name))]
+            extern "ptx-kernel" fn entry(args: $args) {
+                $crate::launch_bounds::<{ $threads }, { 0 $(+ $blocks)? }>();
+                ($name.body)(args)
+            }
+        };
+    )+};
+}
+
+/// Leaves a comment that `simt-build` turns into the entry's directives.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn launch_bounds<const THREADS: u32, const BLOCKS: u32>() {
+    ptx!("// launch bounds {} {}", const THREADS, const BLOCKS)
+}
+
+/// An instruction set that kernels are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Architecture {
+    /// Ampere's, which every later GPU runs too.
+    Sm80,
+    /// Hopper's own, with [`wgmma`](crate::wgmma) and [`bulk`](crate::bulk) copies.
+    Sm90a,
+}
+
+/// One kernel compiled for one architecture. `simt-build` writes a table of these.
+#[derive(Debug)]
+pub struct Image {
+    #[doc(hidden)]
+    pub name: &'static str,
+    #[doc(hidden)]
+    pub architecture: Architecture,
+    #[doc(hidden)]
+    pub ptx: &'static str,
+    /// Machine code; empty where the build found no ptxas.
+    #[doc(hidden)]
+    pub cubin: &'static [u8],
+    /// What ptxas said of registers and spills.
+    #[doc(hidden)]
+    pub report: &'static str,
+}
+
+/// Whether the kernel runs as [`Architecture::Sm90a`]. On the GPU this is a constant, so the other
+/// arm of a branch on it is never compiled.
+#[inline(always)]
+pub fn is_hopper() -> bool {
+    bodies! {
+        gpu => cfg!(simt_hopper),
+        emulator => crate::emulator::current().is_hopper(),
+    }
+}
+
+/// Hides a loop's bound from the compiler, which otherwise unrolls every loop of a known length.
+#[inline(always)]
+pub fn rolled(bound: u32) -> u32 {
+    bodies! {
+        gpu => pure_ptx!("mov.u32 {}, {};", reg32, in(reg32) bound),
+        emulator => bound,
+    }
+}

@@ -1,0 +1,51 @@
+//! Test matrices and error measures on the CPU, shared by the tests and the command line.
+//!
+//! Matrices are row-major slices.
+
+mod error;
+mod kinds;
+mod plans;
+
+pub use error::{CholeskyError, bound, cholesky_error, estimate_cholesky_error};
+pub use kinds::{Kind, Spectrum};
+pub use plans::{Case, cases};
+
+use faer::traits::RealField;
+
+/// `f32` or `f64`.
+pub trait Float: host::Scalar + RealField {
+    /// "f32" or "f64".
+    const NAME: &'static str;
+    /// The unit of errors: 2⁻²³ or 2⁻⁵².
+    const EPS: f64;
+    /// The smallest normal value, and the largest.
+    const RANGE: [f64; 2];
+
+    /// The nearest value to `x`.
+    fn round_from(x: f64) -> Self;
+}
+
+impl Float for f32 {
+    const NAME: &'static str = "f32";
+    const EPS: f64 = f32::EPSILON as f64;
+    const RANGE: [f64; 2] = [f32::MIN_POSITIVE as f64, f32::MAX as f64];
+
+    fn round_from(x: f64) -> Self {
+        x as f32
+    }
+}
+
+impl Float for f64 {
+    const NAME: &'static str = "f64";
+    const EPS: f64 = f64::EPSILON;
+    const RANGE: [f64; 2] = [f64::MIN_POSITIVE, f64::MAX];
+
+    fn round_from(x: f64) -> Self {
+        x
+    }
+}
+
+/// The transposes of the n × n matrices in `values`.
+pub fn transposed<T: Copy>(values: &[T], n: usize) -> Vec<T> {
+    (0..values.len()).map(|at| values[at - at % (n * n) + at % n * n + at / n % n]).collect()
+}

@@ -1,0 +1,63 @@
+//! Every kind of plan, at sizes small enough for the emulator.
+
+use crate::Float;
+use host::unstable::{Blocking, Tier};
+use host::{Cholesky, Context, Precision};
+
+/// A plan, and the sizes on both sides of its inner boundaries.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// A short name.
+    pub name: &'static str,
+    /// The tier.
+    pub tier: Tier,
+    /// The precision.
+    pub precision: Precision,
+    /// Orders that the tier takes on any GPU. The last has it go through all its steps.
+    pub sizes: Vec<usize>,
+}
+
+impl Case {
+    /// A factorization that uses this plan.
+    pub fn cholesky<'a>(&self, ctx: &'a Context) -> Cholesky<'a> {
+        Cholesky::new(ctx).precision(self.precision).force_tier(self.tier)
+    }
+
+    /// The last of the sizes.
+    pub fn n(&self) -> usize {
+        self.sizes[self.sizes.len() - 1]
+    }
+}
+
+/// The cases for a type.
+pub fn cases<T: Float>() -> Vec<Case> {
+    let is_f32 = size_of::<T>() == 4;
+    let case = |name, tier, sizes: &[usize]| Case {
+        name,
+        tier,
+        precision: Precision::Accurate,
+        sizes: sizes.into(),
+    };
+    let blocked = |panel, look_ahead| Tier::Blocked(Blocking { panel, update: 64, tail: 64, look_ahead });
+    let mut cases = vec![
+        case("tiny_small", Tier::Tiny, &[1, 2, 3, 5, 6]),
+        case("tiny_large", Tier::Tiny, &[7, 10, if is_f32 { 16 } else { 12 }]),
+        case("warp", Tier::Warp, &[1, 8, 13, 17, 20, 24, 25, 32, 31]),
+        case("on_chip_1", Tier::OnChip { warps: 1 }, &[5, 32, 33, 64, 40]),
+        case("on_chip_4", Tier::OnChip { warps: 4 }, &[63, 65, 96, 128, 100]),
+        case("on_chip_8", Tier::OnChip { warps: 8 }, &[33, if is_f32 { 160 } else { 127 }, 97]),
+        case(
+            "persistent",
+            Tier::Persistent { group: u32::MAX, residency: 2 },
+            &[1, 63, 64, 65, 128, 129, 196],
+        ),
+        case("persistent_groups", Tier::Persistent { group: 2, residency: 3 }, &[65, 130]),
+        case("blocked", blocked(128, 0), &[64, 128, 129, 260]),
+        case("blocked_look_ahead", blocked(64, 2), &[65, 197]),
+    ];
+    if is_f32 {
+        cases.push(Case { precision: Precision::Tf32, ..case("blocked_tf32", blocked(128, 0), &[129, 260]) });
+        cases.push(Case { precision: Precision::Fp16, ..case("blocked_fp16", blocked(64, 2), &[128, 197]) });
+    }
+    cases
+}

@@ -1,0 +1,24 @@
+//! One suite for every device: the emulator and a GPU, each with Hopper's code and with sm_80's.
+//!
+//! A test is named `DEVICE::TOPIC::…`, so `cargo test --test suite -- gpu` picks a device. Tests that
+//! need a GPU or the public matrices are listed as ignored where those are missing.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod cholesky;
+mod generated_code;
+mod harness;
+mod operations;
+
+use harness::Suite;
+use std::process::ExitCode;
+
+/// The compiled probes.
+static PROBES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
+
+fn main() -> ExitCode {
+    let mut suite = Suite::new();
+    generated_code::register(&mut suite);
+    operations::register(&mut suite);
+    cholesky::register(&mut suite);
+    suite.run()
+}

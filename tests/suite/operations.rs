@@ -1,0 +1,225 @@
+//! Each `simt` operation against the same expected values on both devices, which keeps the emulator honest.
+
+use crate::PROBES;
+use crate::harness::{On, Suite, message};
+use approx::assert_ulps_eq;
+use half::f16;
+use host::kernel::{Function, Grid};
+use host::{Buffer, Context, Plain};
+use probes::{Args, memory, tensor, threads};
+use simt::{Architecture, Kernel};
+
+pub fn register(suite: &mut Suite) {
+    macro_rules! add {
+        ($on:expr => $($test:ident),+) => { $(suite.add(concat!("simt::", stringify!($test)), $on, $test);)+ };
+    }
+    add!(On::All => indices, warp_operations, arithmetic, atomics, grid_barrier, ready_flags, clock);
+    add!(On::All => shared_memory, asynchronous_copies, f16_product, f64_product, products_truncate, bad_grids);
+    add!(On::Native => bulk_copies, wide_f64_product, warpgroup_product);
+}
+
+fn is_hopper(ctx: &Context) -> bool {
+    host::unstable::properties(ctx).architecture == Architecture::Sm90a
+}
+
+/// Returns the input as the probe left it, and the output.
+fn run_both<I: bytemuck::Pod, O: Plain>(
+    ctx: &Context,
+    kernel: Kernel<Args>,
+    grid: Grid,
+    input: &[I],
+    len: usize,
+) -> (Vec<u8>, Vec<O>) {
+    let input = Buffer::<u8>::from_slice(ctx, bytemuck::cast_slice(input)).unwrap();
+    let output = Buffer::<O>::zeros(ctx, len).unwrap();
+    let args = Args { input: input.global().cast(), output: output.global().cast() };
+    unsafe {
+        Function::load(ctx, PROBES, kernel).unwrap().launch(ctx.stream(), grid.shared_bytes(16 << 10), args)
+    }
+    .unwrap();
+    (input.to_vec().unwrap(), output.to_vec().unwrap())
+}
+
+fn run<I: bytemuck::Pod, O: Plain>(
+    ctx: &Context,
+    kernel: Kernel<Args>,
+    grid: Grid,
+    input: &[I],
+    len: usize,
+) -> Vec<O> {
+    run_both(ctx, kernel, grid, input, len).1
+}
+
+/// Distinct words in no simple order.
+fn words(len: u32) -> Vec<u32> {
+    (1..=len).map(|i| i * 7919 % 10_007).collect()
+}
+
+fn indices(ctx: &Context) {
+    let facts = |at: u32| [at % 96, at / 96, 96, 3, at % 32, at % 96 / 32, 7, is_hopper(ctx).into()];
+    let found: Vec<u32> = run(ctx, threads::INDICES, Grid::new(3, 96), &[0], 3 * 96 * 8);
+    assert_eq!(found, (0..3 * 96).flat_map(facts).collect::<Vec<_>>());
+}
+
+fn warp_operations(ctx: &Context) {
+    let x = words(32);
+    let ballot = (0..32).filter(|&lane| x[lane].is_multiple_of(3)).map(|lane| 1 << lane).sum();
+    let results = |lane: usize| {
+        [x[(lane + 5) % 32], x[lane ^ 9], ballot, (f64::from(x[31 - lane]) + 0.1).to_bits() as u32]
+    };
+    assert_eq!(
+        run::<_, u32>(ctx, threads::WARP, Grid::new(1, 32), &x, 128),
+        (0..32).flat_map(results).collect::<Vec<_>>()
+    );
+}
+
+fn arithmetic(ctx: &Context) {
+    let mut input =
+        vec![0.0, -1.0, f64::INFINITY, f64::NAN, 1e-310, 1e-40, 1e300, 3e38, 1.0, 4.0, 65520.0, 1e-7];
+    input.extend(words(20).iter().map(|&word| f64::from(word) / 37.0));
+    let output: Vec<f64> = run(ctx, threads::ARITHMETIC, Grid::new(1, 32), &input, 32 * 6);
+    for (&x, found) in input.iter().zip(output.chunks(6)) {
+        let narrow = x as f32;
+        for (x, found, is_f64) in [(x, found[0], true), (narrow.into(), found[1], false)] {
+            match (x > 0.0 && x.is_finite(), is_f64) {
+                (false, _) => assert!(found.is_nan(), "1/√{x} is {found}"),
+                (true, true) => assert_ulps_eq!(found, x.sqrt().recip(), epsilon = 0.0, max_ulps = 2),
+                (true, false) => {
+                    assert_ulps_eq!(found as f32, x.sqrt().recip() as f32, epsilon = 0.0, max_ulps = 1)
+                }
+            }
+        }
+        let half = |x: f32| f16::from_f32(x).to_f64();
+        let exact = [
+            x.mul_add(x, -(x * x)),
+            narrow.mul_add(narrow, -(narrow * narrow)).into(),
+            half(narrow),
+            half(-2.0 * narrow),
+        ];
+        assert_eq!(format!("{:?}", &found[2..]), format!("{exact:?}"), "for {x}");
+    }
+}
+
+fn atomics(ctx: &Context) {
+    let values = words(5 * 64);
+    let input = [&values[..], &[u32::MAX]].concat();
+    let (input, output) = run_both::<_, u32>(ctx, threads::ATOMICS, Grid::new(5, 64), &input, 2 + 320);
+    assert_eq!(output, [vec![values.iter().sum(), 320], vec![1; 320]].concat());
+    assert_eq!(input[4 * 320..], values.iter().min().unwrap().to_le_bytes());
+}
+
+fn grid_barrier(ctx: &Context) {
+    let mut rows = words(24 * 64);
+    let output: Vec<u32> =
+        run(ctx, threads::GRID_BARRIER, Grid::new(24, 64).cooperative(), &rows, 1 + 4 * rows.len());
+    rows.rotate_left(3 * 64);
+    assert_eq!(output[1 + 3 * rows.len()..], rows);
+}
+
+fn ready_flags(ctx: &Context) {
+    let (blocks, row) = (if ctx.is_emulator() { 40 } else { 5000 }, words(64));
+    let output: Vec<u32> =
+        run(ctx, threads::READY_FLAGS, Grid::new(blocks, 64), &row, 2 + (blocks as usize + 1) * 64);
+    assert_eq!(output[output.len() - 64..], row.iter().map(|word| word * blocks).collect::<Vec<_>>());
+}
+
+fn clock(ctx: &Context) {
+    let steps: Vec<u32> = run(ctx, threads::CLOCK, Grid::new(1, 32), &[0], 32);
+    assert!(steps.iter().all(|step| (1..2_000_000_000).contains(step)), "{steps:?}");
+}
+
+/// The first 64 items of `width` words in reverse, with zeros for those not `kept`, padded to 256 words.
+fn reversed(input: &[u32], width: usize, kept: impl Fn(usize) -> bool) -> Vec<u32> {
+    let items = input.chunks(width).take(64).enumerate().rev();
+    let words = items
+        .flat_map(|(index, item)| item.iter().map(|word| word * u32::from(kept(index))).collect::<Vec<_>>());
+    words.chain(std::iter::repeat(0)).take(256).collect()
+}
+
+fn shared_memory(ctx: &Context) {
+    let input = words(256);
+    let expected = [1, 1, 1, 2, 2, 2, 4, 4, 4].map(|width| reversed(&input, width, |_| true)).concat();
+    assert_eq!(run::<_, u32>(ctx, memory::SHARED, Grid::new(1, memory::THREADS), &input, 9 * 256), expected);
+}
+
+fn asynchronous_copies(ctx: &Context) {
+    let input = words(256);
+    let expected = [1, 2, 4].map(|width| reversed(&input, width, |index| index % 3 != 0)).concat();
+    assert_eq!(run::<_, u32>(ctx, memory::COPIES, Grid::new(1, memory::THREADS), &input, 3 * 256), expected);
+}
+
+/// On a GPU that is no Hopper, Hopper's probes write nothing.
+fn on_hopper<T: Default>(ctx: &Context, expected: impl IntoIterator<Item = T>) -> Vec<T> {
+    expected.into_iter().map(|value| if is_hopper(ctx) { value } else { T::default() }).collect()
+}
+
+fn bulk_copies(ctx: &Context) {
+    let input = words(3 * 256);
+    let found: Vec<u32> = run(ctx, memory::BULK_COPIES, Grid::new(1, memory::THREADS), &input, 3 * 256);
+    assert_eq!(found, on_hopper(ctx, (0..3 * 256).map(|at| input[at ^ 128])));
+}
+
+/// A above B, of small integers whose products are exact, and `1 + A·Bᵀ`.
+fn operands(rows: usize, columns: usize, terms: usize) -> (Vec<f64>, Vec<f64>) {
+    let input: Vec<f64> =
+        words(((rows + columns) * terms) as u32).iter().map(|word| f64::from(word % 31) - 15.0).collect();
+    let dot = |i: usize, j: usize| {
+        (0..terms).map(|k| input[i * terms + k] * input[(rows + j) * terms + k]).sum::<f64>()
+    };
+    let product = (0..rows * columns).map(|at| 1.0 + dot(at / columns, at % columns)).collect();
+    (input, product)
+}
+
+fn run_f16(ctx: &Context, kernel: Kernel<Args>, threads: u32, input: &[f64], len: usize) -> Vec<f64> {
+    let halves: Vec<u16> = input.iter().map(|&x| f16::from_f64(x).to_bits()).collect();
+    run::<_, f32>(ctx, kernel, Grid::new(1, threads), &halves, len).into_iter().map(f64::from).collect()
+}
+
+fn f16_product(ctx: &Context) {
+    let (input, expected) = operands(16, 8, 16);
+    assert_eq!(run_f16(ctx, tensor::MMA_F16, 32, &input, 128), expected);
+}
+
+/// 1 + 1.75 ulp would round to 1 + 2 ulp.
+fn products_truncate(ctx: &Context) {
+    let mut input = vec![0.0; 24 * 16];
+    (input[0], input[16 * 16]) = (1.75 / 4096.0, 1.0 / 2048.0);
+    assert_eq!(run_f16(ctx, tensor::MMA_F16, 32, &input, 128)[0], f64::from(1.0 + f32::EPSILON));
+}
+
+fn f64_product(ctx: &Context) {
+    let (input, expected) = operands(8, 8, 4);
+    assert_eq!(run::<_, f64>(ctx, tensor::MMA_F64, Grid::new(1, 32), &input, 64), expected);
+}
+
+fn wide_f64_product(ctx: &Context) {
+    let (input, expected) = operands(16, 8, 8);
+    assert_eq!(
+        run::<_, f64>(ctx, tensor::MMA_F64_WIDE, Grid::new(1, 32), &input, 128),
+        on_hopper(ctx, expected)
+    );
+}
+
+fn warpgroup_product(ctx: &Context) {
+    let (input, sum) = operands(64, 64, 64);
+    let expected = sum.iter().copied().chain(sum.iter().map(|value| value - 1.0));
+    assert_eq!(run_f16(ctx, tensor::WGMMA, 128, &input, 2 * 4096), on_hopper(ctx, expected));
+}
+
+fn bad_grids(ctx: &Context) {
+    let function = Function::load(ctx, PROBES, threads::GRID_BARRIER).unwrap();
+    let args = Args { input: simt::Global::NULL, output: simt::Global::NULL };
+    let launch = |grid| message(unsafe { function.launch(ctx.stream(), grid, args) });
+    assert_eq!(
+        launch(Grid::new(1, 48)),
+        "kernel GRID_BARRIER takes whole warps, up to 64 threads, and not 48"
+    );
+    assert!(
+        launch(Grid::new(1, 64).shared_bytes(1 << 20)).contains("asks for 1048576 bytes of shared memory")
+    );
+    assert!(launch(Grid::new(1 << 20, 64).cooperative()).starts_with("kernel GRID_BARRIER: "));
+    assert_eq!(
+        message(Function::load(ctx, &[], threads::WARP).map(drop)),
+        "kernel WARP is not among these images"
+    );
+}
