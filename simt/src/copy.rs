@@ -10,13 +10,12 @@ use crate::{Global, Shared, Word};
 /// Starts copying one word.
 #[inline(always)]
 pub fn start<T: Word>(to: Shared<T>, from: Global<T>) {
-    start_or_zero(to, from, true);
+    start_prefix(to, from, size_of::<T>() as u32);
 }
 
-/// Starts copying one word if it is `present`. If not, `from` is not read and `to` becomes zero.
+/// Starts copying the first `bytes` of one word, a multiple of four. The rest is not read, and becomes zero.
 #[inline(always)]
-pub fn start_or_zero<T: Word>(to: Shared<T>, from: Global<T>, present: bool) {
-    let bytes = if present { size_of::<T>() as u32 } else { 0 };
+pub fn start_prefix<T: Word>(to: Shared<T>, from: Global<T>, bytes: u32) {
     bodies! {
         // Only a 16-byte copy can bypass the L1 cache.
         gpu => if size_of::<T>() == 16 {
@@ -26,9 +25,7 @@ pub fn start_or_zero<T: Word>(to: Shared<T>, from: Global<T>, present: bool) {
             ptx!("cp.async.ca.shared.global [{}], [{}], {}, {};",
                 in(reg32) to.address(), in(reg64) from.address(), const size_of::<T>(), in(reg32) bytes)
         },
-        emulator => {
-            current().start_copy(to.address(), (bytes > 0).then_some(from.address()), size_of::<T>() as u32)
-        },
+        emulator => current().start_copy(to.address(), from.address(), size_of::<T>() as u32, bytes),
     }
 }
 

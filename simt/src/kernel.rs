@@ -31,7 +31,7 @@ macro_rules! kernel {
         const _: () = {
             #[unsafe(export_name = stringify!($name))]
             extern "ptx-kernel" fn entry(args: $args) {
-                $crate::launch_bounds::<{ $threads }, { 0 $(+ $blocks)? }>();
+                $crate::launch_bounds::<{ $threads }, { 0 $(+ ($blocks))? }>();
                 ($name.body)(args)
             }
         };
@@ -72,12 +72,16 @@ pub struct Image {
     pub report: &'static str,
 }
 
+/// Whether this is the GPU build for [`Architecture::Sm90a`]: for choosing launch bounds. A kernel's
+/// body asks [`is_hopper`] instead, which the emulator can answer too.
+pub const BUILT_FOR_HOPPER: bool = cfg!(simt_hopper);
+
 /// Whether the kernel runs as [`Architecture::Sm90a`]. On the GPU this is a constant, so the other
 /// arm of a branch on it is never compiled.
 #[inline(always)]
 pub fn is_hopper() -> bool {
     bodies! {
-        gpu => cfg!(simt_hopper),
+        gpu => BUILT_FOR_HOPPER,
         emulator => crate::emulator::current().is_hopper(),
     }
 }
@@ -89,4 +93,10 @@ pub fn rolled(bound: u32) -> u32 {
         gpu => pure_ptx!("mov.u32 {}, {};", reg32, in(reg32) bound),
         emulator => bound,
     }
+}
+
+/// As the first statement of a loop that LLVM has left [`rolled`], keeps ptxas from unrolling it too.
+#[inline(always)]
+pub fn keep_rolled() {
+    bodies! { gpu => ptx!(".pragma \"nounroll\";"), emulator => () }
 }

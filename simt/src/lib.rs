@@ -92,7 +92,7 @@ pub use global::Global;
 #[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 pub use kernel::launch_bounds;
-pub use kernel::{Architecture, Image, Kernel, is_hopper, rolled};
+pub use kernel::{Architecture, BUILT_FOR_HOPPER, Image, Kernel, is_hopper, keep_rolled, rolled};
 pub use real::Real;
 pub use shared::Shared;
 pub use word::Word;

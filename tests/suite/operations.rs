@@ -128,23 +128,22 @@ fn clock(ctx: &Context) {
     assert!(steps.iter().all(|step| (1..2_000_000_000).contains(step)), "{steps:?}");
 }
 
-/// The first 64 items of `width` words in reverse, with zeros for those not `kept`, padded to 256 words.
-fn reversed(input: &[u32], width: usize, kept: impl Fn(usize) -> bool) -> Vec<u32> {
-    let items = input.chunks(width).take(64).enumerate().rev();
-    let words = items
-        .flat_map(|(index, item)| item.iter().map(|word| word * u32::from(kept(index))).collect::<Vec<_>>());
+/// The first 64 items of `width` words in reverse, each zeroed after `kept(index)` words, padded to 256 words.
+fn reversed(input: &[u32], width: usize, kept: fn(usize) -> usize) -> Vec<u32> {
+    let places = (0..64).rev().flat_map(|index| (0..width).map(move |word| (index, word)));
+    let words = places.map(|(index, word)| if word < kept(index) { input[index * width + word] } else { 0 });
     words.chain(std::iter::repeat(0)).take(256).collect()
 }
 
 fn shared_memory(ctx: &Context) {
     let input = words(256);
-    let expected = [1, 1, 1, 2, 2, 2, 4, 4, 4].map(|width| reversed(&input, width, |_| true)).concat();
+    let expected = [1, 1, 1, 2, 2, 2, 4, 4, 4].map(|width| reversed(&input, width, |_| 4)).concat();
     assert_eq!(run::<_, u32>(ctx, memory::SHARED, Grid::new(1, memory::THREADS), &input, 9 * 256), expected);
 }
 
 fn asynchronous_copies(ctx: &Context) {
     let input = words(256);
-    let expected = [1, 2, 4].map(|width| reversed(&input, width, |index| index % 3 != 0)).concat();
+    let expected = [1, 2, 4].map(|width| reversed(&input, width, |index| index % 5)).concat();
     assert_eq!(run::<_, u32>(ctx, memory::COPIES, Grid::new(1, memory::THREADS), &input, 3 * 256), expected);
 }
 

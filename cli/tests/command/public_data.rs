@@ -11,8 +11,8 @@ fn folder() -> Option<PathBuf> {
     let folder = env::var_os("WARPFACTOR_TEST_DATA").filter(|folder| !folder.is_empty());
     if folder.is_none() {
         // Unlike `eprintln!`, this is not captured.
-        writeln!(io::stderr(), "a test of the public matrices is skipped: WARPFACTOR_TEST_DATA is not set")
-            .unwrap();
+        let notice = b"a test of the public matrices is skipped: WARPFACTOR_TEST_DATA is not set\n";
+        io::stderr().write_all(notice).unwrap();
     }
     folder.map(|folder| fs::canonicalize(folder).expect("WARPFACTOR_TEST_DATA names no folder"))
 }
@@ -79,8 +79,8 @@ fn files_from_other_programs_are_read() {
     let files = [
         ("hilbert_real_symmetric_array_10.mtx", 0, ""),
         ("coordinate_pattern_symmetric_row.mtx", 1, "not positive definite"),
-        ("coordinate_skew_symmetric_row.mtx", 2, "not symmetric"),
-        ("gear_integer_general_coordinate_100.mtx", 2, "not symmetric"),
+        ("coordinate_skew_symmetric_row.mtx", 2, "row 3, column 1 is 10.0, but row 1, column 3 is -10.0"),
+        ("gear_integer_general_coordinate_100.mtx", 1, "pivot 2"),
         ("nist_ex1_freeformat.mtx", 2, "not symmetric"),
         ("random_real_general_array_20_10.mtx", 2, "holds 20 × 10"),
         ("data_float32_2x3_forder.npy", 2, "holds 2 × 3"),

@@ -26,9 +26,9 @@ pub const MAX_WARPS: u32 = 8;
 
 kernel! {
     /// For any number of warps up to [`MAX_WARPS`].
-    pub const CHOLESKY_ON_CHIP_F32: Kernel<Problem<f32>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 3;
+    pub const CHOLESKY_ON_CHIP_F32: Kernel<Problem<f32>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
     /// For any number of warps up to [`MAX_WARPS`].
-    pub const CHOLESKY_ON_CHIP_F64: Kernel<Problem<f64>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
+    pub const CHOLESKY_ON_CHIP_F64: Kernel<Problem<f64>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
 }
 
 const HEALTHY: u32 = u32::MAX;
@@ -54,8 +54,8 @@ struct OnChip<T> {
 
 fn cholesky<T: Real>(problem: Problem<T>) {
     let index = block_idx_x();
-    let (a, l) = (problem.a.get(index), problem.l.get(index));
-    let side = problem.n().div_ceil(BLOCK);
+    let a = problem.a.get(index);
+    let side = problem.n().div_ceil(BLOCK).max(1);
     let (padding, warps) = (side * BLOCK - problem.n(), block_dim_x() / WARP_SIZE);
     let chip = OnChip { blocks: Shared::base(), side, padding, warp: warp_id(), warps };
 
@@ -64,6 +64,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     sync_threads();
 
     let failed_pivot = chip.factor();
+    let l = problem.l.get(index);
     if failed_pivot == HEALTHY {
         chip.store(l);
         if thread_idx_x() == 0 {
@@ -87,13 +88,13 @@ impl<T: Real> OnChip<T> {
     /// Returns the first pivot that fails, or [`HEALTHY`].
     #[inline(always)]
     fn factor(self) -> u32 {
-        let columns = Columns::over(self.block(self.side, 0));
+        let columns = Columns::new(self.block(self.side, 0).at(0, 0));
         let verdict = self.block(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
         loop {
             let padding = if k == 0 { self.padding } else { 0 };
             // Taking turns spreads the work over the multiprocessor's four schedulers.
-            if self.warp == (self.side - k) % self.warps {
+            if self.warp == (self.side - k) % self.warps.max(1) {
                 let failed_row = factor(self.block(k, k), columns, padding);
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * BLOCK + row - self.padding));

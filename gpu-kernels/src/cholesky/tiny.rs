@@ -11,11 +11,11 @@
 //! stands on either side of the arithmetic, where elements change hands.
 
 use super::Problem;
-use crate::status;
-use crate::tile::{Place, Walk, sqrt_from_inverse};
+use crate::tile::{Walk, sqrt_from_inverse};
+use crate::{Matrices, status};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_vote_ballot};
-use simt::{Real, Shared, copy, kernel};
+use simt::{Global, Real, Shared, copy, kernel};
 
 /// The warps in a block. Two keep the largest size within 48 KiB of shared memory.
 pub const WARPS: u32 = 2;
@@ -25,6 +25,10 @@ pub const SMALL: usize = 6;
 pub const LARGE_F32: usize = 16;
 /// The largest order whose f64 triangle does.
 pub const LARGE_F64: usize = 12;
+
+/// Lanes work out their places in this many matrices, and reuse them for the rest. More waste fewer
+/// lanes at the end of a run; fewer save index arithmetic.
+const RUN: u32 = 4;
 
 /// The argument of the tiny kernels.
 #[repr(C)]
@@ -73,14 +77,13 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
     let count = problem.count.saturating_sub(first).min(WARP_SIZE);
     let (a, l) = (problem.a.skip(first.into()), problem.l.skip(first.into()));
     let triangles = Shared::<T>::base().at(warp * WARP_SIZE * stride(n));
-    let staged = |place: Place| triangles.at(place.matrix * stride(n) + packed(place.row, place.column));
+    let staging = Staging { triangles, n, count };
 
-    for pass in 0..n * n {
-        let place = input_order.place(pass * WARP_SIZE + lane);
-        if (place.matrix < count) & (place.column <= place.row) {
-            copy::start(staged(place), place.of(a));
+    staging.for_each_element(a, input_order, |_, global, staged| {
+        if let Some(staged) = staged {
+            copy::start(staged, global);
         }
-    }
+    });
     copy::wait_all();
     sync_warp();
 
@@ -92,11 +95,44 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
     let failed = warp_vote_ballot(status != status::OK);
     sync_warp();
 
-    for pass in 0..n * n {
-        let place = output_order.place(pass * WARP_SIZE + lane);
-        if place.matrix < count {
-            let value = if place.column <= place.row { staged(place).load() } else { T::ZERO };
-            place.of(l).store(if failed >> place.matrix & 1 == 0 { value } else { T::NAN });
+    staging.for_each_element(l, output_order, |matrix, global, staged| {
+        let value = staged.map_or(T::ZERO, Shared::load);
+        global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
+    });
+}
+
+/// A warp's matrices in shared memory.
+#[derive(Clone, Copy)]
+struct Staging<T> {
+    triangles: Shared<T>,
+    n: u32,
+    count: u32,
+}
+
+impl<T: Real> Staging<T> {
+    /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its
+    /// place in a triangle if it has one.
+    #[inline(always)]
+    fn for_each_element(
+        self,
+        matrices: Matrices<T>,
+        order: Walk,
+        visit: impl Fn(u32, Global<T>, Option<Shared<T>>),
+    ) {
+        let Self { triangles, n, count } = self;
+        for pass in 0..(RUN * n * n).div_ceil(WARP_SIZE) {
+            let place = order.place(pass * WARP_SIZE + lane_id());
+            let mut global = place.of(matrices);
+            let mut staged = triangles.at(place.matrix * stride(n) + packed(place.row, place.column));
+            let end = if place.matrix < RUN { count } else { 0 };
+            for run in 0..WARP_SIZE / RUN {
+                let matrix = place.matrix + run * RUN;
+                if matrix < end {
+                    visit(matrix, global, (place.column <= place.row).then_some(staged));
+                }
+                (global, staged) =
+                    (global.offset(i64::from(RUN) * matrices.batch_stride), staged.at(RUN * stride(n)));
+            }
         }
     }
 }
@@ -120,7 +156,8 @@ fn factor<T: Real, const MAX: usize>(triangle: Shared<T>, n: u32) -> i32 {
         }
         for j in 0..MAX {
             if j < i {
-                l[i][j] = l[i][j] * l[j][j];
+                let scale = l[j][j];
+                l[i][j] *= scale;
                 row.at(j as u32).store(l[i][j]);
                 for k in 0..MAX {
                     if j < k && k <= i {

@@ -1,15 +1,15 @@
 //! Cholesky for n ≤ 32: a warp to a matrix, a row to a lane.
 //!
-//! Each warp has one [`Block`] of shared memory. The matrix passes through it on the way in and out,
-//! so that global memory sees whole rows while [`factor`] sees a row in each lane. A smaller matrix
-//! sits in the bottom right corner, where the steps that are skipped are the longest ones.
+//! Each warp has a [`Block`] and some [`Columns`] in shared memory. The matrix passes through the block
+//! on the way in and out, so that global memory sees whole rows while [`factor`] sees a row in each
+//! lane. A smaller matrix sits in the bottom right corner, so the steps that it skips are the longest.
 //!
 //! Warps share nothing, so there is no block barrier.
 
 use super::Problem;
 use super::failure::diagnose;
 use crate::status;
-use crate::tile::{BLOCK, Block, Columns, Window, factor};
+use crate::tile::{BLOCK, Block, Columns, PANEL, Window, factor};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, copy, kernel};
@@ -24,9 +24,12 @@ kernel! {
     pub const CHOLESKY_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 4;
 }
 
+/// No solve follows, so one panel of the factor is enough.
+type LastColumns<T> = Columns<T, { PANEL as u32 }>;
+
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {
-    WARPS * Block::<T>::BYTES
+    WARPS * (Block::<T>::LEN + LastColumns::<T>::LEN) * size_of::<T>() as u32
 }
 
 fn cholesky<T: Real>(problem: Problem<T>) {
@@ -35,25 +38,26 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     if index >= problem.count {
         return;
     }
-    let (a, l) = (problem.a.get(index), problem.l.get(index));
     let padding = BLOCK - problem.n();
-    let block = Block::new(Shared::base(), warp);
+    let memory = Shared::base().at(warp * (Block::<T>::LEN + LastColumns::<T>::LEN));
+    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
 
-    block.fetch_lower(Window::new(a, 0, 0, padding));
+    block.fetch_lower(Window::new(problem.a.get(index), 0, 0, padding));
     copy::wait_all();
     sync_warp(); // Each lane is about to read what others fetched.
 
-    let failed_row = factor(block, Columns::over(block), padding);
+    let failed_row = factor(block, columns, padding);
     sync_warp(); // Each lane is about to store what others computed.
 
-    let output = Window::new(l, 0, 0, padding);
+    let l = problem.l.get(index);
+    let output = Window::new(l, 0, 0, BLOCK - l.rows);
     let status = match failed_row {
         None => {
             block.store(output);
             status::OK
         }
         Some(row) => {
-            let status = diagnose(a, row - padding);
+            let status = diagnose(problem.a.get(index), row - padding);
             output.fill(T::NAN);
             status
         }

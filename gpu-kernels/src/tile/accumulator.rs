@@ -45,12 +45,22 @@ impl<T: Element> Accumulator<T> {
 
     /// Writes the tile to shared memory.
     #[inline(always)]
-    pub fn store(&self, tile: Tile<T>) {
-        let (row, column) = self.origin();
-        let from_origin = Tile(tile.at(row, column));
-        for i in 0..32 {
-            let (down, right) = accumulator_position(0, i as u32);
-            from_origin.at(down, right).store(self.values[i]);
+    pub fn store(self, tile: Tile<T>) {
+        self.store_with(tile, |_, _, value| value);
+    }
+
+    /// Writes what [`update`](Self::update) would make of the tile. `map` may read the element that
+    /// it replaces. Going eight at a time overlaps such reads, and frees registers along the way.
+    #[inline(always)]
+    pub fn store_with(self, tile: Tile<T>, mut map: impl FnMut(u32, u32, T) -> T) {
+        let from_origin = Tile(tile.at(self.origin().0, self.origin().1));
+        for run in 0..4 {
+            let place = |i: usize| accumulator_position(0, (8 * run + i) as u32);
+            let values: [T; 8] =
+                core::array::from_fn(|i| map(place(i).0, place(i).1, self.values[8 * run + i]));
+            for i in 0..8 {
+                from_origin.at(place(i).0, place(i).1).store(values[i]);
+            }
         }
     }
 }

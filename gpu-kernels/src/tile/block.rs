@@ -45,30 +45,38 @@ impl<T: Real> Block<T> {
     /// `copy::wait_all` and a barrier must follow.
     #[inline(always)]
     pub fn fetch(self, window: Window<T>) {
-        self.fetch_part(window, false);
+        self.clear_overhang(window);
+        window.for_each_piece(|piece| match piece.is_vector {
+            true => copy::start::<T::Vector>(self.at(piece.row, piece.column).cast(), piece.global.cast()),
+            false => copy::start(self.at(piece.row, piece.column), piece.global),
+        });
     }
 
-    /// [`fetch`](Self::fetch), but what lies above the matrix's diagonal gets no particular value.
+    /// [`fetch`](Self::fetch), but what lies above the matrix's diagonal is not read, and becomes zero.
     #[inline(always)]
     pub fn fetch_lower(self, window: Window<T>) {
-        self.fetch_part(window, window.is_diagonal());
+        if !window.meets_upper_triangle() {
+            return self.fetch(window);
+        }
+        self.clear_overhang(window);
+        window.for_each_piece(|piece| {
+            let to = self.at(piece.row, piece.column);
+            let elements = window.lower_elements(piece);
+            if piece.is_vector {
+                let bytes = elements.min(T::PER_VECTOR as u32) * size_of::<T>() as u32;
+                copy::start_prefix::<T::Vector>(to.cast(), piece.global.cast(), bytes);
+            } else {
+                copy::start_prefix(to, piece.global, if elements > 0 { size_of::<T>() as u32 } else { 0 });
+            }
+        });
     }
 
     #[inline(always)]
-    fn fetch_part(self, window: Window<T>, triangle: bool) {
-        if window.overhangs() || triangle {
+    fn clear_overhang(self, window: Window<T>) {
+        if window.overhangs() {
             self.at(lane_id(), 0).store_array([T::ZERO; BLOCK as usize]);
             sync_warp();
         }
-        window.for_each_piece(|piece| {
-            let to = self.at(piece.row, piece.column);
-            if piece.column <= piece.row || !triangle {
-                match piece.is_vector {
-                    true => copy::start::<T::Vector>(to.cast(), piece.global.cast()),
-                    false => copy::start(to, piece.global),
-                }
-            }
-        });
     }
 
     /// Has a warp copy the block out.

@@ -1,19 +1,26 @@
 //! A factored block, column by column: the form in which it is applied to rows held in registers.
 
-use super::{BLOCK, Block};
-use simt::{Real, Shared};
+use super::BLOCK;
+use core::ops::Range;
+use simt::{Real, Shared, keep_rolled, rolled};
 
-/// Padding is skipped this many columns at a time. Each test for it ends a run of code that the
-/// compiler could otherwise reorder.
-pub(super) const GROUP: usize = 8;
+/// A block is factored and solved in panels of this many columns. Wider ones leave less to the
+/// updates between them, and skip padding more coarsely.
+pub const PANEL: usize = 8;
 
 /// The part of a block's Cholesky factor below the diagonal, then the reciprocals of the diagonal.
+///
+/// Only the last `KEPT` columns are there. A solve needs all, and the factorization itself a [`PANEL`].
 #[derive(Clone, Copy)]
-pub struct Columns<T>(Shared<T>);
+pub struct Columns<T, const KEPT: u32 = BLOCK>(Shared<T>);
 
-impl<T: Real> Columns<T> {
-    /// The elements that it takes, which are fewer than a [`Block`]'s.
-    pub const LEN: u32 = (BLOCK + 1) * BLOCK;
+impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
+    /// The elements that it takes.
+    pub const LEN: u32 = (KEPT + 1) * BLOCK;
+
+    /// The columns that an update has in flight. Two hide each other's loads; the kernel that keeps
+    /// only a panel has many warps to do that, and no registers to spare.
+    const AT_ONCE: u32 = if KEPT < BLOCK { 1 } else { 2 };
 
     /// The columns at an address.
     #[inline(always)]
@@ -21,33 +28,49 @@ impl<T: Real> Columns<T> {
         Self(start)
     }
 
-    /// The columns that live in a block's memory.
     #[inline(always)]
-    pub fn over(block: Block<T>) -> Self {
-        Self(block.at(0, 0))
-    }
-
-    #[inline(always)]
-    pub(super) fn column(self, j: usize) -> Shared<T> {
-        self.0.at(j as u32 * BLOCK)
+    pub(super) fn column(self, j: u32) -> Shared<T> {
+        self.0.at(j % KEPT * BLOCK)
     }
 
     #[inline(always)]
     pub(super) fn inverse_diagonal(self) -> Shared<T> {
-        self.column(BLOCK as usize)
+        self.0.at(KEPT * BLOCK)
     }
 
-    /// `row[k] -= row[j] * L[k][j]` for each k > j. All lanes read the same 16 bytes at a time,
-    /// which shared memory broadcasts.
+    /// Applies the panel that starts at column `first` to the rest of a row. `multiplier(j)` is the
+    /// row's finished entry in column j.
     #[inline(always)]
-    pub(super) fn eliminate(self, row: &mut [T; BLOCK as usize], j: usize) {
+    pub(super) fn update_rest(
+        self,
+        row: &mut [T; BLOCK as usize],
+        first: usize,
+        multiplier: impl Fn(u32) -> T,
+    ) {
+        let end = first + PANEL;
+        if end < BLOCK as usize {
+            // Unrolled, this has the compiler load all the columns at once, and registers spill.
+            for pass in 0..rolled(PANEL as u32 / Self::AT_ONCE) {
+                keep_rolled();
+                for column in 0..Self::AT_ONCE {
+                    let j = first as u32 + pass * Self::AT_ONCE + column;
+                    self.eliminate(row, multiplier(j), j, end..BLOCK as usize);
+                }
+            }
+        }
+    }
+
+    /// `row[k] -= multiplier * L[k][j]` for each k in `span`. All lanes read the same 16 bytes at a
+    /// time, which shared memory broadcasts.
+    #[inline(always)]
+    pub(super) fn eliminate(self, row: &mut [T; BLOCK as usize], multiplier: T, j: u32, span: Range<usize>) {
         for v in 0..BLOCK as usize / T::PER_VECTOR {
             let first = v * T::PER_VECTOR;
-            if first + T::PER_VECTOR > j + 1 {
+            if first + T::PER_VECTOR > span.start && first < span.end {
                 let below = self.column(j).cast::<T::Vector>().at(v as u32).load();
                 for e in 0..T::PER_VECTOR {
-                    if first + e > j {
-                        row[first + e] = (-row[j]).mul_add(below[e], row[first + e]);
+                    if span.contains(&(first + e)) {
+                        row[first + e] = (-multiplier).mul_add(below[e], row[first + e]);
                     }
                 }
             }

@@ -7,14 +7,17 @@
 //!   lane 0   L
 //!   lane j   L p          lane j shuffles its pivot p to all lanes;
 //!            L l a        each lane below scales its entry by 1/√p and shares it as column j,
-//!   lane 31  L l a a      then subtracts l times that column from the rest of its row.
+//!   lane 31  L l a a      then subtracts l times that column from the rest of its panel.
 //! ```
+//!
+//! The columns to the right of a panel are updated once it is finished.
 //!
 //! A lane keeps its diagonal entry apart, as `pivot`. Updating that needs only the lane's own `l`, so
 //! the next step's shuffle and square root do not wait for the trip through shared memory.
 
-use super::columns::GROUP;
+use super::columns::PANEL;
 use super::{BLOCK, Block, Columns};
+use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::Real;
 use simt::warp::{lane_id, sync_warp, warp_vote_ballot};
@@ -22,35 +25,39 @@ use simt::warp::{lane_id, sync_warp, warp_vote_ballot};
 /// Replaces a block's lower triangle with its factor, and the rest with zeros. The first `padding`
 /// rows and columns must be zero, and count as the identity.
 ///
-/// `columns` receives the factor too, for [`solve`](super::solve). If that is not needed it may be the
-/// block's own memory. Returns the first row whose pivot is not positive and finite.
+/// `columns` receives the factor too, for [`solve`](super::solve). Returns the first row whose pivot
+/// is not positive and finite.
 #[inline(always)]
-pub fn factor<T: Real>(block: Block<T>, columns: Columns<T>, padding: u32) -> Option<u32> {
-    let lane = lane_id();
-    let mut row: [T; BLOCK as usize] = block.at(lane, 0).load_array();
-    let mut pivot = if lane < padding { T::ONE } else { block.at(lane, lane).load() };
-    sync_warp(); // All rows are read before a column may overwrite them.
+pub fn factor<T: Real, const KEPT: u32>(
+    block: Block<T>,
+    columns: Columns<T, KEPT>,
+    padding: u32,
+) -> Option<u32> {
+    let (lane, own_row) = (lane_id(), block.at(lane_id(), 0));
+    let mut row: [T; BLOCK as usize] = own_row.load_array();
+    let mut pivot = if lane < padding { T::ONE } else { own_row.at(lane).load() };
 
-    for group in 0..BLOCK as usize / GROUP {
-        if ((group + 1) * GROUP) as u32 <= padding {
+    for panel in 0..BLOCK as usize / PANEL {
+        let (first, end) = (panel * PANEL, (panel + 1) * PANEL);
+        if end as u32 <= padding {
             continue;
         }
-        for j in group * GROUP..(group + 1) * GROUP {
+        for j in first..end {
             let scale = pivot.shuffle(j as u32).inverse_sqrt();
-            row[j] = select_unpredictable(lane > j as u32, row[j] * scale, T::ZERO);
-            pivot = (-row[j]).mul_add(row[j], pivot);
-            columns.column(j).at(lane).store(row[j]);
+            let l = select_unpredictable(lane > j as u32, row[j] * scale, T::ZERO);
+            (row[j], pivot) = (l, (-l).mul_add(l, pivot));
+            columns.column(j as u32).at(lane).store(l);
             sync_warp(); // The column is whole.
-            columns.eliminate(&mut row, j);
+            columns.eliminate(&mut row, l, j as u32, j + 1..end);
         }
+        own_row.at(first as u32).store_array::<PANEL>(from_fn(|j| row[first + j]));
+        columns.update_rest(&mut row, first, |j| columns.column(j).at(lane).load());
+        sync_warp(); // The next panel may take this one's place in `columns`.
     }
 
     let scale = pivot.inverse_sqrt();
     columns.inverse_diagonal().at(lane).store(scale);
-    sync_warp(); // All columns are read before a row may overwrite them.
-    block.at(lane, 0).store_array(row);
-    block.at(lane, lane).store(sqrt_from_inverse(pivot, scale));
-
+    own_row.at(lane).store(sqrt_from_inverse(pivot, scale));
     let failed = warp_vote_ballot(!scale.is_finite());
     (failed != 0).then(|| failed.trailing_zeros())
 }

@@ -20,7 +20,7 @@ mod window;
 
 pub use accumulator::Accumulator;
 pub use block::{BLOCK, Block, TILE, TILE_THREADS, Tile};
-pub use columns::Columns;
+pub use columns::{Columns, PANEL};
 pub use factor::{factor, sqrt_from_inverse};
 pub use packed::Element;
 pub use pipeline::Pipeline;

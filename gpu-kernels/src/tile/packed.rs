@@ -10,10 +10,12 @@
 //! It has the same bytes in global and in shared memory, so it moves as one flat copy whatever the
 //! size, strides and alignment of the matrix that it came from.
 
-use super::{SCALED_BOUND, TILE};
+use super::{Block, SCALED_BOUND, TILE, Tile};
+use core::array::from_fn;
+use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
 use simt::wgmma::{self, Operand, swizzled};
-use simt::{Real, Shared, fp16, is_hopper, mma};
+use simt::{Real, Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
 /// Sixteen bytes of a slab.
 pub type Chunk = [u32; 4];
@@ -141,18 +143,19 @@ impl Element for f64 {
     }
 
     /// A sum does not care which lane brings which term. Lane `4g + t` brings chunks 2t and 2t + 1,
-    /// which the swizzle puts in different banks.
+    /// which the swizzle puts in different banks. Each slab's product starts from zero, which rounds
+    /// less than one long sum.
     #[inline(always)]
     fn subtract_slabs(sums: &mut [f64; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
         let (g, t) = (lane_id() / 4, lane_id() % 4);
-        let terms = |slab: Shared<Chunk>, row: u32, half: usize| -> [f64; 2] {
-            slab.at(swizzled(row + g, 2 * t + half as u32)).cast().load()
+        let terms = |slab: Shared<Chunk>, patch: u32, half: usize| -> [f64; 2] {
+            slab.at(swizzled(g, 2 * t + half as u32)).at(swizzled(8 * patch, 0)).cast().load()
         };
-        let left = [0, 1].map(|half| [terms(a, 16 * warp, half), terms(a, 16 * warp + 8, half)]);
-        for patch in 0..8 {
+        let left = [0, 1].map(|half| [terms(a, 2 * warp, half), terms(a, 2 * warp + 1, half)]);
+        let product = |patch: u32| -> [f64; 4] {
             let mut sum = [[0.0; 2]; 2];
             for half in 0..2 {
-                let (left, right) = (left[half], terms(b, 8 * patch as u32, half));
+                let (left, right) = (left[half], terms(b, patch, half));
                 if is_hopper() {
                     sum = mma::f64_m16n8k8(left, right, sum);
                 } else {
@@ -161,8 +164,19 @@ impl Element for f64 {
                     }
                 }
             }
-            for i in 0..4 {
-                sums[4 * patch + i] -= sum[i / 2][i % 2];
+            [sum[0][0], sum[0][1], sum[1][0], sum[1][1]]
+        };
+
+        if is_hopper() {
+            let products: [_; 8] = from_fn(|patch| product(patch as u32));
+            *sums = from_fn(|i| sums[i] - products[i / 4][i % 4]);
+        } else {
+            // sm_80 has registers for two patches at a time, so the sums rotate past a rolled loop.
+            for pass in 0..rolled(4) {
+                keep_rolled();
+                let products = [product(2 * pass), product(2 * pass + 1)];
+                *sums =
+                    from_fn(|i| if i < 24 { sums[i + 8] } else { sums[i - 24] - products[i / 4 - 6][i % 4] });
             }
         }
     }
@@ -170,13 +184,13 @@ impl Element for f64 {
 
 /// Packs a tile with four warps: `put(slab, row, chunk, value)` receives each chunk once.
 #[inline(always)]
-pub fn pack<T: Element>(tile: super::Tile<T>, mut put: impl FnMut(u32, u32, u32, Chunk)) {
-    let thread = simt::thread::thread_idx_x();
+pub fn pack<T: Element>(tile: Tile<T>, mut put: impl FnMut(u32, u32, u32, Chunk)) {
+    let thread = thread_idx_x();
     for slab in 0..T::SLABS {
         for half in 0..2 {
             let (row, quarter) = (32 * half + thread / 4, thread % 4);
             let terms = tile.at(32 * half, slab * T::TERMS);
-            let [first, second] = T::pack(super::Block::new(terms, 0).at(thread / 4, 0), quarter);
+            let [first, second] = T::pack(Block::new(terms, 0).at(thread / 4, 0), quarter);
             put(slab, row, quarter, first);
             put(slab, row, quarter + 4, second);
         }

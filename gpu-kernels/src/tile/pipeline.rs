@@ -9,7 +9,7 @@ use super::packed::{Chunk, SLAB_BYTES, SLAB_CHUNKS};
 use simt::bulk::{self, CopyBarrier};
 use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{lane_id, sync_warp};
-use simt::{Global, Shared, copy, is_hopper};
+use simt::{Global, Shared, copy, is_hopper, keep_rolled, rolled};
 
 /// More stages hide more of L2's latency; fewer let more blocks share a multiprocessor.
 const STAGES: u32 = 4;
@@ -18,7 +18,6 @@ const STAGES: u32 = 4;
 pub struct Pipeline {
     ring: Shared<Chunk>,
     barriers: Shared<u64>,
-    warp: u32,
     /// The slabs of earlier streams, which fix the next slab's stage and phase.
     passed: u32,
 }
@@ -31,11 +30,11 @@ impl Pipeline {
 
     /// Sets the barriers up. [`release`](Self::release) and a block barrier come before each stream.
     #[inline(always)]
-    pub fn new(ring: Shared<Chunk>, barriers: Shared<u64>, warp: u32) -> Self {
+    pub fn new(ring: Shared<Chunk>, barriers: Shared<u64>) -> Self {
         if is_hopper() && thread_idx_x() < STAGES {
             CopyBarrier::new(barriers.at(thread_idx_x())).init();
         }
-        Self { ring, barriers, warp, passed: 0 }
+        Self { ring, barriers, passed: 0 }
     }
 
     /// Hands what this thread did in shared memory over to the copy engine and the tensor cores.
@@ -53,6 +52,7 @@ impl Pipeline {
     #[inline(always)]
     pub fn stream(
         &mut self,
+        warp: u32,
         [a, b]: [Global<Chunk>; 2],
         slabs: u32,
         wait_for: impl Fn(u32) -> u32,
@@ -60,7 +60,7 @@ impl Pipeline {
     ) {
         let (mut fetched, mut available) = (0, 0);
         for slab in 0..slabs {
-            if !is_hopper() || self.warp == 0 {
+            if !is_hopper() || warp == 0 {
                 if slab == available {
                     available = wait_for(slab).min(slabs);
                     if is_hopper() {
@@ -68,6 +68,7 @@ impl Pipeline {
                     }
                 }
                 while fetched < available.min(slab + STAGES) {
+                    keep_rolled();
                     self.fetch(fetched, [a.at(fetched * SLAB_CHUNKS), b.at(fetched * SLAB_CHUNKS)]);
                     fetched += 1;
                 }
@@ -98,8 +99,9 @@ impl Pipeline {
     fn fetch(&self, slab: u32, sources: [Global<Chunk>; 2]) {
         let stage = self.stage(slab);
         if !is_hopper() {
-            for operand in 0..2 {
-                for pass in 0..SLAB_CHUNKS / TILE_THREADS {
+            for pass in 0..rolled(SLAB_CHUNKS / TILE_THREADS) {
+                keep_rolled();
+                for operand in 0..2 {
                     let chunk = pass * TILE_THREADS + thread_idx_x();
                     copy::start(stage.at(operand as u32 * SLAB_CHUNKS + chunk), sources[operand].at(chunk));
                 }

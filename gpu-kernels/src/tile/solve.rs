@@ -1,7 +1,8 @@
 //! The row solve: a warp turns a block below the diagonal into its part of the factor.
 
-use super::columns::GROUP;
+use super::columns::PANEL;
 use super::{BLOCK, Block, Columns};
+use core::array::from_fn;
 use simt::Real;
 use simt::warp::lane_id;
 
@@ -11,15 +12,18 @@ use simt::warp::lane_id;
 pub fn solve<T: Real>(block: Block<T>, factor: Columns<T>, padding: u32) {
     let own_row = block.at(lane_id(), 0);
     let mut row: [T; BLOCK as usize] = own_row.load_array();
-    for group in 0..BLOCK as usize / GROUP {
-        if ((group + 1) * GROUP) as u32 <= padding {
+    for panel in 0..BLOCK as usize / PANEL {
+        let first = panel * PANEL;
+        if (first + PANEL) as u32 <= padding {
             continue;
         }
-        let scales: [T; GROUP] = factor.inverse_diagonal().at((group * GROUP) as u32).load_array();
-        for j in group * GROUP..(group + 1) * GROUP {
-            row[j] *= scales[j % GROUP];
-            factor.eliminate(&mut row, j);
+        let scales: [T; PANEL] = factor.inverse_diagonal().at(first as u32).load_array();
+        for j in first..first + PANEL {
+            let solved = row[j] * scales[j - first];
+            row[j] = solved;
+            factor.eliminate(&mut row, solved, j as u32, j + 1..first + PANEL);
         }
+        own_row.at(first as u32).store_array::<PANEL>(from_fn(|j| row[first + j]));
+        factor.update_rest(&mut row, first, |j| own_row.at(j).load());
     }
-    own_row.store_array(row);
 }

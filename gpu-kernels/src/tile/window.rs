@@ -45,8 +45,14 @@ impl<T: Real> Window<T> {
     }
 
     #[inline(always)]
-    pub(super) fn is_diagonal(self) -> bool {
-        self.top == self.left
+    pub(super) fn meets_upper_triangle(self) -> bool {
+        self.top <= self.left
+    }
+
+    /// The elements from the start of a piece up to and including the matrix's diagonal.
+    #[inline(always)]
+    pub(super) fn lower_elements(self, piece: Piece<T>) -> u32 {
+        (self.top + piece.row as i32 + 1 - self.left - piece.column as i32).max(0) as u32
     }
 
     #[inline(always)]

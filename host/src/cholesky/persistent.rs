@@ -5,7 +5,7 @@ use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
 use gpu_kernels::Matrices;
-use gpu_kernels::cholesky::persistent::{self, Args, Exchange, Schedule};
+use gpu_kernels::cholesky::persistent::{self, Args, Exchange, Schedule, Stopwatch};
 use gpu_kernels::cholesky::{Failures, Problem, begin, finish};
 use gpu_kernels::tile::{Scales, TILE, TILE_THREADS};
 use simt::Global;
@@ -136,9 +136,9 @@ impl<T: Kernels> Persistent<T> {
     pub unsafe fn factor(&self, stream: Stream<'_>, blocks: u32, args: Args<T>) -> Result<()> {
         let tasks = args.schedule.count * args.schedule.tasks_per_matrix();
         let grid = Grid::new(blocks.min(tasks), TILE_THREADS).shared_bytes(persistent::shared_bytes::<T>());
-        let laps = stream.recorder.map_or(Global::NULL, |recorder| recorder.laps());
+        let stopwatch = stream.recorder.map_or(Stopwatch::OFF, |recorder| recorder.stopwatch());
         // SAFETY: the caller's promise. The kernel works with any number of blocks.
-        unsafe { self.factor.launch(stream, grid, Args { laps, ..args }) }
+        unsafe { self.factor.launch(stream, grid, Args { stopwatch, ..args }) }
     }
 
     /// # Safety
@@ -170,7 +170,7 @@ impl<T: Kernels> Workspace<T> {
                 ..self.exchange
             },
             failures: self.failures,
-            laps: Global::NULL,
+            stopwatch: Stopwatch::OFF,
             schedule,
             first_pivot: 0,
         }

@@ -57,24 +57,32 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// The built-in choice.
+    /// The built-in choice. Its thresholds are where the tuner's rankings on an H200 change.
     pub fn choose(self, device: &Properties) -> Tier {
         let blocks = self.n.div_ceil(BLOCK);
         let on_chip = Tier::OnChip { warps: blocks.next_power_of_two().min(on_chip::MAX_WARPS) };
         match self.n {
             _ if self.allows(Tier::Tiny, device) => Tier::Tiny,
-            ..=32 => Tier::Warp,
-            ..=256 if self.allows(on_chip, device) => on_chip,
-            ..=6144 => Tier::Persistent { group: self.group(device, 4), residency: 3 },
-            _ => Tier::Blocked(Blocking { panel: 1024, update: 2048, tail: 4096, look_ahead: 0 }),
+            0..=32 => Tier::Warp,
+            33..=224 if self.allows(on_chip, device) => on_chip,
+            33..=10240 => Tier::Persistent { group: self.group(device, 16), residency: self.residency(device) },
+            _ => Tier::Blocked(Blocking { panel: 1024, update: 1024, tail: 8192, look_ahead: 0 }),
         }
     }
 
-    /// The group whose tasks are `waves` times as many as the multiprocessors.
+    /// The group whose tasks are `waves` times as many as the multiprocessors, if that makes several groups.
     fn group(self, device: &Properties, waves: u32) -> u32 {
         let tiles = self.n.div_ceil(TILE);
         let group = (waves * device.multiprocessors).div_ceil((tiles * tiles / 2).max(1));
         if self.count <= 4 * group as usize { u32::MAX } else { group }
+    }
+
+    /// Just enough blocks to finish the other tiles in the time that the chain of pivots takes.
+    fn residency(self, device: &Properties) -> u32 {
+        // Counted in links of the chain: a task takes about one, and each of its products a tenth.
+        let tiles = f64::from(self.n.div_ceil(TILE));
+        let work = self.count as f64 * (tiles * tiles / 2.0 + tiles.powi(3) / 60.0);
+        ((work / tiles / f64::from(device.multiprocessors)).ceil() as u32).clamp(1, 3)
     }
 
     /// The built-in choice, and its rivals.
@@ -83,19 +91,27 @@ impl Shape {
         if self.n > 16 {
             tiers.extend([1, 2, 4, 8].map(|warps| Tier::OnChip { warps }));
         }
-        if (65..=8192).contains(&self.n) {
+        if (65..=16384).contains(&self.n) {
             tiers.extend([1, 2, 3].map(|residency| Tier::Persistent { group: u32::MAX, residency }));
             tiers.extend(
-                [2, 4, 8, 16]
-                    .map(|waves| Tier::Persistent { group: self.group(device, waves), residency: 3 }),
+                [8, 16, 32].map(|waves| Tier::Persistent { group: self.group(device, waves), residency: 3 }),
             );
         }
-        if self.n >= 4096 {
-            let reduced = self.precision != Precision::Accurate;
-            for panel in if reduced { [1024, 2048] } else { [512, 1024] } {
-                for (update, tail, look_ahead) in
-                    [(1024, 2048, 0), (2048, 2048, 0), (2048, 4096, 0), (2048, 2048, 32), (2048, 2048, 396)]
-                {
+        if self.n >= 6144 {
+            let ahead = if self.precision == Precision::Accurate { 3 * device.multiprocessors } else { 48 };
+            let panels: &[u32] = match (self.is_f64, self.precision) {
+                (true, _) => &[256, 512, 1024],
+                (false, Precision::Accurate) => &[1024, 1536],
+                (false, _) => &[1024, 2048],
+            };
+            for &panel in panels {
+                for (update, tail, look_ahead) in [
+                    (1024, 4096, 0),
+                    (1024, 8192, 0),
+                    (2048, 8192, 0),
+                    (1024, 4096, ahead),
+                    (1024, 8192, ahead),
+                ] {
                     tiers.push(Tier::Blocked(Blocking { panel, update, tail, look_ahead }));
                 }
             }

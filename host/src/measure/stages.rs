@@ -3,8 +3,7 @@
 use super::Timer;
 use crate::device::Event;
 use crate::{Buffer, Context, Result, Stream};
-use gpu_kernels::cholesky::persistent::LAPS;
-use simt::Global;
+use gpu_kernels::cholesky::persistent::{LAPS, Stopwatch};
 use std::cell::RefCell;
 
 /// The time of one kind of work in a call.
@@ -22,19 +21,19 @@ pub struct Stage {
 /// Collects an event at the end of each stage of a stream.
 pub(crate) struct Recorder {
     ends: RefCell<Vec<(&'static str, Event)>>,
-    laps: Buffer<u32>,
+    moments: Buffer<u32>,
 }
 
 impl Recorder {
     pub fn end_stage(&self, name: &'static str) -> Result<()> {
-        let event = Event::new(self.laps.context())?;
+        let event = Event::new(self.moments.context())?;
         event.record()?;
         self.ends.borrow_mut().push((name, event));
         Ok(())
     }
 
-    pub fn laps(&self) -> Global<u32> {
-        self.laps.global()
+    pub fn stopwatch(&self) -> Stopwatch {
+        Stopwatch(self.moments.global())
     }
 }
 
@@ -42,7 +41,7 @@ impl Recorder {
 /// events between stages add a little time of their own.
 pub fn stages(ctx: &Context, mut work: impl FnMut(Stream<'_>) -> Result<()>) -> Result<Vec<Stage>> {
     work(ctx.stream())?;
-    let recorder = Recorder { ends: RefCell::default(), laps: Buffer::zeros(ctx, LAPS.len())? };
+    let recorder = Recorder { ends: RefCell::default(), moments: Buffer::zeros(ctx, LAPS.len() + 1)? };
     let timer = Timer::new(ctx)?;
     timer.flush()?;
     recorder.end_stage("")?;
@@ -56,7 +55,9 @@ pub fn stages(ctx: &Context, mut work: impl FnMut(Stream<'_>) -> Result<()>) -> 
             None => stages.push(Stage { name, microseconds, in_chain: false }),
         }
     }
-    let laps = LAPS.into_iter().zip(recorder.laps.to_vec()?).filter(|&(_, nanoseconds)| nanoseconds > 0);
+    let moments = recorder.moments.to_vec()?;
+    let totals = moments.array_windows().map(|[start, end]| end.wrapping_sub(*start));
+    let laps = LAPS.into_iter().zip(totals).filter(|&(_, nanoseconds)| nanoseconds > 0);
     stages.extend(laps.map(|(name, nanoseconds)| Stage {
         name,
         microseconds: f64::from(nanoseconds) / 1e3,

@@ -16,6 +16,8 @@ const FLAGS: &[&str] = &[
     "-Cpanic=immediate-abort",
     // This pass copies barriers and shuffles into both arms of a branch, which splits the warp.
     "-Zmir-enable-passes=-JumpThreading",
+    // So does LLVM with a call, unless it is told that the function may hold one.
+    "-Cllvm-args=-force-attribute=convergent",
     // An array stays in registers only if the loops that index it are unrolled.
     "-Cllvm-args=-unroll-threshold=20000",
     // A call on the GPU passes its arrays through local memory.

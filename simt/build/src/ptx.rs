@@ -34,7 +34,9 @@ fn module(shared: &str, entry: &str) -> Result<Module> {
         Some((threads, "0")) => format!(".maxntid {threads}"),
         Some((threads, blocks)) => format!(".maxntid {threads}\n.minnctapersm {blocks}"),
         None => {
-            return Err(Error(format!("kernel {name} has no launch bounds: declare it with `simt::kernel!`")));
+            return Err(Error(format!(
+                "kernel {name} has no launch bounds: declare it with `simt::kernel!`"
+            )));
         }
     };
     let entry = entry.replacen("\n{", &format!("\n{directives}\n{{"), 1);

@@ -6,9 +6,10 @@ use std::collections::VecDeque;
 
 struct Copy {
     to: u32,
-    /// `None` fills with zeros.
-    from: Option<u64>,
+    from: u64,
     bytes: u32,
+    /// How many of those are read. The rest are zeros.
+    read: u32,
 }
 
 /// One thread's `cp.async` copies, each with the number of its group.
@@ -41,30 +42,36 @@ impl CopyBarriers {
 }
 
 impl Thread<'_> {
-    fn source(&self, from: u64, bytes: u32) -> &[u32] {
-        let start = self.block.device.memory.access(from, bytes as usize, bytes.min(16) as usize);
+    fn source(&self, copy: &Copy) -> &[u32] {
+        if copy.read == 0 {
+            return &[];
+        }
+        let start =
+            self.block.device.memory.access(copy.from, copy.read as usize, copy.bytes.min(16) as usize);
         // SAFETY: `access` checked bounds and alignment, and no thread runs while the slice lives.
-        unsafe { std::slice::from_raw_parts(start.cast(), bytes as usize / 4) }
+        unsafe { std::slice::from_raw_parts(start.cast(), copy.read as usize / 4) }
     }
 
-    fn issue(&self, to: u32, from: Option<u64>, bytes: u32) -> Copy {
-        if let Some(from) = from {
-            self.source(from, bytes);
+    fn issue(&self, copy: Copy) -> Copy {
+        if copy.read > copy.bytes || !copy.read.is_multiple_of(4) {
+            fault(format_args!("a copy of {} bytes cannot read {}", copy.bytes, copy.read));
         }
-        self.block.shared.reserve(self.observer(), to, bytes);
-        Copy { to, from, bytes }
+        self.source(&copy);
+        self.block.shared.reserve(self.observer(), copy.to, copy.bytes);
+        copy
     }
 
     fn land(&self, copy: &Copy, thread: Option<u16>) {
-        let words = match copy.from {
-            Some(from) => self.source(from, copy.bytes),
-            None => &[0; 4][..copy.bytes as usize / 4],
-        };
+        let (mut words, mut padded) = (self.source(copy), [0; 4]);
+        if copy.read < copy.bytes {
+            padded[..words.len()].copy_from_slice(words);
+            words = &padded[..copy.bytes as usize / 4];
+        }
         self.block.shared.land(thread, self.observer().now, copy.to, words);
     }
 
-    pub fn start_copy(&self, to: u32, from: Option<u64>, bytes: u32) {
-        let copy = self.issue(to, from, bytes);
+    pub fn start_copy(&self, to: u32, from: u64, bytes: u32, read: u32) {
+        let copy = self.issue(Copy { to, from, bytes, read });
         let mut copies = self.copies.borrow_mut();
         let group = copies.committed;
         copies.pending.push_back((group, copy));
@@ -98,7 +105,7 @@ impl Thread<'_> {
         if bytes == 0 || !bytes.is_multiple_of(16) {
             fault(format_args!("misaligned bulk copy: {bytes} bytes are no positive multiple of 16"));
         }
-        let copy = self.issue(to, Some(from), bytes);
+        let copy = self.issue(Copy { to, from, bytes, read: bytes });
         self.block.barriers.borrow_mut().get(barrier).pending.push(copy);
     }
 

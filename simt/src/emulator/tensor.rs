@@ -2,7 +2,6 @@
 //!
 //! Hopper multiplies FP16 values exactly, aligns the 16 products and the accumulator to the largest
 //! of their exponents, drops what lies more than 25 bits below it, adds, and truncates the sum to FP32.
-#![expect(clippy::needless_range_loop, reason = "the indices are those of the matrix product")]
 
 use crate::mma::accumulator_position;
 use half::f16;

@@ -12,7 +12,7 @@ pub const THREADS: u32 = 64;
 kernel! {
     /// For each width of word in turn, reverses 64 of them through shared memory into 256 output words.
     pub const SHARED: Kernel<Args> = shared, max_threads = THREADS;
-    /// The same by asynchronous copies, with every third word left out and zeroed.
+    /// The same by asynchronous copies, of which thread t reads only the first `t % 5 * 4` bytes.
     pub const COPIES: Kernel<Args> = copies, max_threads = THREADS;
     /// Brings three runs of 256 words in by bulk copies, through one barrier, and swaps each one's halves.
     pub const BULK_COPIES: Kernel<Args> = bulk_copies, max_threads = THREADS;
@@ -57,7 +57,11 @@ fn copies(args: Args) {
 #[inline(always)]
 fn start<T: Word>(args: Args, part: u32) {
     let (thread, to) = (thread_idx_x(), Shared::<u32>::base().at(256 * part).cast::<T>());
-    copy::start_or_zero(to.at(thread), args.input.cast().at(thread), thread % 3 != 0);
+    copy::start_prefix(
+        to.at(thread),
+        args.input.cast().at(thread),
+        (thread % 5 * 4).min(size_of::<T>() as u32),
+    );
     copy::commit();
 }
 

@@ -63,8 +63,8 @@ impl Exchange {
 /// A block's shared memory. The first line serves the products, and the second what follows them:
 ///
 /// ```text
-///   | ring of slabs                         |  | barriers | unscale | ticket |
-///   | packed, then diagonal | tile | record |
+///   | ring of slabs                       |  | barriers | scales | unscale | ticket |
+///   | diagonal or packed | tile | record |
 /// ```
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
@@ -74,7 +74,9 @@ pub(super) struct Scratch<T> {
     pub tile: Tile<T>,
     pub record: Record<T>,
     pub barriers: Shared<u64>,
-    /// The reciprocal of each row's scale.
+    /// The input's scale for each row of the tile, and then for each column.
+    pub scales: Shared<T>,
+    /// The reciprocal of the output's scale for each row.
     pub unscale: Shared<T>,
     pub ticket: Shared<u32>,
 }
@@ -83,7 +85,8 @@ impl<T: Element> Scratch<T> {
     const TILE_AT: u32 = max(T::SLABS * SLAB_BYTES, Tile::<T>::BYTES);
     const RECORD_AT: u32 = Self::TILE_AT + Tile::<T>::BYTES;
     const BARRIERS_AT: u32 = max(Pipeline::RING_BYTES, Self::RECORD_AT + Record::<T>::CHUNKS * 16);
-    const UNSCALE_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
+    const SCALES_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
+    const UNSCALE_AT: u32 = Self::SCALES_AT + 2 * TILE * size_of::<T>() as u32;
     const TICKET_AT: u32 = Self::UNSCALE_AT + TILE * size_of::<T>() as u32;
     pub const BYTES: u32 = Self::TICKET_AT + 4;
 
@@ -97,6 +100,7 @@ impl<T: Element> Scratch<T> {
             tile: Tile(bytes.at(Self::TILE_AT).cast()),
             record: Record(bytes.at(Self::RECORD_AT).cast()),
             barriers: bytes.at(Self::BARRIERS_AT).cast(),
+            scales: bytes.at(Self::SCALES_AT).cast(),
             unscale: bytes.at(Self::UNSCALE_AT).cast(),
             ticket: bytes.at(Self::TICKET_AT).cast(),
         }

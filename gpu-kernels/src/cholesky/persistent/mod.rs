@@ -26,19 +26,19 @@ mod transfer;
 
 pub use memory::Exchange;
 pub use schedule::Schedule;
-pub use stopwatch::LAPS;
+pub use stopwatch::{LAPS, Stopwatch};
 
 use super::Failures;
 use crate::Matrices;
 use crate::tile::packed::{self, Chunk, SLAB_CHUNKS};
-use crate::tile::{Accumulator, Element, Pipeline, Scales, TILE, TILE_THREADS};
-use memory::Scratch;
+use crate::tile::{Accumulator, Element, Pipeline, Scales, TILE, TILE_THREADS, Tile};
+use memory::{Row, Scratch};
 use schedule::{Cursor, Task};
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::warp_id;
+use simt::warp::{warp_id, warp_shuffle_idx};
 use simt::wgmma::swizzled;
-use simt::{Global, atomic, kernel};
-use stopwatch::{Lap, Stopwatch};
+use simt::{atomic, copy, kernel, rolled};
+use stopwatch::Moment;
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -59,8 +59,8 @@ pub struct Args<T> {
     pub exchange: Exchange,
     /// Where failures are recorded.
     pub failures: Failures,
-    /// Counters for the nanoseconds of the [`LAPS`] of matrix 0, or null.
-    pub laps: Global<u32>,
+    /// Times the chain of pivots of matrix 0.
+    pub stopwatch: Stopwatch,
     /// The shape, and the order of work.
     pub schedule: Schedule,
     /// The number of the first pivot, for reporting.
@@ -68,8 +68,8 @@ pub struct Args<T> {
 }
 
 kernel! {
-    /// For f32.
-    pub const CHOLESKY_PERSISTENT_F32: Kernel<Args<f32>> = cholesky, max_threads = TILE_THREADS, min_blocks = 3;
+    /// For f32. Only Hopper has the shared memory for three blocks.
+    pub const CHOLESKY_PERSISTENT_F32: Kernel<Args<f32>> = cholesky, max_threads = TILE_THREADS, min_blocks = if simt::BUILT_FOR_HOPPER { 3 } else { 2 };
     /// For f64.
     pub const CHOLESKY_PERSISTENT_F64: Kernel<Args<f64>> = cholesky, max_threads = TILE_THREADS, min_blocks = 2;
 }
@@ -83,8 +83,8 @@ pub const fn shared_bytes<T: Element>() -> u32 {
 const HERALD: u32 = TILE_THREADS - 1;
 
 fn cholesky<T: Element>(args: Args<T>) {
-    let (scratch, warp) = (Scratch::<T>::new(), warp_id());
-    let mut pipeline = Pipeline::new(scratch.ring, scratch.barriers, warp);
+    let scratch = Scratch::<T>::new();
+    let mut pipeline = Pipeline::new(scratch.ring, scratch.barriers);
     let mut cursor = Cursor::default();
     loop {
         if thread_idx_x() == 0 {
@@ -92,9 +92,11 @@ fn cholesky<T: Element>(args: Args<T>) {
         }
         Pipeline::release();
         sync_threads(); // The ticket is there, and the last task has left shared memory.
-        let ticket = simt::warp::warp_shuffle_idx(scratch.ticket.load(), 0);
+        // The shuffle tells ptxas that all lanes have the same task.
+        let ticket = warp_shuffle_idx(scratch.ticket.load(), 0);
         let Some(task) = args.schedule.task(&mut cursor, ticket) else { return };
-        Worker { args: &args, scratch, task, warp }.run(&mut pipeline);
+        Worker { args: &args, scratch, task, warp: warp_id(), leads: args.schedule.leads(task) }
+            .run(&mut pipeline);
     }
 }
 
@@ -104,90 +106,86 @@ struct Worker<'a, T> {
     scratch: Scratch<T>,
     task: Task,
     warp: u32,
+    leads: bool,
 }
 
 impl<T: Element> Worker<'_, T> {
     #[inline(always)]
     fn run(&self, pipeline: &mut Pipeline) {
-        let Self { args, scratch, task, warp } = *self;
-        let (leads, has_tile) = (args.schedule.leads(task), task.stage > 0);
-        let column = task.stage.saturating_sub(1);
-        let row = |row: u32| args.exchange.row::<T>(args.schedule, task.matrix, row);
-        let (own, above) = (row(task.row), row(column));
+        let Self { task, leads, .. } = *self;
+        let (column, has_tile) = (task.stage.saturating_sub(1), task.stage > 0);
+        self.stage_scales(column);
+        let [tile, mut diagonal] = self.products(pipeline, column);
 
-        let mut tile = if has_tile { args.load(task, column, warp) } else { Accumulator::zeros(warp) };
-        let mut diagonal = if leads { args.load(task, task.row, warp) } else { Accumulator::zeros(warp) };
-        if thread_idx_x() < TILE {
-            let scale = args.output_scales.from(task.matrix, task.row * TILE).get(thread_idx_x());
-            scratch.unscale.at(thread_idx_x()).store(scale.invert_scale());
-        }
-
-        let wait_for = |slab: u32| {
-            let tiles = slab / T::SLABS + 1;
-            own.finished.wait(tiles).min(above.finished.wait(tiles)) * T::SLABS
-        };
-        pipeline.stream([own.slabs, above.slabs], column * T::SLABS, wait_for, |a, b| {
-            tile.subtract_slabs(a, b);
-            if leads {
-                diagonal.subtract_slabs(a, a);
-            }
-        });
+        self.for_each_tile(|tile, column| self.fetch(tile, column));
+        copy::wait_all();
+        sync_threads(); // The input and its scales are there.
+        self.add_input(tile, &mut diagonal);
 
         if has_tile {
-            tile.store(scratch.tile);
-            if warp == 0 {
-                above.finished.wait(column + 1);
-            }
-            sync_threads(); // All warps learn that the diagonal tile above is ready.
-        }
-        let mut stopwatch = Stopwatch::start(args.laps, leads && task.matrix == 0);
-        if has_tile {
-            scratch.record.fetch(above.record);
-            stopwatch.lap(Lap::Fetch);
-            scratch.record.solve(scratch.tile, warp);
-            stopwatch.lap(Lap::Solve);
-            self.pack(own.slabs.at(column * T::SLABS * SLAB_CHUNKS), leads);
+            self.solve(column);
+            self.pack(column);
         }
         if leads {
             self.update_diagonal(diagonal, has_tile);
-            stopwatch.lap(Lap::Update);
         }
         if has_tile && thread_idx_x() == HERALD {
-            own.finished.raise(column + 1);
+            self.row(task.row).finished.raise(column + 1);
         }
         if leads {
-            let first_pivot = args.first_pivot + task.row * TILE;
-            scratch
-                .record
-                .factor(scratch.diagonal, warp, |row| args.failures.pivot(task.matrix, first_pivot + row));
-            stopwatch.lap(Lap::Factor);
-            scratch.record.store(own.record);
-            sync_threads(); // The whole record is written.
-            if thread_idx_x() == HERALD {
-                own.finished.raise(task.row + 1);
-            }
-            stopwatch.lap(Lap::Publish);
+            self.factor_diagonal();
         }
 
         // Nothing waits for the output, so it comes last.
-        for j in column..task.stage + u32::from(leads) {
-            let finished = if j == task.row { scratch.diagonal } else { scratch.tile };
-            args.store(finished, scratch.unscale, task, j, warp);
-        }
-        args.store_split(scratch.tile, task);
+        self.for_each_tile(|tile, column| self.store(tile, column));
+        self.store_split();
     }
 
-    /// Packs the solved tile into the exchange and, to `keep` it, into shared memory.
+    /// Returns `−A·Bᵀ` and, for a leading task, `−A·Aᵀ`.
     #[inline(always)]
-    fn pack(&self, to: Global<Chunk>, keep: bool) {
+    fn products(&self, pipeline: &mut Pipeline, column: u32) -> [Accumulator<T>; 2] {
+        let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];
+        let (a, b) = (self.row(self.task.row), self.row(column));
+        let wait_for = |slab: u32| {
+            let tiles = slab / T::SLABS + 1;
+            a.finished.wait(tiles).min(b.finished.wait(tiles)) * T::SLABS
+        };
+        pipeline.stream(self.warp, [a.slabs, b.slabs], column * T::SLABS, wait_for, |a, b| {
+            tile.subtract_slabs(a, b);
+            if self.leads {
+                diagonal.subtract_slabs(a, a);
+            }
+        });
+        [tile, diagonal]
+    }
+
+    /// Waits for the diagonal tile above, and solves the tile against it.
+    #[inline(always)]
+    fn solve(&self, column: u32) {
+        let above = self.row(column);
+        if self.warp == 0 {
+            above.finished.wait(column + 1);
+        }
+        sync_threads(); // All warps learn that it is ready.
+        self.note(Moment::Ready);
+        self.scratch.record.fetch(above.record);
+        self.note(Moment::Fetched);
+        self.scratch.record.solve(self.scratch.tile, self.warp);
+        self.note(Moment::Solved);
+    }
+
+    /// Packs the solved tile into the exchange and, for a leading task, into shared memory.
+    #[inline(always)]
+    fn pack(&self, column: u32) {
+        let to = self.row(self.task.row).slabs.at(column * T::SLABS * SLAB_CHUNKS);
         packed::pack(self.scratch.tile, |slab, row, chunk, value| {
             let place = slab * SLAB_CHUNKS + swizzled(row, chunk);
             to.at(place).store(value);
-            if keep {
+            if self.leads {
                 self.scratch.packed.at(place).store(value);
             }
         });
-        if keep {
+        if self.leads {
             Pipeline::release();
         }
         sync_threads(); // The whole tile is written.
@@ -196,12 +194,52 @@ impl<T: Element> Worker<'_, T> {
     /// Subtracts `T·Tᵀ` from the diagonal tile, and moves that to shared memory.
     #[inline(always)]
     fn update_diagonal(&self, mut diagonal: Accumulator<T>, has_tile: bool) {
-        for slab in 0..if has_tile { T::SLABS } else { 0 } {
+        for slab in 0..rolled(if has_tile { T::SLABS } else { 0 }) {
             let slab = self.scratch.packed.at(slab * SLAB_CHUNKS);
             diagonal.subtract_slabs(slab, slab);
         }
         sync_threads(); // The diagonal tile takes the packed one's place.
         diagonal.store(self.scratch.diagonal);
         sync_threads();
+        self.note(Moment::Updated);
+    }
+
+    /// Factors the diagonal tile, and publishes its record.
+    #[inline(always)]
+    fn factor_diagonal(&self) {
+        let Self { args, scratch, task, warp, .. } = *self;
+        let first_pivot = args.first_pivot + task.row * TILE;
+        scratch
+            .record
+            .factor(scratch.diagonal, warp, |row| args.failures.pivot(task.matrix, first_pivot + row));
+        self.note(Moment::Factored);
+        let own = self.row(task.row);
+        scratch.record.store(own.record);
+        sync_threads(); // The whole record is written.
+        if thread_idx_x() == HERALD {
+            own.finished.raise(task.row + 1);
+        }
+        self.note(Moment::Published);
+    }
+
+    /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
+    #[inline(always)]
+    fn for_each_tile(&self, work: impl Fn(Tile<T>, u32)) {
+        let Self { scratch, task, leads, .. } = *self;
+        for column in task.stage.saturating_sub(1)..task.stage + u32::from(leads) {
+            work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
+        }
+    }
+
+    #[inline(always)]
+    fn row(&self, row: u32) -> Row {
+        self.args.exchange.row::<T>(self.args.schedule, self.task.matrix, row)
+    }
+
+    #[inline(always)]
+    fn note(&self, moment: Moment) {
+        if self.leads && self.task.matrix == 0 && self.task.stage > 0 {
+            self.args.stopwatch.note(moment);
+        }
     }
 }

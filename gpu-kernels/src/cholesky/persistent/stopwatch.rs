@@ -3,39 +3,34 @@
 use simt::thread::{nanoseconds, thread_idx_x};
 use simt::{Global, atomic};
 
-/// The parts of a leading task, from the moment that the diagonal tile above it is ready.
+/// The moments in a leading task, from when the diagonal tile above it is ready.
 #[derive(Clone, Copy)]
-pub(super) enum Lap {
-    Fetch,
-    Solve,
-    Update,
-    Factor,
-    Publish,
+pub(super) enum Moment {
+    Ready,
+    Fetched,
+    Solved,
+    Updated,
+    Factored,
+    Published,
 }
 
-/// The names of the laps, in the order of their counters.
+/// The names of the laps between those moments.
 pub const LAPS: [&str; 5] = ["fetch diagonal", "row solve", "pack and update", "factor", "publish"];
 
-/// Adds the nanoseconds of each lap to a counter, or does nothing.
-pub(super) struct Stopwatch {
-    totals: Global<u32>,
-    last: u32,
-}
+/// A counter for each moment, which sums its times with wrapping. So the difference of two neighbours
+/// is the total of a lap, and the kernel spends no register on remembering when the lap began.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Stopwatch(pub Global<u32>);
 
 impl Stopwatch {
-    /// A stopwatch that runs in thread 0, if it is `wanted` and there are counters.
-    #[inline(always)]
-    pub fn start(totals: Global<u32>, wanted: bool) -> Self {
-        let totals = if wanted && thread_idx_x() == 0 { totals } else { Global::NULL };
-        Self { totals, last: if totals.is_null() { 0 } else { nanoseconds() } }
-    }
+    /// A stopwatch that does nothing.
+    pub const OFF: Self = Self(Global::NULL);
 
     #[inline(always)]
-    pub fn lap(&mut self, lap: Lap) {
-        if !self.totals.is_null() {
-            let now = nanoseconds();
-            atomic::fetch_add(self.totals.at(lap as u32), now.wrapping_sub(self.last));
-            self.last = now;
+    pub(super) fn note(self, moment: Moment) {
+        if !self.0.is_null() && thread_idx_x() == 0 {
+            atomic::fetch_add(self.0.at(moment as u32), nanoseconds());
         }
     }
 }

@@ -1,60 +1,73 @@
 //! A task's traffic with the caller's matrices: scaling on the way in, and undoing it on the way out.
 
-use super::Args;
-use super::schedule::Task;
+use super::Worker;
 use crate::tile::{Accumulator, BLOCK, Element, SCALED_BOUND, TILE, Tile, Window, packed};
 use simt::Shared;
+use simt::thread::thread_idx_x;
+use simt::warp::lane_id;
 
-impl<T: Element> Args<T> {
-    /// Tile (`task.row`, `column`) of `S·A·S`, with zeros above the diagonal.
+impl<T: Element> Worker<'_, T> {
+    /// Brings the scales of the task's rows and columns into shared memory. A barrier must follow.
+    #[inline(always)]
+    pub(super) fn stage_scales(&self, column: u32) {
+        let Self { args, scratch, task, .. } = *self;
+        let (thread, offset) = (thread_idx_x(), thread_idx_x() % TILE);
+        let first = if thread < TILE { task.row * TILE } else { column * TILE };
+        let scale = args.input_scales.from(task.matrix, first).get(offset);
+        let unscale = args.output_scales.from(task.matrix, task.row * TILE).get(offset).invert_scale();
+        scratch.scales.at(thread).store(scale);
+        if thread < TILE {
+            scratch.unscale.at(thread).store(unscale);
+        }
+    }
+
+    /// Starts copying the lower triangle's part of the task's tile in `column` of A: a block to a warp.
     ///
     /// Rows past the end of A are those of a multiple of the identity. In the square part that keeps
     /// the padding positive definite; below it, it makes the row solve yield the triangular inverse.
     #[inline(always)]
-    pub(super) fn load(&self, task: Task, column: u32, warp: u32) -> Accumulator<T> {
-        let a = self.a.get(task.matrix);
-        let mut tile = Accumulator::zeros(warp);
-        let (top, left) = (task.row * TILE + tile.origin().0, column * TILE + tile.origin().1);
-        let origin = crate::Matrix { start: a.at(top, left), ..a };
-        let width = self.schedule.columns * TILE;
-        let identity_top = if top >= width { top - width } else { top };
-
-        if column < task.row && (task.row + 1) * TILE <= a.rows {
-            tile.update(|down, right, _| origin.at(down, right).load());
-        } else {
-            tile.update(|down, right, _| match top + down < a.rows {
-                true if left + right <= top + down => origin.at(down, right).load(),
-                false if left + right == identity_top + down => T::from_f64(SCALED_BOUND.into()),
-                _ => T::ZERO,
-            });
+    pub(super) fn fetch(&self, tile: Tile<T>, column: u32) {
+        let (i, j) = (2 * self.task.row + self.warp / 2, 2 * column + self.warp % 2);
+        let (a, block) = (self.args.a.get(self.task.matrix), tile.block(self.warp / 2, self.warp % 2));
+        block.fetch_lower(Window::new(a, i, j, 0));
+        if (i == j || i == j + 2 * self.args.schedule.columns) && i * BLOCK + lane_id() >= a.rows {
+            block.at(lane_id(), lane_id()).store(T::from_f64(SCALED_BOUND.into()));
         }
-
-        if !self.input_scales.is_none() {
-            let (rows, columns) =
-                (self.input_scales.from(task.matrix, top), self.input_scales.from(task.matrix, left));
-            let row_scales = [rows.get(0), rows.get(8)];
-            let column_scales: [[T; 2]; 8] = core::array::from_fn(|patch| {
-                [columns.get(8 * patch as u32), columns.get(8 * patch as u32 + 1)]
-            });
-            let mut finite = true;
-            tile.update(|down, right, value| {
-                finite &= value.is_finite();
-                value * row_scales[down as usize / 8] * column_scales[right as usize / 8][right as usize % 2]
-            });
-            if !finite {
-                self.failures.not_finite(task.matrix);
-            }
-        }
-        tile
     }
 
-    /// Writes tile (`task.row`, `column`) of L, and zeros in its mirror image: a block to a warp.
+    /// Adds `S·A·S` to the products: into the fetched tile, and from the fetched diagonal tile.
     #[inline(always)]
-    pub(super) fn store(&self, tile: Tile<T>, unscale: Shared<T>, task: Task, column: u32, warp: u32) {
-        let l = self.l.get(task.matrix);
+    pub(super) fn add_input(&self, tile: Accumulator<T>, diagonal: &mut Accumulator<T>) {
+        let Self { args, scratch, task, leads, .. } = *self;
+        let (row, column) = tile.origin();
+        let row_scales = [scratch.scales.at(row).load(), scratch.scales.at(row + 8).load()];
+        let mut finite = true;
+        let mut add = |input: Tile<T>, column_scales: Shared<T>, down: u32, right: u32, sum: T| {
+            let value = Tile(input.at(row, column)).at(down, right).load();
+            finite &= value.is_finite();
+            (value * row_scales[down as usize / 8]).mul_add(column_scales.at(column).at(right).load(), sum)
+        };
+        if task.stage > 0 {
+            tile.store_with(scratch.tile, |down, right, sum| {
+                add(scratch.tile, scratch.scales.at(TILE), down, right, sum)
+            });
+        }
+        if leads {
+            diagonal.update(|down, right, sum| add(scratch.diagonal, scratch.scales, down, right, sum));
+        }
+        if !finite && !args.input_scales.is_none() {
+            args.failures.not_finite(task.matrix);
+        }
+    }
+
+    /// Writes the task's tile in `column` of L, and zeros in its mirror image: a block to a warp.
+    #[inline(always)]
+    pub(super) fn store(&self, tile: Tile<T>, column: u32) {
+        let Self { args, scratch, task, warp, .. } = *self;
+        let l = args.l.get(task.matrix);
         let (i, j) = (2 * task.row + warp / 2, 2 * column + warp % 2);
         if j <= i {
-            let unscale = unscale.at(warp / 2 * BLOCK);
+            let unscale = scratch.unscale.at(warp / 2 * BLOCK);
             let block = tile.block(warp / 2, warp % 2);
             block.store_with(Window::new(l, i, j, 0), |row, _, value| value * unscale.at(row).load());
         }
@@ -63,15 +76,16 @@ impl<T: Element> Args<T> {
         }
     }
 
-    /// Writes a tile from below the square part to [`split`](Self::split), if that is wanted.
+    /// Writes a tile from below the square part to [`Args::split`](super::Args::split), if that is wanted.
     #[inline(always)]
-    pub(super) fn store_split(&self, tile: Tile<T>, task: Task) {
-        let split = self.split.get(task.matrix);
-        if split.rows == 0 || task.row < self.schedule.columns {
+    pub(super) fn store_split(&self) {
+        let Self { args, scratch, task, .. } = *self;
+        let split = args.split.get(task.matrix);
+        if split.rows == 0 || task.row < args.schedule.columns {
             return;
         }
-        let (top, part) = ((task.row - self.schedule.columns) * TILE, split.columns / 4);
-        packed::pack(tile, |slab, row, chunk, value| {
+        let (top, part) = ((task.row - args.schedule.columns) * TILE, split.columns / 4);
+        packed::pack(scratch.tile, |slab, row, chunk, value| {
             let first_part = split.at(top + row, 8 * (task.stage - 1) + 4 * slab + chunk % 4);
             if chunk < 4 {
                 first_part.store(value);
