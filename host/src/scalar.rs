@@ -2,7 +2,7 @@
 
 use crate::Plain;
 use crate::device::gemm::{Number, NumberKind};
-use gpu_kernels::cholesky::{Problem, begin, finish, on_chip, persistent, scale_in, tiny, warp};
+use gpu_kernels::cholesky::{Problem, begin, finish, on_chip, persistent, scale_in, tiny, warp, wide_warp};
 use gpu_kernels::measure::convert;
 use gpu_kernels::tile::Element;
 use simt::Kernel;
@@ -36,6 +36,7 @@ pub trait Kernels: Element + Number + Send + Sync {
     const TINY_SMALL: Kernel<tiny::Args<Self>>;
     const TINY_LARGE: Kernel<tiny::Args<Self>>;
     const WARP: Kernel<Problem<Self>>;
+    const WIDE_WARP: Kernel<Problem<Self>>;
     const ON_CHIP: Kernel<Problem<Self>>;
     const BEGIN: Kernel<begin::Args<Self>>;
     const PERSISTENT: Kernel<persistent::Args<Self>>;
@@ -51,6 +52,7 @@ impl Kernels for f32 {
     const TINY_SMALL: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_SMALL_F32;
     const TINY_LARGE: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_LARGE_F32;
     const WARP: Kernel<Problem<Self>> = warp::CHOLESKY_WARP_F32;
+    const WIDE_WARP: Kernel<Problem<Self>> = wide_warp::CHOLESKY_WIDE_WARP_F32;
     const ON_CHIP: Kernel<Problem<Self>> = on_chip::CHOLESKY_ON_CHIP_F32;
     const BEGIN: Kernel<begin::Args<Self>> = begin::CHOLESKY_BEGIN_F32;
     const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F32;
@@ -66,6 +68,7 @@ impl Kernels for f64 {
     const TINY_SMALL: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_SMALL_F64;
     const TINY_LARGE: Kernel<tiny::Args<Self>> = tiny::CHOLESKY_TINY_LARGE_F64;
     const WARP: Kernel<Problem<Self>> = warp::CHOLESKY_WARP_F64;
+    const WIDE_WARP: Kernel<Problem<Self>> = wide_warp::CHOLESKY_WIDE_WARP_F64;
     const ON_CHIP: Kernel<Problem<Self>> = on_chip::CHOLESKY_ON_CHIP_F64;
     const BEGIN: Kernel<begin::Args<Self>> = begin::CHOLESKY_BEGIN_F64;
     const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F64;

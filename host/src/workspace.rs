@@ -1,5 +1,6 @@
 //! Carves a plan's workspace into arrays.
 
+use gpu_kernels::Matrices;
 use simt::Global;
 
 /// cuBLAS wants this of its workspace, and it is enough for everything else.
@@ -20,6 +21,10 @@ impl Carver {
         let mut carver = Self { next: 1 };
         carve(&mut carver);
         carver.next as usize - 1
+    }
+
+    pub fn matrices<T: Copy>(&mut self, count: u32, rows: u32, columns: u32) -> Matrices<T> {
+        Matrices::dense(self.take(count as usize * rows as usize * columns as usize), rows, columns)
     }
 
     pub fn take<T>(&mut self, len: usize) -> Global<T> {

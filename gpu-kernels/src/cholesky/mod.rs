@@ -3,14 +3,14 @@
 //! | kernel | one matrix belongs to |
 //! |---|---|
 //! | [`tiny`] | a thread |
-//! | [`warp`] | a warp |
+//! | [`warp`], [`wide_warp`] | a warp |
 //! | [`on_chip`] | a block of threads, in shared memory |
 //! | [`persistent`] | the whole grid, between [`begin`] and [`finish`] |
 //!
 //! The blocked driver adds [`scale_in`] and [`scale_out`] around the persistent kernel and cuBLAS.
 //!
-//! A NaN or an infinity in the input always spoils a pivot. So the first three kernels, which leave
-//! the input alone until they are done, look for one only after a pivot has failed.
+//! A NaN or an infinity in the input always spoils a pivot. So the kernels that leave
+//! the input alone until they are done look for one only after a pivot has failed.
 
 pub mod begin;
 mod failure;
@@ -21,6 +21,7 @@ pub mod scale_in;
 pub mod scale_out;
 pub mod tiny;
 pub mod warp;
+pub mod wide_warp;
 
 pub use failure::Failures;
 

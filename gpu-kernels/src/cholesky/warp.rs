@@ -25,7 +25,7 @@ kernel! {
 }
 
 /// No solve follows, so one panel of the factor is enough.
-type LastColumns<T> = Columns<T, { PANEL as u32 }>;
+pub(super) type LastColumns<T> = Columns<T, { PANEL as u32 }>;
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {

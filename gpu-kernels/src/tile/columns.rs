@@ -38,15 +38,9 @@ impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
         self.0.at(KEPT * BLOCK)
     }
 
-    /// Applies the panel that starts at column `first` to the rest of a row. `multiplier(j)` is the
-    /// row's finished entry in column j.
+    /// Applies the panel that starts at column `first` to the rest of row `lane` of the same block.
     #[inline(always)]
-    pub(super) fn update_rest(
-        self,
-        row: &mut [T; BLOCK as usize],
-        first: usize,
-        multiplier: impl Fn(u32) -> T,
-    ) {
+    pub(super) fn update_rest(self, row: &mut [T; BLOCK as usize], lane: u32, first: usize) {
         let end = first + PANEL;
         if end < BLOCK as usize {
             // Unrolled, this has the compiler load all the columns at once, and registers spill.
@@ -54,7 +48,7 @@ impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
                 keep_rolled();
                 for column in 0..Self::AT_ONCE {
                     let j = first as u32 + pass * Self::AT_ONCE + column;
-                    self.eliminate(row, multiplier(j), j, end..BLOCK as usize);
+                    self.eliminate(row, self.column(j).at(lane).load(), j, end..BLOCK as usize);
                 }
             }
         }

@@ -51,7 +51,7 @@ pub fn factor<T: Real, const KEPT: u32>(
             columns.eliminate(&mut row, l, j as u32, j + 1..end);
         }
         own_row.at(first as u32).store_array::<PANEL>(from_fn(|j| row[first + j]));
-        columns.update_rest(&mut row, first, |j| columns.column(j).at(lane).load());
+        columns.update_rest(&mut row, lane, first);
         sync_warp(); // The next panel may take this one's place in `columns`.
     }
 

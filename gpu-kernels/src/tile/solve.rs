@@ -21,9 +21,8 @@ pub fn solve<T: Real>(block: Block<T>, factor: Columns<T>, padding: u32) {
         for j in first..first + PANEL {
             let solved = row[j] * scales[j - first];
             row[j] = solved;
-            factor.eliminate(&mut row, solved, j as u32, j + 1..first + PANEL);
+            factor.eliminate(&mut row, solved, j as u32, j + 1..BLOCK as usize);
         }
         own_row.at(first as u32).store_array::<PANEL>(from_fn(|j| row[first + j]));
-        factor.update_rest(&mut row, first, |j| own_row.at(j).load());
     }
 }

@@ -4,7 +4,10 @@ use super::BLOCK;
 use crate::Matrix;
 use core::ops::Range;
 use simt::warp::lane_id;
-use simt::{Global, Real, rolled};
+use simt::{Global, Real, keep_rolled, rolled};
+
+/// The rows in one pass of the loop over unaligned rows. More save loop overhead, and cost code.
+const SCALAR_RUN: u32 = 16;
 
 /// The part of a matrix that a block stands for. It may hang over any edge.
 #[derive(Clone, Copy)]
@@ -72,46 +75,68 @@ impl<T: Real> Window<T> {
     /// Deals the elements that are inside the matrix out to the lanes of a warp.
     #[inline(always)]
     pub(super) fn for_each_piece(self, mut visit: impl FnMut(Piece<T>)) {
-        let Matrix { start, row_stride, column_stride, .. } = self.matrix;
-        let address = |row: u32, column: u32| {
-            let (row, column) = (self.top + row as i32, self.left + column as i32);
-            start.offset(i64::from(row) * row_stride + i64::from(column) * column_stride)
-        };
-        let (rows, columns) = self.inside();
-        let lane = lane_id();
+        let (lane, (rows, columns)) = (lane_id(), self.inside());
+        let (height, width) = (rows.end - rows.start, columns.end - columns.start);
+        let vector = T::PER_VECTOR as u32;
 
         if self.matrix.has_vector_rows() {
-            let width = T::PER_VECTOR as u32;
-            let (top, column) = (lane / (BLOCK / width), lane % (BLOCK / width) * width);
-            let mut piece = Piece { row: top, column, global: address(top, column), is_vector: true };
-            let mut advance = |wanted: bool| {
-                if wanted {
-                    visit(piece);
-                }
-                (piece.row, piece.global) =
-                    (piece.row + width, piece.global.offset(i64::from(width) * row_stride));
-            };
+            let (top, column) = (lane / (BLOCK / vector), lane % (BLOCK / vector) * vector);
+            let mut pieces = self.pieces((top, column), (vector, 0), true);
             if !self.overhangs() {
-                (0..BLOCK / width).for_each(|_| advance(true));
+                (0..BLOCK / vector).for_each(|_| visit(pieces()));
             } else if columns.contains(&column) {
-                (0..rolled(BLOCK / width)).for_each(|step| advance(rows.contains(&(top + step * width))));
+                for _ in 0..rolled(BLOCK / vector) {
+                    let piece = pieces();
+                    if rows.contains(&piece.row) {
+                        visit(piece);
+                    }
+                }
             }
-            return;
+        } else if !self.overhangs() && self.matrix.is_row_major() {
+            let mut pieces = self.pieces((0, lane), (1, 0), false);
+            for _ in 0..rolled(BLOCK / SCALAR_RUN) {
+                keep_rolled();
+                (0..SCALAR_RUN).for_each(|_| visit(pieces()));
+            }
+        } else {
+            // Lanes lie along the direction that is dense in memory, unless the window is a mere sliver.
+            let along_rows =
+                if self.matrix.is_row_major() { 4 * width > height } else { 4 * height <= width };
+            let (first, step, steps, inside) = match along_rows {
+                true => ((rows.start, lane), (1, 0), height, columns.contains(&lane)),
+                false => ((lane, columns.start), (0, 1), width, rows.contains(&lane)),
+            };
+            if inside {
+                let mut pieces = self.pieces(first, step, false);
+                (0..steps).for_each(|_| visit(pieces()));
+            }
         }
+    }
 
-        // Lanes lie along the direction that is dense in memory, unless the window is a mere sliver.
-        let (height, width) = (rows.end - rows.start, columns.end - columns.start);
-        let along_rows = if self.matrix.is_row_major() { 4 * width > height } else { 4 * height <= width };
-        let (steps, lanes, stride) =
-            if along_rows { (rows, columns, row_stride) } else { (columns, rows, column_stride) };
-        let (down, right) = (u32::from(along_rows), u32::from(!along_rows));
-        if lanes.contains(&lane) {
-            let (mut row, mut column) = if along_rows { (steps.start, lane) } else { (lane, steps.start) };
-            let mut global = address(row, column);
-            for _ in steps {
-                visit(Piece { row, column, global, is_vector: false });
-                (row, column, global) = (row + down, column + right, global.offset(stride));
-            }
+    /// Yields a lane's pieces, from a first row and column in equal steps.
+    #[inline(always)]
+    fn pieces(
+        self,
+        (row, column): (u32, u32),
+        (down, right): (u32, u32),
+        is_vector: bool,
+    ) -> impl FnMut() -> Piece<T> {
+        let Matrix { start, row_stride, column_stride, .. } = self.matrix;
+        let offset = |row: i32, column: i32| i64::from(row) * row_stride + i64::from(column) * column_stride;
+        let (global, stride) = (
+            start.offset(offset(self.top + row as i32, self.left + column as i32)),
+            offset(down as i32, right as i32),
+        );
+        let mut next = Piece { row, column, global, is_vector };
+        move || {
+            let piece = next;
+            next = Piece {
+                row: piece.row + down,
+                column: piece.column + right,
+                global: piece.global.offset(stride),
+                is_vector,
+            };
+            piece
         }
     }
 }

@@ -8,7 +8,8 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Scalar, SpanMut, Stream, Triangle, View, ViewMut};
-use gpu_kernels::cholesky::{Problem, on_chip, tiny, warp};
+use gpu_kernels::cholesky::{Problem, on_chip, tiny, warp, wide_warp};
+use gpu_kernels::tile::BLOCK;
 use simt::Global;
 use simt::warp::WARP_SIZE;
 use std::fmt;
@@ -169,7 +170,7 @@ impl<T: Scalar> fmt::Debug for CholeskyPlan<T> {
 /// A tier with its kernels loaded.
 enum Driver<T> {
     Tiny(Function<tiny::Args<T>>),
-    Warp(Function<Problem<T>>),
+    Warp { function: Function<Problem<T>>, shared_bytes: u32 },
     OnChip { function: Function<Problem<T>>, warps: u32 },
     Persistent(Persistent<T>),
     Blocked(Box<Blocked<T>>),
@@ -180,7 +181,13 @@ impl<T: Kernels> Driver<T> {
         Ok(match tier {
             Tier::Tiny if shape.n as usize <= tiny::SMALL => Self::Tiny(Function::own(ctx, T::TINY_SMALL)?),
             Tier::Tiny => Self::Tiny(Function::own(ctx, T::TINY_LARGE)?),
-            Tier::Warp => Self::Warp(Function::own(ctx, T::WARP)?),
+            Tier::Warp if shape.n <= BLOCK => {
+                Self::Warp { function: Function::own(ctx, T::WARP)?, shared_bytes: warp::shared_bytes::<T>() }
+            }
+            Tier::Warp => Self::Warp {
+                function: Function::own(ctx, T::WIDE_WARP)?,
+                shared_bytes: wide_warp::shared_bytes::<T>(),
+            },
             Tier::OnChip { warps } => Self::OnChip { function: Function::own(ctx, T::ON_CHIP)?, warps },
             Tier::Persistent { group, residency } => {
                 Self::Persistent(Persistent::load(ctx, shape.n, group, residency)?)
@@ -191,7 +198,7 @@ impl<T: Kernels> Driver<T> {
 
     fn workspace_bytes(&self, count: u32) -> usize {
         match self {
-            Self::Tiny(_) | Self::Warp(_) | Self::OnChip { .. } => 0,
+            Self::Tiny(_) | Self::Warp { .. } | Self::OnChip { .. } => 0,
             Self::Persistent(driver) => Carver::measure(|carver| driver.carve(carver, count)),
             Self::Blocked(driver) => Carver::measure(|carver| driver.carve(carver, count)),
         }
@@ -213,10 +220,10 @@ impl<T: Kernels> Driver<T> {
                         tiny::Args::new(problem),
                     )?;
                 }
-                Self::Warp(function) => {
+                Self::Warp { function, shared_bytes } => {
                     function.launch(
                         stream,
-                        grid(warp::WARPS, warp::WARPS).shared_bytes(warp::shared_bytes::<T>()),
+                        grid(warp::WARPS, warp::WARPS).shared_bytes(*shared_bytes),
                         problem,
                     )?;
                 }

@@ -38,11 +38,13 @@ pub fn cases<T: Float>() -> Vec<Case> {
         precision: Precision::Accurate,
         sizes: sizes.into(),
     };
-    let blocked = |panel, look_ahead| Tier::Blocked(Blocking { panel, update: 64, tail: 64, look_ahead });
+    let blocked =
+        |panel, depth, look_ahead| Tier::Blocked(Blocking { panel, depth, update: 64, tail: 64, look_ahead });
     let mut cases = vec![
         case("tiny_small", Tier::Tiny, &[1, 2, 3, 5, 6]),
         case("tiny_large", Tier::Tiny, &[7, 10, if is_f32 { 16 } else { 12 }]),
         case("warp", Tier::Warp, &[1, 8, 13, 17, 20, 24, 25, 32, 31]),
+        case("wide_warp", Tier::Warp, &[33, 34, 36, 40, 39]),
         case("on_chip_1", Tier::OnChip { warps: 1 }, &[5, 32, 33, 64, 40]),
         case("on_chip_4", Tier::OnChip { warps: 4 }, &[63, 65, 96, 128, 100]),
         case("on_chip_8", Tier::OnChip { warps: 8 }, &[33, if is_f32 { 160 } else { 127 }, 97]),
@@ -52,12 +54,18 @@ pub fn cases<T: Float>() -> Vec<Case> {
             &[1, 63, 64, 65, 128, 129, 196],
         ),
         case("persistent_groups", Tier::Persistent { group: 2, residency: 3 }, &[65, 130]),
-        case("blocked", blocked(128, 0), &[64, 128, 129, 260]),
-        case("blocked_look_ahead", blocked(64, 2), &[65, 197]),
+        case("blocked", blocked(128, 128, 0), &[64, 128, 129, 260]),
+        case("blocked_look_ahead", blocked(64, if is_f32 { 64 } else { 128 }, 2), &[65, 197]),
     ];
     if is_f32 {
-        cases.push(Case { precision: Precision::Tf32, ..case("blocked_tf32", blocked(128, 0), &[129, 260]) });
-        cases.push(Case { precision: Precision::Fp16, ..case("blocked_fp16", blocked(64, 2), &[128, 197]) });
+        cases.push(Case {
+            precision: Precision::Tf32,
+            ..case("blocked_tf32", blocked(64, 192, 0), &[129, 260])
+        });
+        cases.push(Case {
+            precision: Precision::Fp16,
+            ..case("blocked_fp16", blocked(128, 256, 2), &[129, 390])
+        });
     }
     cases
 }

@@ -12,7 +12,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     let shapes =
         [(524_281, 2), (263_169, 10), (20_000_000, 1), (70_000, 33), (3000, 260), (300, 513), (9, 3001)];
     for (count, n) in
-        shapes.into_iter().chain([4096, 4097, 6144, 6145, 8192, 8193].map(|n| (1, n))).chain([(3, 7001)])
+        shapes.into_iter().chain([4096, 7168, 7169, 8193, 11264, 11265].map(|n| (1, n))).chain([(2, 12_001)])
     {
         suite.add(name(&format!("{count}x{n}")), On::Gpu, move |ctx| {
             within_bound::<T>(ctx, count, n, Precision::Accurate)
@@ -23,7 +23,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     if size_of::<T>() == 4 {
         for precision in [Precision::Tf32, Precision::Fp16] {
             suite.add(name(&format!("{precision:?}")), On::Gpu, move |ctx| {
-                within_bound::<T>(ctx, 2, 9001, precision)
+                within_bound::<T>(ctx, 2, 14_001, precision)
             });
         }
         suite.add(name("past_four_billion_elements"), On::GpuAlone, past_four_billion_elements::<T>);
@@ -59,7 +59,7 @@ fn repeats_its_bits<T: Float>(ctx: &Context) {
 
 /// Positive entries are the worst case for cuBLAS's truncated sums.
 fn covariance<T: Float>(ctx: &Context) {
-    const N: usize = 10_000;
+    const N: usize = 12_000;
     let a = Batch::from_slice(ctx, [1, N, N], &Kind::Covariance.generate::<T>(N, 1)).unwrap();
     let error = cholesky_error((&a).into(), Cholesky::new(ctx).run(&a).unwrap().l().into()).unwrap();
     assert!(error.worst() <= 4.0 * (N as f64).sqrt(), "{error:?}");
@@ -68,7 +68,7 @@ fn covariance<T: Float>(ctx: &Context) {
 /// In each tier, a batch past 2³² elements is made from a repeated matrix, and then read as input.
 fn past_four_billion_elements<T: Float>(_: &Context) {
     let ctx = &Context::cuda(0).unwrap();
-    for n in [10, 32, 100, 500, 8200] {
+    for n in [10, 32, 35, 100, 500, 12_000] {
         let (count, size) = ((1 << 32) / (n * n) + 2, n * n);
         // The lower triangle of this matrix is positive definite, and so is that of its factor.
         let entry = |at: usize| {

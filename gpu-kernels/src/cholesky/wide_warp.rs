@@ -1,0 +1,159 @@
+//! Cholesky for 32 < n ≤ 40: a warp to a matrix, as in [`warp`](super::warp), after a narrow border.
+//!
+//! ```text
+//!   c                 The first n − 32 columns are the border. Lane i has its row of the corner c, if
+//!   c c               there is one, and the row of b beside row i of the block B.
+//!   b b B
+//!   b b B B           Each border column is finished and subtracted from what lies to its right.
+//!   b b B B B         That leaves a whole block, which is factored as usual.
+//! ```
+//!
+//! Shared memory holds the block, a panel of columns for its factorization, and the border. A
+//! second row of blocks would cost more than twice as much for these few columns.
+
+use super::Problem;
+use super::failure::diagnose;
+use super::warp::{LastColumns, WARPS};
+use crate::tile::{BLOCK, Block, Window, factor, sqrt_from_inverse};
+use crate::{Matrix, status};
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::{Real, Shared, copy, keep_rolled, kernel};
+
+/// The widest border. Each column costs a strided read and write, so a wider one loses to whole blocks.
+pub const MAX_BORDER: u32 = 8;
+
+kernel! {
+    /// For f32.
+    pub const CHOLESKY_WIDE_WARP_F32: Kernel<Problem<f32>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 7;
+    /// For f64.
+    pub const CHOLESKY_WIDE_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 3;
+}
+
+/// The shared memory of a block.
+pub const fn shared_bytes<T: Real>() -> u32 {
+    WARPS * warp_len::<T>() * size_of::<T>() as u32
+}
+
+const fn warp_len<T: Real>() -> u32 {
+    Block::<T>::LEN + LastColumns::<T>::LEN + MAX_BORDER * (BLOCK + MAX_BORDER)
+}
+
+fn cholesky<T: Real>(problem: Problem<T>) {
+    let warp = warp_id();
+    let index = block_idx_x() * WARPS + warp;
+    if index >= problem.count {
+        return;
+    }
+    let memory = Shared::base().at(warp * warp_len::<T>());
+    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
+    let border =
+        Border { start: memory.at(Block::<T>::LEN + LastColumns::<T>::LEN), width: problem.n() - BLOCK };
+
+    let a = problem.a.get(index);
+    block.fetch_lower(border.block_of(a));
+    border.for_each_element(|row, column, staged| {
+        copy::start_prefix(staged, a.at(row, column), if column <= row { size_of::<T>() as u32 } else { 0 });
+    });
+    copy::wait_all();
+    sync_warp(); // Each lane is about to read what others fetched.
+
+    let failed_in_border = border.factor(block);
+    let failed_in_block = factor(block, columns, 0).map(|row| border.width + row);
+    sync_warp(); // Each lane is about to store what others computed.
+
+    let failed_row = failed_in_border.or(failed_in_block);
+    let status = failed_row.map_or(status::OK, |row| diagnose(problem.a.get(index), row));
+    let l = problem.l.get(index);
+    let or_nan = |value: T| if status == status::OK { value } else { T::NAN };
+    block.store_with(border.block_of(l), |_, _, value| or_nan(value));
+    border.for_each_element(|row, column, staged| {
+        l.at(row, column).store(or_nan(staged.load()));
+        if row >= border.width {
+            l.at(column, row).store(or_nan(T::ZERO));
+        }
+    });
+    if lane_id() == 0 {
+        problem.status.at(index).store(status);
+    }
+}
+
+/// The border in shared memory. Each column has its 32 entries of b, and then those of c.
+#[derive(Clone, Copy)]
+struct Border<T> {
+    start: Shared<T>,
+    width: u32,
+}
+
+impl<T: Real> Border<T> {
+    #[inline(always)]
+    fn beside(self, column: u32) -> Shared<T> {
+        self.start.at(column * (BLOCK + MAX_BORDER))
+    }
+
+    #[inline(always)]
+    fn corner(self, row: u32, column: u32) -> Shared<T> {
+        self.beside(column).at(BLOCK + row)
+    }
+
+    #[inline(always)]
+    fn block_of(self, matrix: Matrix<T>) -> Window<T> {
+        Window::new(
+            Matrix { start: matrix.at(self.width, self.width), rows: BLOCK, columns: BLOCK, ..matrix },
+            0,
+            0,
+            0,
+        )
+    }
+
+    /// Calls `visit(row, column, place)` for this lane's elements, counted in the whole matrix.
+    #[inline(always)]
+    fn for_each_element(self, visit: impl Fn(u32, u32, Shared<T>)) {
+        for column in 0..self.width {
+            keep_rolled();
+            visit(self.width + lane_id(), column, self.beside(column).at(lane_id()));
+            if lane_id() < self.width {
+                visit(lane_id(), column, self.corner(lane_id(), column));
+            }
+        }
+    }
+
+    /// Finishes the border, and subtracts it from the block. Returns the first pivot that fails.
+    #[inline(always)]
+    fn factor(self, block: Block<T>) -> Option<u32> {
+        let lane = lane_id();
+        let mut row: [T; BLOCK as usize] = block.at(lane, 0).load_array();
+        let mut failed = None;
+        for j in 0..self.width {
+            keep_rolled();
+            let (pivot, in_corner) = (self.corner(j, j).load(), (j..self.width).contains(&lane));
+            let scale = pivot.inverse_sqrt();
+            failed = failed.or((!scale.is_finite()).then_some(j));
+            let b = self.beside(j).at(lane).load() * scale;
+            let c = if in_corner { self.corner(lane, j).load() * scale } else { T::ZERO };
+            sync_warp(); // All have read the pivot.
+            self.beside(j).at(lane).store(b);
+            if in_corner {
+                self.corner(lane, j).store(if lane == j { sqrt_from_inverse(pivot, scale) } else { c });
+            }
+            sync_warp(); // The column is whole.
+
+            for k in j + 1..self.width {
+                keep_rolled();
+                let subtract =
+                    |from: Shared<T>, l: T| from.store((-l).mul_add(self.corner(k, j).load(), from.load()));
+                subtract(self.beside(k).at(lane), b);
+                if in_corner && lane >= k {
+                    subtract(self.corner(lane, k), c);
+                }
+            }
+            let column: [T; BLOCK as usize] = self.beside(j).load_array();
+            for k in 0..BLOCK as usize {
+                row[k] = (-b).mul_add(column[k], row[k]);
+            }
+            sync_warp(); // The next pivot is updated.
+        }
+        block.at(lane, 0).store_array(row);
+        failed
+    }
+}
