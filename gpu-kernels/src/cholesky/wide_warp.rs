@@ -1,4 +1,4 @@
-//! Cholesky for 32 < n ≤ 40: a warp to a matrix, as in [`warp`](super::warp), after a narrow border.
+//! Cholesky for 32 < n ≤ 36: a warp to a matrix, as in [`warp`](super::warp), after a narrow border.
 //!
 //! ```text
 //!   c                 The first n − 32 columns are the border. Lane i has its row of the corner c, if
@@ -21,7 +21,7 @@ use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, copy, keep_rolled, kernel};
 
 /// The widest border. Each column costs a strided read and write, so a wider one loses to whole blocks.
-pub const MAX_BORDER: u32 = 8;
+pub const MAX_BORDER: u32 = 4;
 
 kernel! {
     /// For f32.

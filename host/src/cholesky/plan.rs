@@ -82,7 +82,7 @@ impl Shape {
         } else if blocks <= if fills_device { 6 } else { 7 } && self.allows(on_chip, device) {
             on_chip
         } else if self.n <= blocked_from {
-            Tier::Persistent { group: self.group(device, 8), residency: self.residency(device) }
+            Tier::Persistent { group: self.group(device, 6), residency: self.residency(device) }
         } else {
             Tier::Blocked(blocking)
         }
@@ -93,9 +93,10 @@ impl Shape {
         let sizes =
             |panel, depth, tail, look_ahead| Blocking { panel, depth, update: 1024, tail, look_ahead };
         match (self.is_f64, self.precision) {
-            (true, _) => (7168, sizes(1024, 1024, 4096, 2 * device.multiprocessors)),
+            (true, _) => (7168, sizes(1024, 4096, 4096, 2 * device.multiprocessors)),
             (false, Precision::Accurate) => (11264, sizes(1536, 1536, 8192, 0)),
-            (false, _) => (9216, sizes(1024, 4096, 8192, 32)),
+            // The updates' factors must stay well within half the size of the input.
+            (false, _) => (9216, sizes(512, if self.n > 20480 { 8192 } else { 4096 }, 8192, 16)),
         }
     }
 
@@ -136,11 +137,11 @@ impl Shape {
                 depth: if one_panel { panel } else { usual.depth },
                 ..usual
             });
-            let depths = [2048, 4096, 8192].map(|depth| Blocking { depth, ..usual });
-            let updates = [1024, 2048, 4096].map(|update| Blocking { update, ..usual });
+            let depths = [2048, 4096, 8192, 16384].map(|depth| Blocking { depth, ..usual });
+            let updates = [512, 1024, 2048].map(|update| Blocking { update, ..usual });
             let tails = [4096, 6144, 8192].map(|tail| Blocking { tail, ..usual });
             let ahead =
-                [0, 16, 48, 2 * device.multiprocessors].map(|look_ahead| Blocking { look_ahead, ..usual });
+                [0, 8, 16, 32, 2 * device.multiprocessors].map(|look_ahead| Blocking { look_ahead, ..usual });
             tiers.extend(
                 [&panels[..], &depths, &updates, &tails, &ahead].concat().into_iter().map(Tier::Blocked),
             );

@@ -29,6 +29,7 @@ pub(super) struct Cublas {
     destroy: unsafe extern "C" fn(Handle) -> i32,
     set_stream: unsafe extern "C" fn(Handle, Handle) -> i32,
     set_workspace: unsafe extern "C" fn(Handle, u64, usize) -> i32,
+    set_multiprocessors: unsafe extern "C" fn(Handle, i32) -> i32,
     gemm: GemmFunction,
     _library: Library,
 }
@@ -55,6 +56,7 @@ impl Cublas {
                 destroy: *library.get(b"cublasDestroy_v2")?,
                 set_stream: *library.get(b"cublasSetStream_v2")?,
                 set_workspace: *library.get(b"cublasSetWorkspace_v2")?,
+                set_multiprocessors: *library.get(b"cublasSetSmCountTarget")?,
                 gemm: *library.get(b"cublasGemmStridedBatchedEx")?,
                 _library: library,
             })
@@ -101,6 +103,7 @@ impl Cublas {
         unsafe {
             check("cublasSetStream", (self.set_stream)(handle, stream))?;
             check("cublasSetWorkspace", (self.set_workspace)(handle, workspace, WORKSPACE_BYTES))?;
+            check("cublasSetSmCountTarget", (self.set_multiprocessors)(handle, gemm.multiprocessors as i32))?;
             #[rustfmt::skip]
             let status = (self.gemm)(
                 handle, a.operation, b.operation, m, n, k, alpha,

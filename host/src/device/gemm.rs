@@ -60,6 +60,9 @@ pub(crate) struct Gemm {
     pub count: u32,
     /// Whether f32 factors are rounded to TF32.
     pub tf32: bool,
+    /// The multiprocessors to plan for, or zero for all. cuBLAS divides its work among them in advance,
+    /// so it would wait for any that another kernel holds.
+    pub multiprocessors: u32,
 }
 
 impl Gemm {
@@ -70,6 +73,15 @@ impl Gemm {
         b: Matrices<T>,
         count: u32,
     ) -> Self {
-        Self { c: c.into(), a: a.into(), b: b.into(), alpha: -1.0, beta: 1.0, count, tf32: false }
+        Self {
+            c: c.into(),
+            a: a.into(),
+            b: b.into(),
+            alpha: -1.0,
+            beta: 1.0,
+            count,
+            tf32: false,
+            multiprocessors: 0,
+        }
     }
 }

@@ -44,7 +44,7 @@ pub fn cases<T: Float>() -> Vec<Case> {
         case("tiny_small", Tier::Tiny, &[1, 2, 3, 5, 6]),
         case("tiny_large", Tier::Tiny, &[7, 10, if is_f32 { 16 } else { 12 }]),
         case("warp", Tier::Warp, &[1, 8, 13, 17, 20, 24, 25, 32, 31]),
-        case("wide_warp", Tier::Warp, &[33, 34, 36, 40, 39]),
+        case("wide_warp", Tier::Warp, &[33, 34, 35, 36]),
         case("on_chip_1", Tier::OnChip { warps: 1 }, &[5, 32, 33, 64, 40]),
         case("on_chip_4", Tier::OnChip { warps: 4 }, &[63, 65, 96, 128, 100]),
         case("on_chip_8", Tier::OnChip { warps: 8 }, &[33, if is_f32 { 160 } else { 127 }, 97]),

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("cholesky::{}::{test}", T::NAME);
     // The built-in plans, on both sides of each size at which they may change.
-    for boundary in [6, 12, 16, 32, 40, 64, 96, 128, 160, 192, 224, 256] {
+    for boundary in [6, 12, 16, 32, 36, 64, 96, 128, 160, 192, 224, 256] {
         suite.add(name(&format!("built_in::{boundary}")), On::GpuAndEmulator, move |ctx| {
             for (n, triangle) in
                 [boundary, boundary + 1].into_iter().flat_map(|n| TRIANGLES.map(|triangle| (n, triangle)))

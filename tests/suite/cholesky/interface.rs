@@ -118,7 +118,7 @@ fn out_of_memory(ctx: &Context) {
 }
 
 fn bounded_workspace(ctx: &Context) {
-    for n in [3, 100, 129, 257, 513, 1001, 3001, 4097, 7169, 8192, 9217, 11265, 16384, 32768] {
+    for n in [3, 100, 129, 257, 513, 1001, 3001, 4097, 7169, 8192, 9217, 11265, 16384, 20481, 32768] {
         for count in [1, 2, 7, 640, 100_000] {
             let shape = [count, n, n];
             let narrow = |precision| {

@@ -14,6 +14,9 @@ use gpu_kernels::tile::{SCALED_BOUND, TILE_THREADS};
 use gpu_kernels::{Matrices, Matrix};
 use std::ops::Range;
 
+/// For a product that may have all multiprocessors.
+const ALL: u32 = 0;
+
 /// Only [`Blocked::enqueue`] makes one, so its problem and workspace are valid. Each step touches
 /// only parts of those.
 pub(super) struct Run<'a, T> {
@@ -37,15 +40,16 @@ impl<T: Kernels> Run<'_, T> {
             let reach = if start.is_multiple_of(depth) { n } else { end };
             if look_ahead > 0 && start > 0 && end < n {
                 let input_end = if driver.inverts(panel) { end } else { n };
-                self.update(finished, start..input_end, start..end)?;
+                let spare = stream.device().properties().multiprocessors.saturating_sub(look_ahead);
+                self.update(finished, start..input_end, start..end, ALL)?;
                 let rest = || {
-                    self.update(finished, input_end..n, start..end)
-                        .and_then(|()| self.update(finished, end..n, end..reach))
+                    self.update(finished, input_end..n, start..end, spare)?;
+                    self.update(finished, end..n, end..reach, ALL)
                 };
                 self.lane.beside(stream, |side| self.factor_panel(side, panel, look_ahead), rest)?;
                 stream.end_stage("panels")?;
             } else {
-                self.update(finished, start..n, start..reach)?;
+                self.update(finished, start..n, start..reach, ALL)?;
                 self.factor_panel(stream, panel, driver.panels.blocks)?;
             }
             if driver.inverts(panel) {
@@ -132,7 +136,13 @@ impl<T: Kernels> Run<'_, T> {
     }
 
     /// Subtracts `F·Fᵀ` from these rows and columns of the output, as far as they are in its lower triangle.
-    fn update(&self, finished: &Range<u32>, rows: Range<u32>, columns: Range<u32>) -> Result<()> {
+    fn update(
+        &self,
+        finished: &Range<u32>,
+        rows: Range<u32>,
+        columns: Range<u32>,
+        multiprocessors: u32,
+    ) -> Result<()> {
         if finished.is_empty() || rows.is_empty() || columns.is_empty() {
             return Ok(());
         }
@@ -140,7 +150,7 @@ impl<T: Kernels> Run<'_, T> {
         let halves = self.workspace.halves[(finished.start / self.driver.blocking.panel) as usize % 2];
         for left in columns.clone().step_by(step as usize) {
             let part = (&(rows.start.max(left)..rows.end), &(left..columns.end.min(left + step)));
-            self.gemm(match self.driver.shape.precision {
+            let product = match self.driver.shape.precision {
                 Precision::Accurate if T::IS_F64 => {
                     self.product(part, self.problem.l, [finished.start; 2], depth)
                 }
@@ -148,7 +158,8 @@ impl<T: Kernels> Run<'_, T> {
                 Precision::Accurate => self.product(part, halves, [depth, 0], 3 * depth),
                 Precision::Tf32 => self.product(part, self.workspace.solved, [0; 2], depth),
                 Precision::Fp16 => self.product(part, halves, [0; 2], depth),
-            })?;
+            };
+            self.gemm(Gemm { multiprocessors, ..product })?;
         }
         self.stream.end_stage("updates")
     }
