@@ -16,6 +16,8 @@ struct Report {
 #[derive(Deserialize)]
 struct Row {
     suite: Option<String>,
+    operation: String,
+    columns: usize,
     count: usize,
     n: usize,
     precision: String,
@@ -35,6 +37,7 @@ struct Vendor {
 impl Row {
     fn label(&self) -> String {
         let mode = if self.precision == "accurate" { String::new() } else { format!(", {}", self.precision) };
+        let mode = if self.operation.ends_with("solve") { format!(", for {}", self.columns) } else { mode };
         format!("{} × {}{mode}", self.count, self.n)
     }
 }

@@ -6,7 +6,9 @@ mod failure;
 mod files;
 mod info;
 mod options;
+mod report;
 mod selftest;
+mod solve;
 mod symmetry;
 mod terminal;
 mod tune;
@@ -32,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Factor the symmetric positive definite matrices in a file
     Cholesky(cholesky::Arguments),
+    /// Solve A·X = B for symmetric positive definite matrices A
+    Solve(solve::Arguments),
     /// Describe the device
     Info,
     /// Check every kernel and kind of plan on the device
@@ -46,6 +50,7 @@ fn main() -> ExitCode {
     let Arguments { command, common } = Arguments::parse();
     let outcome = match command {
         Command::Cholesky(arguments) => cholesky::run(&arguments, &common),
+        Command::Solve(arguments) => solve::run(&arguments, &common),
         Command::Info => info::run(&common),
         Command::Selftest => selftest::run(&common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

@@ -4,8 +4,8 @@ use crate::failure::{Failure, Result};
 use crate::options::Common;
 use crate::terminal;
 use checks::{Case, Float, Kind};
-use host::unstable::{cholesky_error, random_spd};
-use host::{Batch, Context, Status, Triangle};
+use host::unstable::{cholesky_error, properties, random_spd, with_solve_tier};
+use host::{Batch, Cholesky, Context, Status, Triangle};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -53,7 +53,21 @@ fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
             .and_then(|()| check_case::<T>(ctx, case, Triangle::Upper));
         check(&format!("cholesky {}", case.name), verdict)
     });
-    plans.chain([check("benchmark kernels", check_instruments::<T>(ctx))]).collect()
+    let solves = checks::solve_cases().map(|case| {
+        let (n, columns) = case.sizes[3];
+        check(
+            &format!("solve {}", case.name),
+            check_solve::<T>(&with_solve_tier(ctx, case.tier), [2, n, columns], false),
+        )
+    });
+    let many = 65 * properties(ctx).multiprocessors as usize;
+    let fused = [[2, 5, 2], [many, 8, 1], [2, 20, 2]]
+        .map(|shape| check(&format!("factor and solve {}", shape[1]), check_solve::<T>(ctx, shape, true)));
+    plans
+        .chain(solves)
+        .chain(fused)
+        .chain([check("benchmark kernels", check_instruments::<T>(ctx))])
+        .collect()
 }
 
 /// Factors a healthy matrix between one that is singular and one that is not finite.
@@ -78,6 +92,38 @@ fn check_case<T: Float>(ctx: &Context, case: &Case, triangle: Triangle) -> Verdi
         return Err(
             format!("the error is {:.1} eps, past the bound of {:.1}", error.worst(), bound.worst()).into()
         );
+    }
+    Ok(())
+}
+
+/// Solves a batch whose first matrix fails. With a stored factor, also inverts it and takes its log-determinant.
+fn check_solve<T: Float>(ctx: &Context, shape @ [count, n, columns]: [usize; 3], fused: bool) -> Verdict {
+    let (healthy, b) = (Kind::Random.generate::<T>(n, 1), checks::normal::<T>(count * n * columns, 2));
+    let mut a = healthy.repeat(count);
+    a[0] = T::round_from(0.0);
+    let (a, right) = (Batch::from_slice(ctx, [count, n, n], &a)?, Batch::from_slice(ctx, shape, &b)?);
+    let mut results = Vec::new();
+    if fused {
+        results.push((Cholesky::new(ctx).solve(&a, &right)?, b));
+    } else {
+        let factor = Cholesky::new(ctx).run(&a)?;
+        results.extend([(factor.solve(&right)?, b), (factor.inverse()?, checks::identity(n).repeat(count))]);
+        let expected: f64 =
+            factor.l().to_vec()?[n * n..2 * n * n].iter().step_by(n + 1).map(|&l| 2.0 * l.into().ln()).sum();
+        let found: f64 = factor.logdet()?.to_vec()?[1].into();
+        if !(0.0..=1e-5 * n as f64).contains(&(found - expected).abs()) {
+            return Err(format!("the log-determinant is {found}, and not {expected}").into());
+        }
+    }
+    for (solution, b) in results {
+        let (statuses, x, last) =
+            (solution.statuses()?, solution.x().to_vec()?, b.len() / count * (count - 1));
+        let error = checks::solve_error(&healthy, &x[last..], &b[last..], n);
+        if statuses[..2] != [Status::NotPositiveDefinite { pivot: 1 }, Status::Ok] || error > 20.0 {
+            return Err(
+                format!("the statuses start {:?}, and the error is {error:.1} eps", &statuses[..2]).into()
+            );
+        }
     }
     Ok(())
 }

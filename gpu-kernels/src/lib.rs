@@ -11,9 +11,12 @@
 )]
 
 pub mod cholesky;
+mod failure;
 mod matrices;
 pub mod measure;
 pub mod status;
 pub mod tile;
+pub mod triangular;
 
+pub use failure::Failures;
 pub use matrices::{Matrices, Matrix};

@@ -76,6 +76,13 @@ impl<T: Copy> Matrices<T> {
         self
     }
 
+    /// Each matrix with its columns in the opposite order.
+    pub fn columns_reversed(mut self) -> Self {
+        self.first.start = self.first.at(0, self.first.columns.saturating_sub(1));
+        self.first.column_stride = -self.first.column_stride;
+        self
+    }
+
     /// Each matrix transposed.
     pub fn transposed(mut self) -> Self {
         core::mem::swap(&mut self.first.rows, &mut self.first.columns);

@@ -4,3 +4,5 @@
 pub const OK: i32 = 0;
 /// The input holds a NaN or an infinity.
 pub const NOT_FINITE: i32 = -1;
+/// A triangular matrix has a zero on its diagonal, or a solution overflows.
+pub const SINGULAR: i32 = -2;

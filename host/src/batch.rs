@@ -43,6 +43,11 @@ impl<T: Scalar> Batch<T> {
         self.buffer.to_vec()
     }
 
+    /// A view of all the matrices.
+    pub fn view(&self) -> View<'_, T> {
+        self.into()
+    }
+
     /// The memory, to read a part of it or to view it with other strides.
     pub fn buffer(&self) -> &Buffer<T> {
         &self.buffer

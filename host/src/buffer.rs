@@ -139,3 +139,37 @@ impl<'a, T: Plain> From<&'a mut Buffer<T>> for SpanMut<'a, T> {
         Self { ctx: &buffer.ctx, start: buffer.global(), len: buffer.len }
     }
 }
+
+impl<T> SpanMut<'_, T> {
+    /// Fails unless this, the argument `what`, is aligned memory of `ctx` with room for `len` elements.
+    pub(crate) fn require(&self, ctx: &Context, len: usize, what: &str) -> Result<()> {
+        ctx.require_same(self.ctx, what)?;
+        require!(self.len >= len, "the {what} must have {len} elements, but has {}", self.len);
+        require!(
+            self.start.address().is_multiple_of(size_of::<T>() as u64),
+            "the {what} is not aligned to its elements"
+        );
+        Ok(())
+    }
+}
+
+/// Device memory that an operation only reads: shifts, or the statuses of a factorization.
+#[derive(Debug)]
+pub struct Span<'a, T>(pub(crate) SpanMut<'a, T>);
+
+impl<'a, T: Plain> Span<'a, T> {
+    /// Borrows another library's memory.
+    ///
+    /// # Safety
+    /// `address` must be that of `len` elements on `ctx`'s device. They must stay allocated, and
+    /// nothing may write them, until the work that is enqueued on the span has ended.
+    pub unsafe fn from_raw(ctx: &'a Context, address: u64, len: usize) -> Self {
+        Self(SpanMut { ctx, start: Global::new(address), len })
+    }
+}
+
+impl<'a, T: Plain> From<&'a Buffer<T>> for Span<'a, T> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Self(SpanMut { ctx: &buffer.ctx, start: buffer.global(), len: buffer.len })
+    }
+}

@@ -5,6 +5,7 @@ use crate::device::Device;
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
 use crate::error::require;
+use crate::triangular::SolveTier;
 use crate::{Error, Result, Stream};
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 pub struct Context {
     device: Arc<dyn Device>,
     pub(crate) tuned: Arc<Tuned>,
+    /// The tier that a test forces on all solves.
+    pub(crate) solve_tier: Option<SolveTier>,
 }
 
 impl Context {
@@ -40,7 +43,7 @@ impl Context {
     }
 
     pub(crate) fn new(device: impl Device + 'static) -> Self {
-        Self { device: Arc::new(device), tuned: Arc::default() }
+        Self { device: Arc::new(device), tuned: Arc::default(), solve_tier: None }
     }
 
     /// The device's name, such as "NVIDIA H200" or "emulator".

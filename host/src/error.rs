@@ -13,7 +13,7 @@ pub enum Error {
     #[error("{0}")]
     InvalidInput(String),
 
-    /// A matrix could not be factored. The others in its batch were.
+    /// The operation failed for a matrix. The others in its batch are unharmed.
     #[error("{} {status}{}", subject(*index, *count), advice(*status, *in_f64))]
     #[non_exhaustive]
     Failed {

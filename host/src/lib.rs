@@ -22,12 +22,14 @@ mod cholesky;
 mod context;
 mod device;
 mod error;
+mod input;
 pub mod kernel;
 mod measure;
 mod options;
 mod scalar;
 mod status;
 mod stream;
+mod triangular;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub mod unstable;
@@ -35,15 +37,22 @@ mod view;
 mod workspace;
 
 pub use batch::Batch;
-pub use buffer::{Buffer, Plain, SpanMut};
-pub use cholesky::{Candidate, Cholesky, CholeskyFactor, CholeskyPlan, Tuning};
+pub use buffer::{Buffer, Plain, Span, SpanMut};
+pub use cholesky::{Candidate, Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan, Tuning};
 pub use context::Context;
 pub use error::{Error, Result};
-pub use options::{Precision, Triangle};
+pub use input::{Input, InputMut, Shift};
+pub use options::{Precision, Side, Triangle};
 pub use scalar::Scalar;
 pub use status::Status;
 pub use stream::Stream;
+pub use triangular::{InversePlan, Solution, SolvePlan, Triangular};
 pub use view::{View, ViewMut};
 
 /// warpfactor's own kernels.
 static IMAGES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/gpu-kernels.rs"));
+
+/// The examples in the manual run as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/rust.md"))]
+struct Manual;

@@ -33,3 +33,14 @@ impl Precision {
         if self == Self::Accurate { 20.0 } else { (20.0 * n as f64).max(4000.0) }
     }
 }
+
+/// The side of the unknown on which a triangular matrix stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Side {
+    /// `A·X = B`.
+    #[default]
+    Left,
+    /// `X·A = B`.
+    Right,
+}

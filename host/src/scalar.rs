@@ -2,9 +2,12 @@
 
 use crate::Plain;
 use crate::device::gemm::{Number, NumberKind};
-use gpu_kernels::cholesky::{Problem, begin, finish, on_chip, persistent, scale_in, tiny, warp, wide_warp};
+use gpu_kernels::cholesky::{
+    Problem, begin, finish, fused, on_chip, persistent, scale_in, tiny, warp, wide_warp,
+};
 use gpu_kernels::measure::convert;
 use gpu_kernels::tile::Element;
+use gpu_kernels::triangular::{Systems, bracket, copy, diagonal, strip, vector};
 use simt::Kernel;
 
 /// `f32` or `f64`.
@@ -18,14 +21,24 @@ pub trait Sealed: Sized {
     /// The same type, as the kernels know it. Keeping the two apart keeps the kernels' traits, and
     /// their methods, out of the public interface.
     type Device: Kernels;
+
+    fn nearest(x: f64) -> Self;
 }
 
 impl Sealed for f32 {
     type Device = f32;
+
+    fn nearest(x: f64) -> f32 {
+        x as f32
+    }
 }
 
 impl Sealed for f64 {
     type Device = f64;
+
+    fn nearest(x: f64) -> f64 {
+        x
+    }
 }
 
 /// The instances of the generic kernels for one type.
@@ -42,6 +55,14 @@ pub trait Kernels: Element + Number + Send + Sync {
     const PERSISTENT: Kernel<persistent::Args<Self>>;
     const FINISH: Kernel<finish::Args<Self>>;
     const SCALE_IN: Kernel<scale_in::Args<Self>>;
+    const FUSED_SMALL: Kernel<fused::Args<Self>>;
+    const FUSED_LARGE: Kernel<fused::Args<Self>>;
+    const FUSED_WARP: Kernel<fused::Args<Self>>;
+    const SOLVE_VECTOR: Kernel<vector::Args<Self>>;
+    const SOLVE_STRIP: Kernel<Systems<Self>>;
+    const SOLVE_COPY: Kernel<copy::Args<Self>>;
+    const SOLVE_FINISH: Kernel<bracket::Finish<Self>>;
+    const DIAGONAL: Kernel<diagonal::Args<Self>>;
     const COPY: Kernel<convert::Args<Self, Self>>;
     const TO_F64: Kernel<convert::Args<Self, f64>>;
     const FROM_F64: Kernel<convert::Args<f64, Self>>;
@@ -58,6 +79,14 @@ impl Kernels for f32 {
     const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F32;
     const FINISH: Kernel<finish::Args<Self>> = finish::CHOLESKY_FINISH_F32;
     const SCALE_IN: Kernel<scale_in::Args<Self>> = scale_in::CHOLESKY_SCALE_IN_F32;
+    const FUSED_SMALL: Kernel<fused::Args<Self>> = fused::FUSED_SMALL_F32;
+    const FUSED_LARGE: Kernel<fused::Args<Self>> = fused::FUSED_LARGE_F32;
+    const FUSED_WARP: Kernel<fused::Args<Self>> = fused::FUSED_WARP_F32;
+    const SOLVE_VECTOR: Kernel<vector::Args<Self>> = vector::SOLVE_VECTOR_F32;
+    const SOLVE_STRIP: Kernel<Systems<Self>> = strip::SOLVE_STRIP_F32;
+    const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F32;
+    const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F32;
+    const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F32;
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F32;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::WIDEN;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::NARROW;
@@ -74,6 +103,14 @@ impl Kernels for f64 {
     const PERSISTENT: Kernel<persistent::Args<Self>> = persistent::CHOLESKY_PERSISTENT_F64;
     const FINISH: Kernel<finish::Args<Self>> = finish::CHOLESKY_FINISH_F64;
     const SCALE_IN: Kernel<scale_in::Args<Self>> = scale_in::CHOLESKY_SCALE_IN_F64;
+    const FUSED_SMALL: Kernel<fused::Args<Self>> = fused::FUSED_SMALL_F64;
+    const FUSED_LARGE: Kernel<fused::Args<Self>> = fused::FUSED_LARGE_F64;
+    const FUSED_WARP: Kernel<fused::Args<Self>> = fused::FUSED_WARP_F64;
+    const SOLVE_VECTOR: Kernel<vector::Args<Self>> = vector::SOLVE_VECTOR_F64;
+    const SOLVE_STRIP: Kernel<Systems<Self>> = strip::SOLVE_STRIP_F64;
+    const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F64;
+    const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F64;
+    const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F64;
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F64;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::COPY_F64;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::COPY_F64;

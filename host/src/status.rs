@@ -1,5 +1,6 @@
 //! How the operation went for one matrix.
 
+use crate::{Buffer, Error, Result};
 use gpu_kernels::status;
 use std::fmt;
 
@@ -14,8 +15,10 @@ pub enum Status {
         /// k, the failed pivot, counted from one as in LAPACK.
         pivot: usize,
     },
-    /// Code -1: the triangle that was read holds a NaN or an infinity.
+    /// Code -1: the input that was read holds a NaN or an infinity.
     NotFinite,
+    /// Code -2: a triangular matrix has a zero on its diagonal, or is so close to it that the result overflows.
+    Singular,
 }
 
 impl Status {
@@ -24,6 +27,7 @@ impl Status {
         match code {
             status::OK => Some(Self::Ok),
             status::NOT_FINITE => Some(Self::NotFinite),
+            status::SINGULAR => Some(Self::Singular),
             _ => usize::try_from(code).ok().map(|pivot| Self::NotPositiveDefinite { pivot }),
         }
     }
@@ -33,11 +37,26 @@ impl Status {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Ok => f.write_str("is factored"),
+            Self::Ok => f.write_str("is done"),
             Self::NotPositiveDefinite { pivot } => {
                 write!(f, "is not positive definite: pivot {pivot} is not positive")
             }
+            Self::Singular => f.write_str("is singular: its diagonal has a zero, or the result overflows"),
             Self::NotFinite => f.write_str("is not finite: it holds a NaN or an infinity"),
         }
     }
+}
+
+/// Waits, and reads the codes that an operation wrote.
+pub(crate) fn read(codes: &Buffer<i32>) -> Result<Vec<Status>> {
+    let read =
+        |code| Status::from_code(code).ok_or_else(|| Error::Device(format!("{code} is no status code")));
+    codes.to_vec()?.into_iter().map(read).collect()
+}
+
+/// Waits, and fails for the first matrix of `T` that did.
+pub(crate) fn check<T>(codes: &Buffer<i32>) -> Result<()> {
+    let statuses = read(codes)?;
+    let Some(index) = statuses.iter().position(|&status| status != Status::Ok) else { return Ok(()) };
+    Err(Error::Failed { index, count: statuses.len(), status: statuses[index], in_f64: size_of::<T>() == 8 })
 }

@@ -8,8 +8,9 @@ pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
 pub use crate::device::cuda::{Graph, open_library};
 pub use crate::measure::{
-    CholeskyError, Stage, Timer, Timing, cholesky_error, copy_lower, random_spd, stages,
+    CholeskyError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, random_spd, stages,
 };
+pub use crate::triangular::SolveTier;
 pub use simt::emulator::Options as EmulatorOptions;
 
 /// The compiled kernels.
@@ -30,6 +31,13 @@ pub fn error_floor(precision: crate::Precision, n: usize) -> f64 {
 /// An emulator that is not the default one.
 pub fn emulator(options: EmulatorOptions) -> Context {
     Context::new(Emulator::new(options))
+}
+
+/// A clone of a context whose solves and inversions all use this tier.
+pub fn with_solve_tier(ctx: &Context, tier: SolveTier) -> Context {
+    let mut clone = ctx.clone();
+    clone.solve_tier = Some(tier);
+    clone
 }
 
 /// A GPU that runs the sm_80 code, even if it is a Hopper.

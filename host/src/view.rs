@@ -1,7 +1,7 @@
 //! Borrowed matrices with any strides.
 
 use crate::error::require;
-use crate::{Buffer, Context, Result, Scalar};
+use crate::{Buffer, Context, Result, Scalar, Triangle};
 use gpu_kernels::{Matrices, Matrix};
 use simt::Global;
 
@@ -62,7 +62,23 @@ impl<'a, T: Scalar> View<'a, T> {
         self
     }
 
-    /// The view as kernels take it. Its rows and columns must fit in 32 bits.
+    /// Fails unless this, the argument `what`, belongs to `ctx` and has the shape that a plan is for.
+    pub(crate) fn require(&self, ctx: &Context, shape: [usize; 3], what: &str) -> Result<()> {
+        ctx.require_same(self.ctx, what)?;
+        require!(
+            self.shape() == shape,
+            "the plan is for shape {shape:?}, but the {what} has {:?}",
+            self.shape()
+        );
+        Ok(())
+    }
+
+    /// The view with one of its triangles as the lower one.
+    pub(crate) fn as_lower(self, triangle: Triangle) -> Self {
+        if triangle == Triangle::Upper { self.transposed() } else { self }
+    }
+
+    /// The view as kernels take it: a single matrix repeats. Its rows and columns must fit in 32 bits.
     pub(crate) fn matrices(self) -> Matrices<T::Device> {
         let [_, rows, columns] = self.layout.shape.map(|length| length as u32);
         // The stride of an axis with one element means nothing, and may be too large to multiply.
@@ -71,7 +87,7 @@ impl<'a, T: Scalar> View<'a, T> {
         });
         Matrices {
             first: Matrix { start: self.start.cast(), row_stride, column_stride, rows, columns },
-            batch_stride,
+            batch_stride: if self.layout.shape[0] > 1 { batch_stride } else { 0 },
         }
     }
 }
@@ -116,6 +132,16 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         );
         Ok(Self(view))
     }
+}
+
+/// No GPU holds a matrix this large, and below it all indices of tiles fit in 32 bits.
+const MAX_ORDER: usize = 1 << 20;
+
+/// Fails unless a shape is one of square matrices, as `operation` needs.
+pub(crate) fn require_square([_, rows, columns]: [usize; 3], operation: &str) -> Result<()> {
+    require!(rows == columns, "{operation} needs square matrices, but these are {rows} × {columns}");
+    require!(rows <= MAX_ORDER, "order {rows} is past the limit of {MAX_ORDER}");
+    Ok(())
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-//! Carves a plan's workspace into arrays.
+//! Sizes a plan's workspace, and carves it into arrays.
 
 use gpu_kernels::Matrices;
 use simt::Global;
@@ -31,5 +31,44 @@ impl Carver {
         let start = self.next.next_multiple_of(ALIGNMENT);
         self.next = start + (len * size_of::<T>()) as u64;
         Global::new(start)
+    }
+}
+
+/// How a batch is cut up, so that its workspace is bounded and its grids are within limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chunks {
+    count: usize,
+    size: usize,
+    pub workspace_bytes: usize,
+}
+
+impl Chunks {
+    /// Far inside the limits of a grid, and of the kernels' 32-bit indices.
+    const MOST: usize = 1 << 24;
+    /// A chunk's workspace is at most half the size of the input plus this, unless one matrix needs more.
+    const ALLOWANCE: usize = 192 << 20;
+    /// Beyond this much workspace, larger chunks are no faster.
+    const LIMIT: usize = 2 << 30;
+
+    /// Equal chunks of at most `most` matrices, each of which has `matrix_bytes` of input.
+    pub fn new(
+        count: usize,
+        matrix_bytes: usize,
+        most: usize,
+        workspace_bytes: impl Fn(u32) -> usize,
+    ) -> Self {
+        let budget = (count.saturating_mul(matrix_bytes) / 2 + Self::ALLOWANCE).min(Self::LIMIT);
+        let (one, two) = (workspace_bytes(1), workspace_bytes(2));
+        // Alignment can hide a little of what each further matrix takes, hence the margin.
+        let fitting = if one == 0 { Self::MOST } else { 1 + budget.saturating_sub(one) / (two - one + 2048) };
+        let size = count.div_ceil(count.div_ceil(fitting.min(most).clamp(1, Self::MOST)).max(1));
+        Self { count, size, workspace_bytes: if size == 0 { 0 } else { workspace_bytes(size as u32) } }
+    }
+
+    /// The first matrix and the count of each chunk.
+    pub fn each(self) -> impl Iterator<Item = (i64, u32)> {
+        (0..self.count)
+            .step_by(self.size.max(1))
+            .map(move |first| (first as i64, self.size.min(self.count - first) as u32))
     }
 }

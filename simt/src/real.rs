@@ -1,7 +1,7 @@
 //! Arithmetic that is generic over `f32` and `f64`.
 
 use crate::{Word, warp::warp_shuffle_idx};
-use core::ops::{Add, AddAssign, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
+use core::ops::{Add, AddAssign, Div, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
 
 /// `f32` or `f64`.
 pub trait Real:
@@ -10,6 +10,7 @@ pub trait Real:
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
+    + Div<Output = Self>
     + Neg<Output = Self>
     + AddAssign
     + SubAssign

@@ -13,7 +13,10 @@ pub fn register(suite: &mut Suite) {
 }
 
 fn tuned() -> Vec<&'static Image> {
-    let tuned: Vec<_> = images().iter().filter(|image| image.name.starts_with("CHOLESKY")).collect();
+    let tuned: Vec<_> = images()
+        .iter()
+        .filter(|image| ["CHOLESKY", "FUSED", "SOLVE"].iter().any(|family| image.name.starts_with(family)))
+        .collect();
     assert!(tuned.len() > 20);
     tuned
 }

@@ -8,6 +8,7 @@ mod cholesky;
 mod generated_code;
 mod harness;
 mod operations;
+mod solves;
 
 use harness::Suite;
 use std::process::ExitCode;
@@ -20,5 +21,6 @@ fn main() -> ExitCode {
     generated_code::register(&mut suite);
     operations::register(&mut suite);
     cholesky::register(&mut suite);
+    solves::register(&mut suite);
     suite.run()
 }

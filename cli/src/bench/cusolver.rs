@@ -7,7 +7,7 @@ use libloading::Library;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-type Handle = *mut c_void;
+pub type Handle = *mut c_void;
 
 #[rustfmt::skip]
 type Batched = unsafe extern "C" fn(Handle, fill: i32, n: i32, pointers: u64, lda: i32, info: u64, count: i32) -> i32;
@@ -32,7 +32,8 @@ pub struct Potrf {
 
 /// A handle that works on a context's stream.
 pub struct Cusolver {
-    handle: Handle,
+    pub library: &'static Library,
+    pub handle: Handle,
     params: Handle,
     batched: [Batched; 2],
     buffer_size: BufferSize,
@@ -45,12 +46,11 @@ pub struct Cusolver {
 impl Cusolver {
     /// The context must have been made on this thread, which leaves it current.
     pub fn new(ctx: &Context) -> Result<Self> {
-        let library = open_library(&["libcusolver.so.12", "libcusolver.so.11"]).map_err(missing)?;
-        // NVIDIA's libraries are not made to be unloaded.
-        let library: &Library = Box::leak(Box::new(library));
+        let library = library(&["libcusolver.so.12", "libcusolver.so.11"])?;
         // SAFETY: each function has the type that cusolverDn.h declares, and gets handles that are live.
         unsafe {
             let mut solver = Self {
+                library,
                 handle: null_mut(),
                 params: null_mut(),
                 batched: [
@@ -154,9 +154,14 @@ impl Drop for Cusolver {
     }
 }
 
+/// Opens a library for good: NVIDIA's are not made to be unloaded.
+pub fn library(names: &[&str]) -> Result<&'static Library> {
+    Ok(Box::leak(Box::new(open_library(names).map_err(missing)?)))
+}
+
 /// # Safety
 /// `F` must be the function's type.
-unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
+pub unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
     // SAFETY: the caller's promise.
     unsafe { library.get::<F>(name.as_bytes()) }.map(|function| *function).map_err(missing)
 }
@@ -168,6 +173,6 @@ fn missing(cause: impl std::fmt::Display) -> Failure {
     ))
 }
 
-fn check(status: i32) -> Result<()> {
+pub fn check(status: i32) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(Failure::Device(format!("cuSOLVER failed with status {status}"))) }
 }

@@ -3,6 +3,8 @@
 mod cusolver;
 mod floor;
 mod row;
+mod solvers;
+mod solves;
 mod suites;
 mod vendor;
 
@@ -39,30 +41,30 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
             "the suites need a GPU; on the emulator, name a small shape such as 4x64".into(),
         ));
     }
-    let mut groups: Vec<(Option<Suite>, Vec<Work>)> =
-        vec![(None, arguments.shapes.iter().map(|&shape| shape.into()).collect())];
+    let mut groups: Vec<Vec<Work>> =
+        vec![arguments.shapes.iter().map(|&shape| Work::cholesky(None, shape, common)).collect()];
     let suites = if arguments.shapes.is_empty() && arguments.suite.is_empty() {
         &[Suite::Main]
     } else {
         &arguments.suite[..]
     };
-    groups.extend(suites.iter().map(|&suite| (Some(suite), suite.work())));
+    groups.extend(suites.iter().map(|suite| suite.work(common)));
 
     let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
     let bench = Bench { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };
-    let progress = terminal::progress(groups.iter().map(|(_, work)| work.len()).sum());
+    let progress = terminal::progress(groups.iter().map(Vec::len).sum());
     let show = |text: &str| if common.json { Ok(()) } else { progress.suspend(|| terminal::print(text)) };
-    show(&format!("Cholesky on {}; errors in eps\n{HEADING}", ctx.name()))?;
+    show(&format!("On {}; errors in eps\n{HEADING}", ctx.name()))?;
 
     let mut rows = Vec::new();
-    for (suite, group) in groups {
+    for group in groups {
         let first = rows.len();
-        for Work { shape, dtype, precision } in group {
-            progress.set_message(shape.to_string());
-            let precision = precision.unwrap_or(common.precision);
-            let row = match dtype.or(common.dtype).unwrap_or(Dtype::F32) {
-                Dtype::F32 => bench.measure::<f32>(suite, shape, precision),
-                Dtype::F64 => bench.measure::<f64>(suite, shape, precision),
+        for work in group {
+            progress.set_message(work.shape.to_string());
+            let row = if work.dtype == Dtype::F32 {
+                bench.measure::<f32>(work)
+            } else {
+                bench.measure::<f64>(work)
             }?;
             show(&row.text())?;
             rows.push(row);
@@ -80,7 +82,9 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     }
     match rows.iter().find(|row| !row.within_bound) {
         None => Ok(()),
-        Some(row) => Err(Failure::Matrix(format!("the result for {} is past the accuracy bound", row.shape))),
+        Some(row) => {
+            Err(Failure::Matrix(format!("the result for {} is past the accuracy bound", row.work.shape)))
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The benchmark's shapes.
 
-use crate::options::{Dtype, Precision, Shape};
+use crate::options::{Common, Dtype, Precision, Shape};
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -17,19 +17,47 @@ pub enum Suite {
     F64,
     /// The largest shapes in the reduced precisions
     Reduced,
+    /// Solves with a factor, for 1 and for n right-hand sides
+    Solve,
+    /// Inverses from a factor
+    Inverse,
+    /// Factoring and solving tiny systems in one launch
+    Fused,
 }
 
-/// A shape, and the type and precision that its suite fixes, if it does.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Cholesky,
+    Solve,
+    Inverse,
+    FactorAndSolve,
+}
+
+/// What one row measures.
+#[derive(Clone, Copy, Serialize)]
 pub struct Work {
+    pub suite: Option<Suite>,
+    pub operation: Operation,
+    #[serde(flatten)]
     pub shape: Shape,
-    pub dtype: Option<Dtype>,
-    pub precision: Option<Precision>,
+    /// The columns of the result.
+    pub columns: usize,
+    pub dtype: Dtype,
+    pub precision: Precision,
 }
 
-impl From<Shape> for Work {
-    fn from(shape: Shape) -> Self {
-        Self { shape, dtype: None, precision: None }
+impl Work {
+    pub fn cholesky(suite: Option<Suite>, shape: Shape, common: &Common) -> Self {
+        let dtype = common.dtype.unwrap_or(Dtype::F32);
+        Self {
+            suite,
+            operation: Operation::Cholesky,
+            shape,
+            columns: shape.n,
+            dtype,
+            precision: common.precision,
+        }
     }
 }
 
@@ -47,8 +75,14 @@ const ODD: [(usize, &[usize]); 9] = [
 ];
 
 impl Suite {
-    pub fn work(self) -> Vec<Work> {
-        let work = |(count, n): (usize, usize)| Work::from(Shape { count, n });
+    pub fn work(self, common: &Common) -> Vec<Work> {
+        let work = |(count, n): (usize, usize)| Work::cholesky(Some(self), Shape { count, n }, common);
+        let using = |operation, row, columns| Work {
+            operation,
+            columns,
+            precision: Precision::Accurate,
+            ..work(row)
+        };
         match self {
             Self::Main => MAIN.map(work).into(),
             Self::Tiny => [(1_000_000, 3), (262_144, 10)].map(work).into(),
@@ -56,19 +90,23 @@ impl Suite {
                 let rows = ODD.iter().flat_map(|&(full, orders)| [(1, orders), (full, orders)]);
                 rows.flat_map(|(count, orders)| orders.iter().map(move |&n| work((count, n)))).collect()
             }
+            Self::Solve => {
+                let both =
+                    |row: (usize, usize)| [1, row.1].map(|columns| using(Operation::Solve, row, columns));
+                [(4096, 32), (256, 128), (16, 512), (1, 4096)].into_iter().flat_map(both).collect()
+            }
+            Self::Inverse => {
+                [(256, 128), (1, 4096), (1, 14336)].map(|row| using(Operation::Inverse, row, row.1)).into()
+            }
+            Self::Fused => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
             Self::F64 => {
                 let rows = MAIN.into_iter().filter(|&(_, n)| n <= 8192);
-                rows.map(|row| Work { dtype: Some(Dtype::F64), ..work(row) }).collect()
+                rows.map(|row| Work { dtype: Dtype::F64, ..work(row) }).collect()
             }
             Self::Reduced => {
                 let modes = |n| [Precision::Tf32, Precision::Fp16].map(|precision| (n, precision));
                 let rows = [8192, 16384, 32768].into_iter().flat_map(modes);
-                rows.map(|(n, precision)| Work {
-                    dtype: Some(Dtype::F32),
-                    precision: Some(precision),
-                    ..work((1, n))
-                })
-                .collect()
+                rows.map(|(n, precision)| Work { dtype: Dtype::F32, precision, ..work((1, n)) }).collect()
             }
         }
     }

@@ -8,7 +8,7 @@ use super::floor::LAUNCH_MICROSECONDS;
 use super::row::Measured;
 use crate::failure::{Failure, Result};
 use checks::Float;
-use host::unstable::{Timer, cholesky_error, copy_lower};
+use host::unstable::{Timer, Timing, cholesky_error, copy_lower};
 use host::{Batch, Buffer, Context, View, ViewMut};
 use serde::Serialize;
 
@@ -16,8 +16,8 @@ use serde::Serialize;
 const HOPELESS: f64 = 3.0;
 
 pub struct Vendor {
-    ctx: Context,
-    solver: Cusolver,
+    pub(super) ctx: Context,
+    pub(super) solver: Cusolver,
 }
 
 #[derive(Serialize)]
@@ -43,8 +43,7 @@ impl Vendor {
     pub fn fastest<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
         let [count, n, _] = a.shape();
         let mut l = Batch::<T>::zeros(&self.ctx, a.shape())?;
-        let addresses: Vec<u64> =
-            (0..count).map(|i| l.buffer().global().offset((i * n * n) as i64).address()).collect();
+        let addresses = addresses(&l);
         let (pointers, info) =
             (Buffer::from_slice(&self.ctx, &addresses)?, Buffer::<i32>::zeros(&self.ctx, count)?);
         let potrf = |upper| Potrf { n, is_f64: size_of::<T>() == 8, upper };
@@ -77,21 +76,8 @@ impl Vendor {
             }
         };
 
-        let mut best: Option<(Route, host::unstable::Timing)> = None;
-        for route in Self::routes(count, n) {
-            let to_beat = best.map_or(f64::INFINITY, |(_, timing)| timing.median);
-            if !route.batched && count as f64 * LAUNCH_MICROSECONDS > to_beat {
-                continue;
-            }
-            run(route, &mut l)?;
-            if timer.once(|| run(route, &mut l))?.0 < HOPELESS * to_beat {
-                let (timing, ()) = timer.time(|| run(route, &mut l))?;
-                best = if timing.median < to_beat { Some((route, timing)) } else { best };
-            }
-        }
-        let (route, timing) =
-            best.ok_or_else(|| Failure::Device("cuSOLVER has no route for this shape".into()))?;
-        run(route, &mut l)?;
+        let launches = |route: Route| if route.batched { 1 } else { count };
+        let (route, timing) = race(timer, Self::routes(count, n), launches, |route| run(route, &mut l))?;
         let l = if route.upper { View::from(&l) } else { View::from(&l).transposed() };
         let name = if route.batched { "potrfBatched" } else { "Xpotrf" };
         Ok(VendorResult {
@@ -106,4 +92,36 @@ impl Vendor {
         let kinds = kinds.into_iter().filter(move |&batched| !batched || n <= 8192);
         kinds.flat_map(|batched| [false, true].map(|upper| Route { batched, upper }))
     }
+}
+
+/// The address of each matrix.
+pub(super) fn addresses<T: Float>(batch: &Batch<T>) -> Vec<u64> {
+    let [count, rows, columns] = batch.shape();
+    (0..count)
+        .map(|index| batch.buffer().global().offset((index * rows * columns) as i64).address())
+        .collect()
+}
+
+/// Finds the fastest route, and runs it last. One whose launches alone would take too long is not tried.
+pub(super) fn race<R: Copy>(
+    timer: &Timer<'_>,
+    routes: impl Iterator<Item = R>,
+    launches: impl Fn(R) -> usize,
+    mut run: impl FnMut(R) -> Result<()>,
+) -> Result<(R, Timing)> {
+    let mut best: Option<(R, Timing)> = None;
+    for route in routes {
+        let to_beat = best.map_or(f64::INFINITY, |(_, timing)| timing.median);
+        if launches(route) as f64 * LAUNCH_MICROSECONDS > to_beat {
+            continue;
+        }
+        run(route)?;
+        if timer.once(|| run(route))?.0 < HOPELESS * to_beat {
+            let (timing, ()) = timer.time(|| run(route))?;
+            best = if timing.median < to_beat { Some((route, timing)) } else { best };
+        }
+    }
+    let (route, timing) =
+        best.ok_or_else(|| Failure::Device("the vendor has no route for this shape".into()))?;
+    run(route).map(|()| (route, timing))
 }

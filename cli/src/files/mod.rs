@@ -54,7 +54,16 @@ fn named<T>(path: &Path, result: io::Result<T>) -> Result<T> {
 }
 
 impl Input {
+    /// Opens a file of matrices.
     pub fn open(path: &Path) -> Result<Self> {
+        let input = Self::open_vectors(path)?;
+        let too_few =
+            invalid(format!("the array has shape {:?}, but a matrix needs two dimensions", input.shape));
+        named(path, if input.shape.len() < 2 { Err(too_few) } else { Ok(input) })
+    }
+
+    /// Opens a file of matrices, or of one vector, which counts as a column.
+    pub fn open_vectors(path: &Path) -> Result<Self> {
         named(path, Self::read_header(path))
     }
 
@@ -73,8 +82,8 @@ impl Input {
                 .map(|header| (header.shape.into(), Format::MatrixMarket(header)))?
         };
 
-        if shape.len() < 2 {
-            return Err(invalid(format!("the array has shape {shape:?}, but a matrix needs two dimensions")));
+        if shape.is_empty() {
+            return Err(invalid("the array is a single number, but a matrix needs two dimensions".into()));
         }
         // An empty axis counts as one, or a few bytes could ask for billions of statuses.
         let elements = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length.max(1)));
@@ -102,8 +111,10 @@ impl Input {
 
     /// `[count, rows, columns]`.
     pub fn batch_shape(&self) -> [usize; 3] {
-        let (batch, matrix) = self.shape.split_at(self.shape.len() - 2);
-        [batch.iter().product(), matrix[0], matrix[1]]
+        match &self.shape[..] {
+            [batch @ .., rows, columns] => [batch.iter().product(), *rows, *columns],
+            vector => [1, vector.iter().product(), 1],
+        }
     }
 
     /// The type that holds the file's values.

@@ -57,6 +57,7 @@ impl Output {
                 [.., rows, columns] if !self.is_npy => {
                     matrix_market::write(&mut writer, rows, columns, values)
                 }
+                [rows] if !self.is_npy => matrix_market::write(&mut writer, rows, 1, values),
                 _ => npy::write(&mut writer, &self.shape, values),
             }?;
             writer.flush()?;

@@ -30,7 +30,7 @@ fn outputs_keep_the_batch_dimensions_and_the_type() {
 fn a_failed_matrix_is_named_and_the_others_are_written() {
     let sandbox = Sandbox::new();
     sandbox.write_npy("a.npy", &[3, 2, 2], &[A, [1.0; 4], [f64::NAN; 4]].concat());
-    let message = "error: matrix 1 of 3 is not positive definite: pivot 2 is not positive; add jitter to the diagonal\n";
+    let message = "error: matrix 1 of 3 is not positive definite: pivot 2 is not positive; try --jitter\n";
     let report = sandbox.run("cholesky a.npy -o l.npy --json").fails(1, message).json();
     assert_eq!(report["failures"][0]["pivot"], 2);
     assert_eq!(

@@ -18,7 +18,7 @@ fn info_names_the_device() {
 
 #[test]
 fn selftest_passes() {
-    assert!(Sandbox::new().run("selftest").succeeds().stdout.contains("\n26 of 26 checks passed on "));
+    assert!(Sandbox::new().run("selftest").succeeds().stdout.contains("\n40 of 40 checks passed on "));
 }
 
 #[test]

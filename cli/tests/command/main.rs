@@ -4,6 +4,7 @@ mod cholesky;
 mod formats;
 mod instruments;
 mod public_data;
+mod solve;
 
 use npyz::{WriteOptions, WriterBuilder};
 use serde_json::Value;

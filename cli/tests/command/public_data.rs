@@ -37,7 +37,7 @@ fn factor_all<T: checks::Float + npyz::Deserialize>() {
     for (name, facts) in files {
         let (sandbox, text) = (Sandbox::new(), fs::read_to_string(folder.join(name)).unwrap());
         sandbox.write("a.mtx", &text);
-        let outcome = sandbox.run(&format!("cholesky a.mtx -o l.npy --dtype {}", T::NAME));
+        let outcome = sandbox.run(&format!("cholesky a.mtx -o l.npy --json --dtype {}", T::NAME));
         // These two are too ill-conditioned for f32, even with a unit diagonal.
         if T::NAME == "f32"
             && ["spd/nos2.mtx", "spd/nos7.mtx"].contains(&name.as_str())
@@ -46,7 +46,7 @@ fn factor_all<T: checks::Float + npyz::Deserialize>() {
             outcome.fails(1, "is not positive definite: pivot");
             continue;
         }
-        outcome.succeeds();
+        let report = outcome.succeeds().json();
 
         let (n, (_, l)) = (facts["rows"].as_u64().unwrap() as usize, sandbox.read_npy::<T>("l.npy"));
         let a: Vec<T> = dense(&text, n).into_iter().map(T::round_from).collect();
@@ -56,8 +56,15 @@ fn factor_all<T: checks::Float + npyz::Deserialize>() {
             error.plain <= bound.plain && error.scaled <= bound.scaled,
             "{name}: {error:?} is past {bound:?}"
         );
+        let b = checks::normal::<f64>(3 * n, 1);
+        sandbox.write_npy("b.npy", &[n as u64, 3], &b);
+        sandbox.run(&format!("solve a.mtx b.npy -o x.npy --dtype {}", T::NAME)).succeeds();
+        let b: Vec<T> = b.into_iter().map(T::round_from).collect();
+        let error = checks::solve_error(&a, &sandbox.read_npy::<T>("x.npy").1, &b, n);
+        assert!(error <= 20.0, "{name}: a solve's error is {error}");
+
         if T::NAME == "f64" {
-            let logdet: f64 = l.iter().step_by(n + 1).map(|&pivot| 2.0 * pivot.into().ln()).sum();
+            let logdet = report["logdet"][0].as_f64().unwrap();
             assert_relative_eq!(logdet, facts["logdet"].as_f64().unwrap(), max_relative = 1e-8);
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! It chooses the [`Scales`], clears the [`Failures`], and zeroes the persistent kernel's counters.
 
-use super::Failures;
+use super::{Failures, Shift};
 use crate::Matrices;
 use crate::tile::{Element, Scales, TILE};
 use simt::thread::{block_idx_x, grid_dim_x, thread_idx_x};
@@ -17,6 +17,8 @@ pub const THREADS: u32 = TILE;
 pub struct Args<T> {
     /// The input.
     pub a: Matrices<T>,
+    /// What is added to its diagonal.
+    pub shift: Shift<T>,
     /// Receives a scale for each row, and for the padding after the last.
     pub scales: Scales<T>,
     /// Is cleared.
@@ -38,10 +40,14 @@ fn begin<T: Element>(args: Args<T>) {
     let n = args.a.first.rows;
     let tiles = n.div_ceil(TILE).max(1);
     let (matrix, row) = (block_idx_x() / tiles, block_idx_x() % tiles * TILE + thread_idx_x());
-    let diagonal = if row < n { args.a.get(matrix).at(row, row).load() } else { T::ONE };
+    let shift = args.shift.get(matrix);
+    let diagonal = if row < n { args.a.get(matrix).at(row, row).load() + shift } else { T::ONE };
     args.scales.from(matrix, 0).choose(row, diagonal);
     if row == 0 {
         args.failures.clear(matrix);
+        if !shift.is_finite() {
+            args.failures.not_finite(matrix);
+        }
     }
 
     let mut counter = block_idx_x() * THREADS + thread_idx_x();

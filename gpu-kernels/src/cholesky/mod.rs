@@ -8,13 +8,14 @@
 //! | [`persistent`] | the whole grid, between [`begin`] and [`finish`] |
 //!
 //! The blocked driver adds [`scale_in`] and [`scale_out`] around the persistent kernel and cuBLAS.
+//! [`fused`] solves with a small factor instead of storing it.
 //!
 //! A NaN or an infinity in the input always spoils a pivot. So the kernels that leave
 //! the input alone until they are done look for one only after a pivot has failed.
 
 pub mod begin;
-mod failure;
 pub mod finish;
+pub mod fused;
 pub mod on_chip;
 pub mod persistent;
 pub mod scale_in;
@@ -23,10 +24,34 @@ pub mod tiny;
 pub mod warp;
 pub mod wide_warp;
 
-pub use failure::Failures;
+use crate::{Failures, Matrices};
+use simt::{Global, Real};
 
-use crate::Matrices;
-use simt::Global;
+/// What is added to the diagonal of each matrix of a batch.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Shift<T> {
+    /// A value for each matrix, or null.
+    pub each: Global<T>,
+    /// If that is null, the value for all.
+    pub all: T,
+}
+
+impl<T: Real> Shift<T> {
+    /// No shift.
+    pub const NONE: Self = Self { each: Global::NULL, all: T::ZERO };
+
+    /// The shift of a matrix.
+    #[inline(always)]
+    pub fn get(self, matrix: u32) -> T {
+        if self.each.is_null() { self.all } else { self.each.at(matrix).load() }
+    }
+
+    /// The shifts without those of the first `count` matrices.
+    pub fn skip(self, count: i64) -> Self {
+        if self.each.is_null() { self } else { Self { each: self.each.offset(count), ..self } }
+    }
+}
 
 /// A batch to factor. `a` and `l` may be the same memory.
 #[repr(C)]
@@ -34,6 +59,8 @@ use simt::Global;
 pub struct Problem<T> {
     /// The input, of which the lower triangle is read.
     pub a: Matrices<T>,
+    /// What is added to its diagonal.
+    pub shift: Shift<T>,
     /// The output, of which every element is written.
     pub l: Matrices<T>,
     /// A [`status`](crate::status) for each matrix.

@@ -14,8 +14,8 @@
 //! warps of a failed pivot. A barrier follows each of the three parts, since the next reads its result.
 
 use super::Problem;
-use super::failure::diagnose;
-use crate::tile::{BLOCK, Block, Columns, Window, factor, solve, subtract_product};
+use crate::failure::diagnose;
+use crate::tile::{BLOCK, Block, Columns, Window, factor, share, solve, subtract_product};
 use crate::{Matrix, status};
 use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
@@ -54,7 +54,7 @@ struct OnChip<T> {
 
 fn cholesky<T: Real>(problem: Problem<T>) {
     let index = block_idx_x();
-    let a = problem.a.get(index);
+    let (a, shift) = (problem.a.get(index), problem.shift.get(index));
     let side = problem.n().div_ceil(BLOCK).max(1);
     let (padding, warps) = (side * BLOCK - problem.n(), block_dim_x() / WARP_SIZE);
     let chip = OnChip { blocks: Shared::base(), side, padding, warp: warp_id(), warps };
@@ -63,7 +63,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     copy::wait_all();
     sync_threads();
 
-    let failed_pivot = chip.factor();
+    let failed_pivot = chip.factor(shift);
     let l = problem.l.get(index);
     if failed_pivot == HEALTHY {
         chip.store(l);
@@ -72,7 +72,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
         }
     } else {
         if chip.warp == 0 {
-            problem.status.at(index).store(diagnose(a, failed_pivot));
+            problem.status.at(index).store(diagnose(a, shift, failed_pivot));
         }
         sync_threads(); // In place, the input is about to be overwritten.
         chip.share(side * side, |block| Window::new(l, block / side, block % side, padding).fill(T::NAN));
@@ -87,7 +87,7 @@ impl<T: Real> OnChip<T> {
 
     /// Returns the first pivot that fails, or [`HEALTHY`].
     #[inline(always)]
-    fn factor(self) -> u32 {
+    fn factor(self, shift: T) -> u32 {
         let columns = Columns::new(self.block(self.side, 0).at(0, 0));
         let verdict = self.block(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
@@ -95,7 +95,7 @@ impl<T: Real> OnChip<T> {
             let padding = if k == 0 { self.padding } else { 0 };
             // Taking turns spreads the work over the multiprocessor's four schedulers.
             if self.warp == (self.side - k) % self.warps.max(1) {
-                let failed_row = factor(self.block(k, k), columns, padding);
+                let failed_row = factor(self.block(k, k), columns, padding, shift);
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * BLOCK + row - self.padding));
                 }
@@ -130,14 +130,9 @@ impl<T: Real> OnChip<T> {
         });
     }
 
-    /// Calls `work` on this warp's share of `0..count`.
     #[inline(always)]
-    fn share(self, count: u32, mut work: impl FnMut(u32)) {
-        let mut item = self.warp;
-        while item < count {
-            work(item);
-            item += self.warps;
-        }
+    fn share(self, count: u32, work: impl FnMut(u32)) {
+        share(self.warp, self.warps, count, work);
     }
 
     /// Calls `work(i, j, part)` on this warp's share of the parts of the blocks with `first ≤ j ≤ i`.

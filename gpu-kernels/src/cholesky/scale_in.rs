@@ -59,9 +59,10 @@ fn scale_in<T: Element>(Args { problem, scales, failures }: Args<T>) {
     copy::wait_all();
     sync_warp();
 
-    let mut finite = true;
+    let (shift, mut finite) = (problem.shift.get(matrix), true);
     block.store_with(Window::new(problem.l.get(matrix), row, column, 0), |r, c, value| {
         finite &= value.is_finite() | (row == column && c > r);
+        let value = if row == column && r == c { value + shift } else { value };
         value * row_scales.at(r).load() * column_scales.at(c).load()
     });
     if !finite {

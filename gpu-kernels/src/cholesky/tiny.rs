@@ -72,30 +72,18 @@ const fn stride(n: u32) -> u32 {
 }
 
 fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order }: Args<T>) {
-    let (warp, lane, n) = (warp_id(), lane_id(), problem.n());
-    let first = (block_idx_x() * WARPS + warp) * WARP_SIZE;
-    let count = problem.count.saturating_sub(first).min(WARP_SIZE);
-    let (a, l) = (problem.a.skip(first.into()), problem.l.skip(first.into()));
-    let triangles = Shared::<T>::base().at(warp * WARP_SIZE * stride(n));
-    let staging = Staging { triangles, n, count };
-
-    staging.for_each_element(a, input_order, |_, global, staged| {
-        if let Some(staged) = staged {
-            copy::start(staged, global);
-        }
-    });
-    copy::wait_all();
-    sync_warp();
+    let staging = Staging::new(problem.n(), problem.count);
+    staging.fetch(problem.a, input_order);
 
     let mut status = status::OK;
-    if lane < count {
-        status = factor::<T, MAX>(triangles.at(lane * stride(n)), n);
-        problem.status.at(first + lane).store(status);
+    if let Some((index, triangle)) = staging.own() {
+        (_, status) = factor::<T, MAX>(triangle, problem.n(), problem.shift.get(index));
+        problem.status.at(index).store(status);
     }
     let failed = warp_vote_ballot(status != status::OK);
     sync_warp();
 
-    staging.for_each_element(l, output_order, |matrix, global, staged| {
+    staging.for_each_element(problem.l, output_order, |matrix, global, staged| {
         let value = staged.map_or(T::ZERO, Shared::load);
         global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
     });
@@ -103,13 +91,42 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
 
 /// A warp's matrices in shared memory.
 #[derive(Clone, Copy)]
-struct Staging<T> {
+pub(super) struct Staging<T> {
     triangles: Shared<T>,
     n: u32,
+    first: u32,
     count: u32,
 }
 
 impl<T: Real> Staging<T> {
+    /// This warp's share of `total` matrices.
+    #[inline(always)]
+    pub fn new(n: u32, total: u32) -> Self {
+        let warp = warp_id();
+        let first = (block_idx_x() * WARPS + warp) * WARP_SIZE;
+        let triangles = Shared::base().at(warp * WARP_SIZE * stride(n));
+        Self { triangles, n, first, count: total.saturating_sub(first).min(WARP_SIZE) }
+    }
+
+    /// Brings the lower triangles in.
+    #[inline(always)]
+    pub fn fetch(self, a: Matrices<T>, order: Walk) {
+        self.for_each_element(a, order, |_, global, staged| {
+            if let Some(staged) = staged {
+                copy::start(staged, global);
+            }
+        });
+        copy::wait_all();
+        sync_warp();
+    }
+
+    /// The index and the triangle of this lane's matrix, if it has one.
+    #[inline(always)]
+    pub fn own(self) -> Option<(u32, Shared<T>)> {
+        (lane_id() < self.count)
+            .then(|| (self.first + lane_id(), self.triangles.at(lane_id() * stride(self.n))))
+    }
+
     /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its
     /// place in a triangle if it has one.
     #[inline(always)]
@@ -119,7 +136,8 @@ impl<T: Real> Staging<T> {
         order: Walk,
         visit: impl Fn(u32, Global<T>, Option<Shared<T>>),
     ) {
-        let Self { triangles, n, count } = self;
+        let Self { triangles, n, first, count } = self;
+        let matrices = matrices.skip(first.into());
         for pass in 0..(RUN * n * n).div_ceil(WARP_SIZE) {
             let place = order.place(pass * WARP_SIZE + lane_id());
             let mut global = place.of(matrices);
@@ -137,12 +155,16 @@ impl<T: Real> Staging<T> {
     }
 }
 
-/// Factors a packed triangle in place, row by row, and returns its status.
+/// Factors a packed triangle in place, row by row. Returns the factor, with reciprocals on its diagonal
+/// and zeros past row n, and its status.
 #[inline(always)]
-fn factor<T: Real, const MAX: usize>(triangle: Shared<T>, n: u32) -> i32 {
-    // The diagonal of `l` holds reciprocals.
+pub(super) fn factor<T: Real, const MAX: usize>(
+    triangle: Shared<T>,
+    n: u32,
+    shift: T,
+) -> ([[T; MAX]; MAX], i32) {
     let mut l = [[T::ZERO; MAX]; MAX];
-    let (mut status, mut finite) = (status::OK, true);
+    let (mut status, mut finite) = (status::OK, shift.is_finite());
     for i in 0..MAX {
         if i as u32 >= n {
             break;
@@ -166,12 +188,12 @@ fn factor<T: Real, const MAX: usize>(triangle: Shared<T>, n: u32) -> i32 {
                 }
             }
         }
-        let pivot = l[i][i];
+        let pivot = l[i][i] + shift;
         l[i][i] = pivot.inverse_sqrt();
         row.at(i as u32).store(sqrt_from_inverse(pivot, l[i][i]));
         if status == status::OK && !l[i][i].is_finite() {
             status = i as i32 + 1;
         }
     }
-    if finite { status } else { status::NOT_FINITE }
+    (l, if finite { status } else { status::NOT_FINITE })
 }

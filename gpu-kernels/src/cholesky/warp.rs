@@ -7,9 +7,9 @@
 //! Warps share nothing, so there is no block barrier.
 
 use super::Problem;
-use super::failure::diagnose;
-use crate::status;
+use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Columns, PANEL, Window, factor};
+use crate::{Matrix, status};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, copy, kernel};
@@ -34,30 +34,24 @@ pub const fn shared_bytes<T: Real>() -> u32 {
 
 fn cholesky<T: Real>(problem: Problem<T>) {
     let warp = warp_id();
-    let index = block_idx_x() * WARPS + warp;
+    let own_matrix = |warp: u32| block_idx_x() * WARPS + warp;
+    let index = own_matrix(warp);
     if index >= problem.count {
         return;
     }
-    let padding = BLOCK - problem.n();
-    let memory = Shared::base().at(warp * (Block::<T>::LEN + LastColumns::<T>::LEN));
-    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
+    let (block, failed_pivot) = fetch_and_factor(problem.a.get(index), problem.shift.get(index), warp);
 
-    block.fetch_lower(Window::new(problem.a.get(index), 0, 0, padding));
-    copy::wait_all();
-    sync_warp(); // Each lane is about to read what others fetched.
-
-    let failed_row = factor(block, columns, padding);
-    sync_warp(); // Each lane is about to store what others computed.
-
+    // Asking again frees the registers that addresses would hold throughout the factorization.
+    let index = own_matrix(warp_id());
     let l = problem.l.get(index);
     let output = Window::new(l, 0, 0, BLOCK - l.rows);
-    let status = match failed_row {
+    let status = match failed_pivot {
         None => {
             block.store(output);
             status::OK
         }
-        Some(row) => {
-            let status = diagnose(problem.a.get(index), row - padding);
+        Some(pivot) => {
+            let status = diagnose(problem.a.get(index), problem.shift.get(index), pivot);
             output.fill(T::NAN);
             status
         }
@@ -65,4 +59,20 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     if lane_id() == 0 {
         problem.status.at(index).store(status);
     }
+}
+
+/// Returns the block that holds the factor, and the first pivot that failed.
+#[inline(always)]
+pub(super) fn fetch_and_factor<T: Real>(a: Matrix<T>, shift: T, warp: u32) -> (Block<T>, Option<u32>) {
+    let padding = BLOCK - a.rows;
+    let memory = Shared::base().at(warp * (Block::<T>::LEN + LastColumns::<T>::LEN));
+    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
+
+    block.fetch_lower(Window::new(a, 0, 0, padding));
+    copy::wait_all();
+    sync_warp(); // Each lane is about to read what others fetched.
+
+    let failed_row = factor(block, columns, padding, shift);
+    sync_warp(); // Each lane is about to read what others computed.
+    (block, failed_row.map(|row| row - padding))
 }

@@ -12,8 +12,8 @@
 //! second row of blocks would cost more than twice as much for these few columns.
 
 use super::Problem;
-use super::failure::diagnose;
 use super::warp::{LastColumns, WARPS};
+use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Window, factor, sqrt_from_inverse};
 use crate::{Matrix, status};
 use simt::thread::block_idx_x;
@@ -50,7 +50,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     let border =
         Border { start: memory.at(Block::<T>::LEN + LastColumns::<T>::LEN), width: problem.n() - BLOCK };
 
-    let a = problem.a.get(index);
+    let (a, shift) = (problem.a.get(index), problem.shift.get(index));
     block.fetch_lower(border.block_of(a));
     border.for_each_element(|row, column, staged| {
         copy::start_prefix(staged, a.at(row, column), if column <= row { size_of::<T>() as u32 } else { 0 });
@@ -58,12 +58,12 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     copy::wait_all();
     sync_warp(); // Each lane is about to read what others fetched.
 
-    let failed_in_border = border.factor(block);
-    let failed_in_block = factor(block, columns, 0).map(|row| border.width + row);
+    let failed_in_border = border.factor(block, shift);
+    let failed_in_block = factor(block, columns, 0, shift).map(|row| border.width + row);
     sync_warp(); // Each lane is about to store what others computed.
 
     let failed_row = failed_in_border.or(failed_in_block);
-    let status = failed_row.map_or(status::OK, |row| diagnose(problem.a.get(index), row));
+    let status = failed_row.map_or(status::OK, |row| diagnose(problem.a.get(index), shift, row));
     let l = problem.l.get(index);
     let or_nan = |value: T| if status == status::OK { value } else { T::NAN };
     block.store_with(border.block_of(l), |_, _, value| or_nan(value));
@@ -120,13 +120,13 @@ impl<T: Real> Border<T> {
 
     /// Finishes the border, and subtracts it from the block. Returns the first pivot that fails.
     #[inline(always)]
-    fn factor(self, block: Block<T>) -> Option<u32> {
+    fn factor(self, block: Block<T>, shift: T) -> Option<u32> {
         let lane = lane_id();
         let mut row: [T; BLOCK as usize] = block.at(lane, 0).load_array();
         let mut failed = None;
         for j in 0..self.width {
             keep_rolled();
-            let (pivot, in_corner) = (self.corner(j, j).load(), (j..self.width).contains(&lane));
+            let (pivot, in_corner) = (self.corner(j, j).load() + shift, (j..self.width).contains(&lane));
             let scale = pivot.inverse_sqrt();
             failed = failed.or((!scale.is_finite()).then_some(j));
             let b = self.beside(j).at(lane).load() * scale;

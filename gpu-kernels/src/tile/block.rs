@@ -41,6 +41,17 @@ impl<T: Real> Block<T> {
         Self(self.at(row, column))
     }
 
+    /// Whether a row holds no NaN and no infinity.
+    #[inline(always)]
+    pub fn row_is_finite(self, row: u32) -> bool {
+        let values: [T; BLOCK as usize] = self.at(row, 0).load_array();
+        let mut finite = true;
+        for j in 0..values.len() {
+            finite &= values[j].is_finite();
+        }
+        finite
+    }
+
     /// Has a warp start copying a window in. What lies outside the matrix becomes zero.
     /// `copy::wait_all` and a barrier must follow.
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! A factored block, column by column: the form in which it is applied to rows held in registers.
 
-use super::BLOCK;
+use super::{BLOCK, Block};
 use core::ops::Range;
+use simt::warp::{lane_id, sync_warp};
 use simt::{Real, Shared, keep_rolled, rolled};
 
 /// A block is factored and solved in panels of this many columns. Wider ones leave less to the
@@ -69,5 +70,22 @@ impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
                 }
             }
         }
+    }
+}
+
+impl<T: Real> Columns<T> {
+    /// Has a warp turn a lower triangular block into its columns, in the same memory. Each lane gives
+    /// the reciprocal of its diagonal entry.
+    #[inline(always)]
+    pub fn replace(block: Block<T>, inverse_diagonal: T) -> Self {
+        let (columns, row): (_, [T; BLOCK as usize]) =
+            (Self(block.at(0, 0)), block.at(lane_id(), 0).load_array());
+        sync_warp(); // All rows are read.
+        for j in 0..BLOCK {
+            columns.column(j).at(lane_id()).store(row[j as usize]);
+        }
+        columns.inverse_diagonal().at(lane_id()).store(inverse_diagonal);
+        sync_warp();
+        columns
     }
 }

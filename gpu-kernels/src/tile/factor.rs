@@ -23,7 +23,7 @@ use simt::Real;
 use simt::warp::{lane_id, sync_warp, warp_vote_ballot};
 
 /// Replaces a block's lower triangle with its factor, and the rest with zeros. The first `padding`
-/// rows and columns must be zero, and count as the identity.
+/// rows and columns must be zero, and count as the identity. Each lane adds `shift` to its pivot.
 ///
 /// `columns` receives the factor too, for [`solve`](super::solve). Returns the first row whose pivot
 /// is not positive and finite.
@@ -32,10 +32,11 @@ pub fn factor<T: Real, const KEPT: u32>(
     block: Block<T>,
     columns: Columns<T, KEPT>,
     padding: u32,
+    shift: T,
 ) -> Option<u32> {
     let (lane, own_row) = (lane_id(), block.at(lane_id(), 0));
     let mut row: [T; BLOCK as usize] = own_row.load_array();
-    let mut pivot = if lane < padding { T::ONE } else { own_row.at(lane).load() };
+    let mut pivot = if lane < padding { T::ONE } else { own_row.at(lane).load() + shift };
 
     for panel in 0..BLOCK as usize / PANEL {
         let (first, end) = (panel * PANEL, (panel + 1) * PANEL);

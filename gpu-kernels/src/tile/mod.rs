@@ -29,3 +29,13 @@ pub use solve::solve;
 pub use update::subtract_product;
 pub use walk::{Place, Walk};
 pub use window::Window;
+
+/// Calls `work` on the share of `0..count` that falls to one of several warps.
+#[inline(always)]
+pub fn share(warp: u32, warps: u32, count: u32, mut work: impl FnMut(u32)) {
+    let mut item = warp;
+    while item < count {
+        work(item);
+        item += warps;
+    }
+}

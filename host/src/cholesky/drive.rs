@@ -6,21 +6,13 @@ use super::plan::{Shape, Tier};
 use crate::error::require;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
-use crate::workspace::Carver;
-use crate::{Context, Result, Scalar, SpanMut, Stream, Triangle, View, ViewMut};
+use crate::workspace::{Carver, Chunks};
+use crate::{Context, Input, InputMut, Result, Scalar, SpanMut, Stream, Triangle, View, ViewMut};
 use gpu_kernels::cholesky::{Problem, on_chip, tiny, warp, wide_warp};
 use gpu_kernels::tile::BLOCK;
 use simt::Global;
 use simt::warp::WARP_SIZE;
 use std::fmt;
-
-/// Far inside the limits of a grid, and of the kernels' 32-bit indices.
-const MAX_CHUNK: usize = 1 << 24;
-
-/// A chunk's workspace is at most half the size of the input plus this, unless one matrix needs more.
-const WORKSPACE_ALLOWANCE: usize = 192 << 20;
-/// Beyond this, larger chunks are no faster.
-const WORKSPACE_LIMIT: usize = 2 << 30;
 
 /// The Cholesky factorization of one shape, with its kernels loaded.
 ///
@@ -46,7 +38,7 @@ pub struct CholeskyPlan<T: Scalar> {
     triangle: Triangle,
     tier: Tier,
     driver: Driver<T::Device>,
-    chunk: usize,
+    chunks: Chunks,
 }
 
 impl<T: Scalar> CholeskyPlan<T> {
@@ -65,25 +57,22 @@ impl<T: Scalar> CholeskyPlan<T> {
         // With no elements there are only statuses to write, which the tiny kernel does.
         let driver = Driver::load(ctx, shape, if shape.n == 0 { Tier::Tiny } else { tier })?;
 
-        let input_bytes = shape.count.saturating_mul((shape.n as usize).pow(2) * size_of::<T>());
-        let budget = (input_bytes / 2 + WORKSPACE_ALLOWANCE).min(WORKSPACE_LIMIT);
-        let (one, two) = (driver.workspace_bytes(1), driver.workspace_bytes(2));
-        // Alignment can hide a little of what each further matrix takes, hence the margin.
-        let fitting = if one == 0 { MAX_CHUNK } else { 1 + budget.saturating_sub(one) / (two - one + 2048) };
-        let chunks = shape.count.div_ceil(fitting.min(chunk_limit).clamp(1, MAX_CHUNK)).max(1);
-        Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunk: shape.count.div_ceil(chunks) })
+        let matrix_bytes = (shape.n as usize).pow(2) * size_of::<T>();
+        let chunks =
+            Chunks::new(shape.count, matrix_bytes, chunk_limit, |count| driver.workspace_bytes(count));
+        Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunks })
     }
 
     /// The workspace that a call needs, which may be none. It need not be aligned or cleared.
     pub fn workspace_bytes(&self) -> usize {
-        if self.chunk == 0 { 0 } else { self.driver.workspace_bytes(self.chunk as u32) }
+        self.chunks.workspace_bytes
     }
 
     /// Enqueues the factorization of `a` into `l`, with a [`Status`](crate::Status) code for each matrix.
     pub fn enqueue<'a>(
         &self,
         stream: Stream<'_>,
-        a: impl Into<View<'a, T>>,
+        a: impl Into<Input<'a, T>>,
         l: impl Into<ViewMut<'a, T>>,
         workspace: impl Into<SpanMut<'a, u8>>,
         status: impl Into<SpanMut<'a, i32>>,
@@ -96,61 +85,48 @@ impl<T: Scalar> CholeskyPlan<T> {
     pub fn enqueue_in_place<'a>(
         &self,
         stream: Stream<'_>,
-        a: impl Into<ViewMut<'a, T>>,
+        a: impl Into<InputMut<'a, T>>,
         workspace: impl Into<SpanMut<'a, u8>>,
         status: impl Into<SpanMut<'a, i32>>,
     ) -> Result<()> {
         let a = a.into().0;
-        self.enqueue_views(stream, a, a, workspace.into(), status.into())
+        let l = a.view;
+        self.enqueue_views(stream, a, l, workspace.into(), status.into())
     }
 
     fn enqueue_views(
         &self,
         stream: Stream<'_>,
-        a: View<'_, T>,
+        a: Input<'_, T>,
         l: View<'_, T>,
         workspace: SpanMut<'_, u8>,
         status: SpanMut<'_, i32>,
     ) -> Result<()> {
-        let (count, needed) = (self.shape.count, self.workspace_bytes());
-        let shape = [count, self.shape.n as usize, self.shape.n as usize];
-        for (view, name) in [(a, "input"), (l, "output")] {
-            self.ctx.require_same(view.ctx, name)?;
-            require!(
-                view.shape() == shape,
-                "the plan is for shape {shape:?}, but the {name} has {:?}",
-                view.shape()
-            );
-        }
-        for (ctx, name) in [(stream.ctx, "stream"), (workspace.ctx, "workspace"), (status.ctx, "status")] {
-            self.ctx.require_same(ctx, name)?;
-        }
-        require!(
-            workspace.len >= needed,
-            "the plan needs {needed} bytes of workspace, but has {}",
-            workspace.len
-        );
-        require!(
-            status.len >= count,
-            "{count} matrices need as many statuses, but there is room for {}",
-            status.len
-        );
-        require!(status.start.address().is_multiple_of(4), "the statuses are not aligned to 4 bytes");
+        let (ctx, Shape { count, n, .. }) = (&self.ctx, self.shape);
+        ctx.require_same(stream.ctx, "stream")?;
+        a.view.require(ctx, [count, n as usize, n as usize], "input")?;
+        l.require(ctx, a.view.shape(), "output")?;
+        workspace.require(ctx, self.workspace_bytes(), "workspace")?;
+        status.require(ctx, count, "status array")?;
 
-        let [a, l] = [a, l]
-            .map(|view| if self.triangle == Triangle::Upper { view.transposed() } else { view }.matrices());
-        for first in (0..count).step_by(self.chunk.max(1)) {
-            let (skipped, count) = (first as i64, self.chunk.min(count - first) as u32);
+        let shift = a.shift_only(count)?;
+        let [a, l] = [a.view, l].map(|view| view.as_lower(self.triangle).matrices());
+        for (first, count) in self.chunks.each() {
             let problem = Problem {
-                a: a.skip(skipped),
-                l: l.skip(skipped),
-                status: status.start.offset(skipped),
+                a: a.skip(first),
+                shift: shift.skip(first),
+                l: l.skip(first),
+                status: status.start.offset(first),
                 count,
             };
             // SAFETY: the views and spans vouch for their memory, and have the sizes that the plan needs.
             unsafe { self.driver.enqueue(stream, problem, workspace.start) }?;
         }
         Ok(())
+    }
+
+    pub(super) fn chosen_tier(&self) -> Tier {
+        self.tier
     }
 
     /// How the plan works.

@@ -2,19 +2,29 @@
 
 mod blocked;
 mod drive;
+mod jitter;
+mod logdet;
 mod persistent;
 mod plan;
 mod result;
 mod tune;
 
 pub use drive::CholeskyPlan;
+pub use jitter::Jitter;
+pub use logdet::LogdetPlan;
 pub use plan::{Blocking, Tier};
 pub use result::CholeskyFactor;
 pub use tune::{Candidate, Tuning};
 
 use crate::device::lock;
 use crate::error::require;
-use crate::{Batch, Buffer, Context, Precision, Result, Scalar, Triangle, View};
+use crate::triangular::{self, Operator};
+use crate::view::require_square;
+use crate::{
+    Batch, Buffer, Context, Input, InversePlan, Precision, Result, Scalar, Side, Solution, SolvePlan,
+    Triangle, View,
+};
+use gpu_kernels::tile::BLOCK;
 use plan::Shape;
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -32,6 +42,7 @@ pub struct Cholesky<'a> {
     ctx: &'a Context,
     triangle: Triangle,
     precision: Precision,
+    jitter: Option<Jitter>,
     tier: Option<Tier>,
     chunk_limit: usize,
 }
@@ -43,6 +54,7 @@ impl<'a> Cholesky<'a> {
             ctx,
             triangle: Triangle::Lower,
             precision: Precision::Accurate,
+            jitter: None,
             tier: None,
             chunk_limit: usize::MAX,
         }
@@ -58,16 +70,66 @@ impl<'a> Cholesky<'a> {
         Self { precision, ..self }
     }
 
+    /// Has [`run`](Self::run) retry the matrices that are not positive definite with a growing shift.
+    /// It then waits for the device. Plans, which never wait and may work in place, refuse this option.
+    pub fn jitter(self, jitter: Jitter) -> Self {
+        Self { jitter: Some(jitter), ..self }
+    }
+
     /// Enqueues the factorization on the context's stream, and returns without waiting. The input, a
-    /// [`&Batch`](Batch) or a [`View`], is left as it is.
-    pub fn run<'b, T: Scalar>(self, a: impl Into<View<'b, T>>) -> Result<CholeskyFactor<T>> {
-        let a = a.into();
-        let plan = self.prepare(a.shape())?;
-        let mut l = Batch::unwritten(self.ctx, a.shape())?;
-        let mut status = Buffer::unwritten(self.ctx, a.shape()[0])?;
+    /// [`&Batch`](Batch) or a [`View`](crate::View), which may be [shifted](crate::View::shifted), is left as it is.
+    pub fn run<'b, T: Scalar>(self, a: impl Into<Input<'b, T>>) -> Result<CholeskyFactor<T>> {
+        let (a, plain) = (a.into(), Self { jitter: None, ..self });
+        let shape = a.view.shape();
+        let plan = plain.prepare(shape)?;
+        let (mut l, mut status) =
+            (Batch::unwritten(self.ctx, shape)?, Buffer::unwritten(self.ctx, shape[0])?);
         let mut workspace = Buffer::unwritten(self.ctx, plan.workspace_bytes())?;
+        let retry = self
+            .jitter
+            .map(|jitter| jitter.retry(Self { tier: Some(plan.chosen_tier()), ..plain }, &a))
+            .transpose()?;
         plan.enqueue(self.ctx.stream(), a, &mut l, &mut workspace, &mut status)?;
-        Ok(CholeskyFactor::new(l, status))
+        let jitter = retry.map(|retry| retry.run(&mut l, &mut status)).transpose()?;
+        Ok(CholeskyFactor { l, status, triangle: self.triangle, jitter })
+    }
+
+    /// Enqueues the solution of `A·X = B` without keeping the factor. For n ≤ 32, as many matrices as
+    /// right-hand sides and no jitter, that is one launch.
+    pub fn solve<'b, T: Scalar>(
+        self,
+        a: impl Into<Input<'b, T>>,
+        b: impl Into<View<'b, T>>,
+    ) -> Result<Solution<T>> {
+        let (a, b) = (a.into(), b.into());
+        let [count, n, _] = a.view.shape();
+        triangular::require_fit(a.view.shape(), b.shape(), Side::Left)?;
+        if n > BLOCK as usize || count != b.shape()[0] || self.jitter.is_some() {
+            return self.run(a)?.solve(b);
+        }
+        self.prepare_factor_and_solve(b.shape())?.run(a, b)
+    }
+
+    /// A plan that factors matrices of order n ≤ 32 and solves with them in one launch, for right-hand
+    /// sides of `shape`, which is `[count, n, columns]`. It stores no factor and needs no workspace.
+    pub fn prepare_factor_and_solve<T: Scalar>(self, shape: [usize; 3]) -> Result<SolvePlan<T>> {
+        self.shape::<T>([shape[0], shape[1], shape[1]])?;
+        SolvePlan::fused(self.ctx, self.triangle, shape)
+    }
+
+    /// A plan that solves `A·X = B` with A's factor, for right-hand sides of `shape`, which is `[count, n, columns]`.
+    pub fn prepare_solve<T: Scalar>(self, shape: [usize; 3]) -> Result<SolvePlan<T>> {
+        SolvePlan::new(self.ctx, Operator::Cholesky(self.triangle), shape)
+    }
+
+    /// A plan that turns factors of `shape` into `A⁻¹`, both triangles of it.
+    pub fn prepare_inverse<T: Scalar>(self, shape: [usize; 3]) -> Result<InversePlan<T>> {
+        InversePlan::new(self.ctx, Operator::Cholesky(self.triangle), shape)
+    }
+
+    /// A plan that computes `ln det A` from factors of `shape`.
+    pub fn prepare_logdet<T: Scalar>(self, shape: [usize; 3]) -> Result<LogdetPlan<T>> {
+        LogdetPlan::new(self.ctx, shape)
     }
 
     /// Loads all that matrices of `shape`, which is `[count, n, n]`, need.
@@ -80,8 +142,8 @@ impl<'a> Cholesky<'a> {
 
     fn shape<T: Scalar>(self, [count, rows, columns]: [usize; 3]) -> Result<Shape> {
         let (is_f64, precision) = (size_of::<T>() == 8, self.precision);
-        require!(rows == columns, "Cholesky needs square matrices, but these are {rows} × {columns}");
-        require!(rows <= plan::MAX_ORDER, "order {rows} is past the limit of {}", plan::MAX_ORDER);
+        require_square([count, rows, columns], "Cholesky")?;
+        require!(self.jitter.is_none(), "jitter waits for the device, so only `run` and `solve` take it");
         require!(
             !is_f64 || precision == Precision::Accurate,
             "precision {precision:?} is for f32 only; use Accurate for f64, or convert the matrices to f32"

@@ -4,9 +4,10 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
+use gpu_kernels::Failures;
 use gpu_kernels::Matrices;
 use gpu_kernels::cholesky::persistent::{self, Args, Exchange, Schedule, Stopwatch};
-use gpu_kernels::cholesky::{Failures, Problem, begin, finish};
+use gpu_kernels::cholesky::{Problem, Shift, begin, finish};
 use gpu_kernels::tile::{Scales, TILE, TILE_THREADS};
 use simt::Global;
 
@@ -100,7 +101,12 @@ impl<T: Kernels> Persistent<T> {
     ) -> Result<()> {
         let workspace = self.carve(&mut Carver::new(workspace), problem.count);
         let whole = workspace.args(0, self.whole(problem.count), problem.a, problem.l);
-        let args = Args { input_scales: workspace.scales, output_scales: workspace.scales, ..whole };
+        let args = Args {
+            shift: problem.shift,
+            input_scales: workspace.scales,
+            output_scales: workspace.scales,
+            ..whole
+        };
         // SAFETY: the caller's promise, and the workspace was carved for this one launch.
         unsafe {
             self.begin(stream, problem, workspace)?;
@@ -121,6 +127,7 @@ impl<T: Kernels> Persistent<T> {
         let Workspace { scales, failures, exchange, counters, launches } = workspace;
         let args = begin::Args {
             a: problem.a,
+            shift: problem.shift,
             scales,
             failures,
             counters: exchange.counters,
@@ -161,6 +168,7 @@ impl<T: Kernels> Workspace<T> {
     pub fn args(self, launch: u32, schedule: Schedule, a: Matrices<T>, l: Matrices<T>) -> Args<T> {
         Args {
             a,
+            shift: Shift::NONE,
             l,
             input_scales: Scales::NONE,
             output_scales: Scales::NONE,

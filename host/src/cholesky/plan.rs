@@ -7,9 +7,6 @@ use gpu_kernels::cholesky::{on_chip, tiny, wide_warp};
 use gpu_kernels::tile::{BLOCK, TILE};
 use std::fmt;
 
-/// No GPU holds a matrix this large, and below it all indices of tiles fit in 32 bits.
-pub(super) const MAX_ORDER: usize = 1 << 20;
-
 /// A way to factor a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tier {

@@ -3,7 +3,7 @@
 use super::Cholesky;
 use crate::device::lock;
 use crate::measure::{Timer, cholesky_error, random_spd};
-use crate::{Error, Result, Scalar, Triangle, View};
+use crate::{Error, Result, Scalar, View};
 
 /// A plan that the tuner timed.
 #[derive(Clone, Debug)]
@@ -59,11 +59,7 @@ impl Cholesky<'_> {
             let (tier, candidate) = &mut timed[best];
             let factor = with(*tier).run(&a)?;
             let l = View::from(factor.l());
-            let error = cholesky_error(
-                (&a).into(),
-                if self.triangle == Triangle::Upper { l.transposed() } else { l },
-            )?
-            .worst();
+            let error = cholesky_error((&a).into(), l.as_lower(self.triangle))?.worst();
             candidate.error = Some(error);
             if error <= bound {
                 lock(&self.ctx.tuned).insert(key, *tier);

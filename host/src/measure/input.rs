@@ -37,10 +37,19 @@ pub fn random_spd<T: Scalar>(ctx: &Context, count: usize, n: usize) -> Result<Ba
 }
 
 /// Copies the lower triangles of `from` and zeroes the rest: what a library that works in place has to do first.
-pub fn copy_lower<T: Scalar>(from: View<'_, T>, ViewMut(to): ViewMut<'_, T>) -> Result<()> {
+pub fn copy_lower<T: Scalar>(from: View<'_, T>, to: ViewMut<'_, T>) -> Result<()> {
+    copy_with(from, to, Upper::Zero)
+}
+
+/// Copies a batch.
+pub fn copy<T: Scalar>(from: View<'_, T>, to: ViewMut<'_, T>) -> Result<()> {
+    copy_with(from, to, Upper::Copied)
+}
+
+fn copy_with<T: Scalar>(from: View<'_, T>, ViewMut(to): ViewMut<'_, T>, upper: Upper) -> Result<()> {
     from.ctx.require_same(to.ctx, "copy")?;
     require!(from.shape() == to.shape(), "{:?} cannot be copied to {:?}", from.shape(), to.shape());
     let count = from.shape()[0] as u32;
     // SAFETY: the two views have one shape and one context.
-    unsafe { convert(from.ctx, T::Device::COPY, (from.matrices(), to.matrices()), count, Upper::Zero) }
+    unsafe { convert(from.ctx, T::Device::COPY, (from.matrices(), to.matrices()), count, upper) }
 }

@@ -8,7 +8,7 @@ mod stages;
 mod timer;
 
 pub use accuracy::{CholeskyError, cholesky_error};
-pub use input::{copy_lower, random_spd};
+pub use input::{copy, copy_lower, random_spd};
 pub(crate) use stages::Recorder;
 pub use stages::{Stage, stages};
 pub use timer::{Timer, Timing};

@@ -5,10 +5,12 @@
 mod error;
 mod kinds;
 mod plans;
+mod solve;
 
 pub use error::{CholeskyError, bound, cholesky_error, estimate_cholesky_error};
 pub use kinds::{Kind, Spectrum};
-pub use plans::{Case, cases};
+pub use plans::{Case, SolveCase, cases, solve_cases};
+pub use solve::{identity, normal, solve_error, solve_error_is_estimate};
 
 use faer::traits::RealField;
 

@@ -1,7 +1,7 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, Tier};
+use host::unstable::{Blocking, SolveTier, Tier};
 use host::{Cholesky, Context, Precision};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
@@ -68,4 +68,30 @@ pub fn cases<T: Float>() -> Vec<Case> {
         });
     }
     cases
+}
+
+/// A tier of solve, and orders and counts of right-hand sides on both sides of its inner boundaries.
+#[derive(Clone, Copy, Debug)]
+pub struct SolveCase {
+    /// A short name.
+    pub name: &'static str,
+    /// The tier.
+    pub tier: SolveTier,
+    /// Pairs of an order and a count. The last has the tier go through all its steps.
+    pub sizes: [(usize, usize); 4],
+}
+
+/// The cases of solves.
+pub fn solve_cases() -> [SolveCase; 4] {
+    let case = |name, tier, sizes| SolveCase { name, tier, sizes };
+    [
+        case("vector", SolveTier::Vector { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),
+        case("vector_bands", SolveTier::Vector { warps: 2 }, [(64, 1), (65, 2), (128, 1), (170, 2)]),
+        case("strips", SolveTier::Strips { warps: 2, panel: 256 }, [(1, 1), (32, 32), (33, 64), (132, 35)]),
+        case(
+            "strips_blocked",
+            SolveTier::Strips { warps: 1, panel: 32 },
+            [(33, 1), (64, 32), (65, 4), (100, 37)],
+        ),
+    ]
 }

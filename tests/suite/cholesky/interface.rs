@@ -82,8 +82,8 @@ fn bad_arguments(ctx: &Context) {
         enqueue(ctx, [1, 4, 4], needed, 2),
         "the plan is for shape [2, 400, 400], but the input has [1, 4, 4]"
     );
-    assert_eq!(enqueue(ctx, shape, 9, 2), format!("the plan needs {needed} bytes of workspace, but has 9"));
-    assert_eq!(enqueue(ctx, shape, needed, 1), "2 matrices need as many statuses, but there is room for 1");
+    assert_eq!(enqueue(ctx, shape, 9, 2), format!("the workspace must have {needed} elements, but has 9"));
+    assert_eq!(enqueue(ctx, shape, needed, 1), "the status array must have 2 elements, but has 1");
     assert!(
         enqueue(&Context::emulator(), shape, needed, 2).starts_with("the input belongs to another context")
     );

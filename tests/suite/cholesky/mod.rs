@@ -5,6 +5,7 @@ mod failures;
 mod interface;
 mod large;
 mod layouts;
+mod shifts;
 
 use crate::harness::{On, Suite};
 use checks::{Case, Float, transposed};
@@ -19,13 +20,15 @@ pub fn register(suite: &mut Suite) {
 
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &Case);
-    let for_each_case: [(&str, Test); 7] = [
+    let for_each_case: [(&str, Test); 9] = [
         ("kinds", accuracy::kinds::<T>),
         ("bad_pivots", failures::bad_pivots::<T>),
         ("not_finite", failures::not_finite::<T>),
         ("other_triangle", layouts::other_triangle::<T>),
         ("dirty_memory", layouts::dirty_memory::<T>),
         ("strides", layouts::strides::<T>),
+        ("shifts", shifts::shifts::<T>),
+        ("jitter", shifts::jitter::<T>),
         ("empty", layouts::empty::<T>),
     ];
     for case in checks::cases::<T>() {
@@ -44,7 +47,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     large::register::<T>(suite);
 }
 
-const TRIANGLES: [Triangle; 2] = [Triangle::Lower, Triangle::Upper];
+pub const TRIANGLES: [Triangle; 2] = [Triangle::Lower, Triangle::Upper];
 
 /// The factors, as lower triangles whichever was asked for, and the statuses.
 fn factor<T: Float>(
@@ -63,7 +66,7 @@ fn factor<T: Float>(
 
 /// Values in a form that compares NaNs too, and does not flood the output when it differs.
 #[derive(PartialEq)]
-struct Bits(Vec<u8>);
+pub struct Bits(Vec<u8>);
 
 impl std::fmt::Debug for Bits {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -76,11 +79,11 @@ impl std::fmt::Debug for Bits {
     }
 }
 
-fn bits<T: Float>(values: &[T]) -> Bits {
+pub fn bits<T: Float>(values: &[T]) -> Bits {
     Bits(bytemuck::cast_slice(values).to_vec())
 }
 
-fn all_nan<T: Float>(values: &[T]) -> bool {
+pub fn all_nan<T: Float>(values: &[T]) -> bool {
     values.iter().all(|&value| value.into().is_nan())
 }
 

@@ -54,12 +54,13 @@ impl<T: Real> Record<T> {
     }
 
     /// Factors the lower triangle of a tile into itself and this record.
-    /// `failed` hears of the first bad pivot in each half.
+    /// `shift(row)` is added to each pivot, and `failed` hears of the first bad pivot in each half.
     #[inline(always)]
-    pub fn factor(self, tile: Tile<T>, warp: u32, failed: impl Fn(u32)) {
+    pub fn factor(self, tile: Tile<T>, warp: u32, shift: impl Fn(u32) -> T, failed: impl Fn(u32)) {
         for half in 0..rolled(2) {
             if warp == 2 * half {
-                let failed_row = factor(tile.block(half, half), self.columns(half), 0);
+                let failed_row =
+                    factor(tile.block(half, half), self.columns(half), 0, shift(half * BLOCK + lane_id()));
                 if let (Some(row), 0) = (failed_row, lane_id()) {
                     failed(half * BLOCK + row);
                 }

@@ -28,7 +28,7 @@ pub use memory::Exchange;
 pub use schedule::Schedule;
 pub use stopwatch::{LAPS, Stopwatch};
 
-use super::Failures;
+use super::{Failures, Shift};
 use crate::Matrices;
 use crate::tile::packed::{self, Chunk, SLAB_CHUNKS};
 use crate::tile::{Accumulator, Element, Pipeline, Scales, TILE, TILE_THREADS, Tile};
@@ -46,6 +46,8 @@ use stopwatch::Moment;
 pub struct Args<T> {
     /// The input. Rows of the schedule that it lacks are taken from the identity.
     pub a: Matrices<T>,
+    /// What is added to its diagonal.
+    pub shift: Shift<T>,
     /// The output, which may be the input. The mirror image of the factor is zeroed, as far as it reaches.
     pub l: Matrices<T>,
     /// Scales to apply to the input, or none if it is already scaled and known to be finite.
@@ -209,9 +211,16 @@ impl<T: Element> Worker<'_, T> {
     fn factor_diagonal(&self) {
         let Self { args, scratch, task, warp, .. } = *self;
         let first_pivot = args.first_pivot + task.row * TILE;
-        scratch
-            .record
-            .factor(scratch.diagonal, warp, |row| args.failures.pivot(task.matrix, first_pivot + row));
+        let shift = |row: u32| {
+            let scale = scratch.scales.at(row).load();
+            if task.row * TILE + row < args.a.first.rows {
+                args.shift.get(task.matrix) * scale * scale
+            } else {
+                T::ZERO
+            }
+        };
+        let failed = |row: u32| args.failures.pivot(task.matrix, first_pivot + row);
+        scratch.record.factor(scratch.diagonal, warp, shift, failed);
         self.note(Moment::Factored);
         let own = self.row(task.row);
         scratch.record.store(own.record);

@@ -4,9 +4,15 @@ use crate::{Matrix, status};
 use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 use simt::{Global, Real, atomic};
 
-/// Has a warp find the status of a matrix that failed at `pivot`, counted from zero.
+/// Has a warp find the status of a shifted matrix that failed at `pivot`, counted from zero.
 #[inline(always)]
-pub(super) fn diagnose<T: Real>(a: Matrix<T>, pivot: u32) -> i32 {
+pub(crate) fn diagnose<T: Real>(a: Matrix<T>, shift: T, pivot: u32) -> i32 {
+    if lower_is_finite(a) && shift.is_finite() { pivot as i32 + 1 } else { status::NOT_FINITE }
+}
+
+/// Has a warp look through a lower triangle.
+#[inline(always)]
+pub(crate) fn lower_is_finite<T: Real>(a: Matrix<T>) -> bool {
     let mut finite = true;
     for row in 0..a.rows {
         let mut column = lane_id();
@@ -15,7 +21,7 @@ pub(super) fn diagnose<T: Real>(a: Matrix<T>, pivot: u32) -> i32 {
             column += WARP_SIZE;
         }
     }
-    if warp_vote_ballot(!finite) == 0 { pivot as i32 + 1 } else { status::NOT_FINITE }
+    warp_vote_ballot(!finite) == 0
 }
 
 /// A word for each matrix, in which many blocks record failures. The least value wins: input that is
@@ -29,23 +35,23 @@ impl Failures {
     const NONE: u32 = u32::MAX;
 
     #[inline(always)]
-    pub(super) fn clear(self, matrix: u32) {
+    pub(crate) fn clear(self, matrix: u32) {
         self.0.at(matrix).store(Self::NONE);
     }
 
     #[inline(always)]
-    pub(super) fn not_finite(self, matrix: u32) {
+    pub(crate) fn not_finite(self, matrix: u32) {
         atomic::fetch_min(self.0.at(matrix), Self::NOT_FINITE);
     }
 
     /// Records a failed pivot, counted from zero.
     #[inline(always)]
-    pub(super) fn pivot(self, matrix: u32, pivot: u32) {
+    pub(crate) fn pivot(self, matrix: u32, pivot: u32) {
         atomic::fetch_min(self.0.at(matrix), pivot + 1);
     }
 
     #[inline(always)]
-    pub(super) fn status(self, matrix: u32) -> i32 {
+    pub(crate) fn status(self, matrix: u32) -> i32 {
         match self.0.at(matrix).load() {
             Self::NONE => status::OK,
             Self::NOT_FINITE => status::NOT_FINITE,

@@ -1,0 +1,142 @@
+//! What a command that works on files says of its run.
+
+use crate::failure::{Failure, Result};
+use crate::files::Stored;
+use crate::options::{Common, Dtype, Precision, spelling};
+use crate::terminal;
+use host::{CholeskyFactor, Context, Status};
+use serde::Serialize;
+use std::time::Instant;
+
+/// The entries of a list that the plain report shows.
+const LISTED: usize = 10;
+
+#[derive(Serialize)]
+pub struct Report {
+    device: String,
+    shape: Vec<usize>,
+    dtype: Dtype,
+    precision: Precision,
+    pub microseconds: f64,
+    /// Of the worst matrix that did not fail, if there is one.
+    residual_eps: Option<f64>,
+    pub residual_is_estimate: bool,
+    /// For each matrix. JSON has null for the NaN of one that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logdet: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jitter: Option<Vec<f64>>,
+    failures: Vec<Failed>,
+    #[serde(skip)]
+    count: usize,
+}
+
+#[derive(Serialize)]
+struct Failed {
+    matrix: usize,
+    pivot: Option<usize>,
+    cause: String,
+}
+
+impl Report {
+    /// Runs `work` to its end, and returns the microseconds that it took, loading its kernels included.
+    pub fn time<R>(ctx: &Context, work: impl FnOnce() -> host::Result<R>) -> Result<(f64, R)> {
+        ctx.stream().synchronize()?;
+        let (start, result) = (Instant::now(), work()?);
+        ctx.stream().synchronize()?;
+        Ok((start.elapsed().as_secs_f64() * 1e6, result))
+    }
+
+    /// `residual` is asked of each result that did not fail.
+    pub fn new<T: Stored>(
+        ctx: &Context,
+        common: &Common,
+        shape: Vec<usize>,
+        factor: &CholeskyFactor<T>,
+        statuses: &[Status],
+        residual: impl Fn(usize) -> f64,
+    ) -> Self {
+        let (healthy, failed): (Vec<_>, Vec<_>) =
+            (0..statuses.len()).partition(|&index| statuses[index] == Status::Ok);
+        let failure = |matrix: usize| Failed {
+            matrix,
+            pivot: if let Status::NotPositiveDefinite { pivot } = statuses[matrix] {
+                Some(pivot)
+            } else {
+                None
+            },
+            cause: statuses[matrix].to_string(),
+        };
+        Self {
+            device: ctx.name().into(),
+            shape,
+            dtype: T::DTYPE,
+            precision: common.precision,
+            microseconds: 0.0,
+            residual_eps: healthy.into_iter().map(residual).reduce(f64::max),
+            residual_is_estimate: false,
+            logdet: None,
+            jitter: factor.jitter().map(|jitter| jitter.iter().map(|&amount| amount.into()).collect()),
+            failures: failed.into_iter().map(failure).collect(),
+            count: statuses.len(),
+        }
+    }
+
+    /// Prints the report, and fails if a matrix did.
+    pub fn print(&self, common: &Common) -> Result<()> {
+        if common.json { terminal::print_json(self) } else { terminal::print(&self.text()) }?;
+        let Some(first) = self.failures.first() else { return Ok(()) };
+        let advice = match (first.pivot, &self.jitter, self.dtype) {
+            (None, ..) | (_, Some(_), Dtype::F64) => "",
+            (_, Some(_), Dtype::F32) => "; try --dtype f64",
+            (_, None, Dtype::F32) => "; try --jitter or --dtype f64",
+            (_, None, Dtype::F64) => "; try --jitter",
+        };
+        Err(Failure::Matrix(match self.count {
+            1 => format!("the matrix {}{advice}", first.cause),
+            count => format!("matrix {} of {count} {}{advice}", first.matrix, first.cause),
+        }))
+    }
+
+    fn text(&self) -> String {
+        let shape: Vec<_> = self.shape.iter().map(usize::to_string).collect();
+        let mut lines = vec![
+            format!("device    {}", self.device),
+            format!(
+                "shape     {}, {}, {}",
+                shape.join(" × "),
+                spelling(self.dtype),
+                spelling(self.precision)
+            ),
+            format!("time      {:.3} ms", self.microseconds / 1e3),
+        ];
+        let finite = || self.logdet.iter().flatten().copied().filter(|value| value.is_finite());
+        lines.extend(finite().reduce(f64::min).zip(finite().reduce(f64::max)).map(
+            |(least, most)| match least == most {
+                true => format!("logdet    {least:.6}"),
+                false => format!("logdet    {least:.6} to {most:.6}; --json lists each"),
+            },
+        ));
+        let method = if self.residual_is_estimate { ", estimated with probe vectors" } else { "" };
+        lines.extend(self.residual_eps.map(|residual| format!("residual  {residual:.2} eps{method}")));
+        let jittered = self.jitter.iter().flatten().enumerate().filter(|(_, amount)| **amount > 0.0);
+        list(
+            &mut lines,
+            "jitter",
+            jittered.map(|(matrix, amount)| format!("matrix {matrix} got {amount:.3e}")).collect(),
+        );
+        list(
+            &mut lines,
+            "failed",
+            self.failures.iter().map(|failed| format!("matrix {} {}", failed.matrix, failed.cause)).collect(),
+        );
+        lines.join("\n")
+    }
+}
+
+fn list(lines: &mut Vec<String>, label: &str, mut entries: Vec<String>) {
+    if entries.len() > LISTED {
+        entries[LISTED] = format!("and {} more; --json lists them all", entries.len() - LISTED);
+    }
+    lines.extend(entries.iter().take(LISTED + 1).map(|entry| format!("{label:<10}{entry}")));
+}

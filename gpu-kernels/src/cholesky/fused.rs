@@ -1,0 +1,181 @@
+//! Factors and solves in one launch, for n ≤ 32, without storing L.
+//!
+//! The factorization is that of [`tiny`] or of [`warp`]. The right-hand sides
+//! then go through it one at a time, straight from and to global memory.
+
+use super::tiny::{self, SMALL, Staging};
+use super::{Shift, warp};
+use crate::failure::diagnose;
+use crate::tile::{BLOCK, Block, Walk};
+use crate::{Matrices, Matrix, status};
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_vote_ballot};
+use simt::{Global, Real, kernel};
+
+/// The largest order for which a thread has the registers to solve too, in f32.
+pub const LARGE_F32: usize = 12;
+/// The same in f64.
+pub const LARGE_F64: usize = 8;
+
+/// The argument of the kernels. `b` and `x` may be the same memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The matrices, of which the lower triangle is read.
+    pub a: Matrices<T>,
+    /// What is added to their diagonals.
+    pub shift: Shift<T>,
+    /// The right-hand sides, as columns.
+    pub b: Matrices<T>,
+    /// The solutions.
+    pub x: Matrices<T>,
+    /// A [`status`] for each matrix.
+    pub status: Global<i32>,
+    /// The order of `a`.
+    pub order: Walk,
+    /// The number of matrices.
+    pub count: u32,
+}
+
+kernel! {
+    /// With the grid of the tiny kernels, for n ≤ [`SMALL`].
+    pub const FUSED_SMALL_F32: Kernel<Args<f32>> = by_thread::<f32, SMALL>, max_threads = tiny::WARPS * WARP_SIZE;
+    /// With the grid of the tiny kernels, for n ≤ [`SMALL`].
+    pub const FUSED_SMALL_F64: Kernel<Args<f64>> = by_thread::<f64, SMALL>, max_threads = tiny::WARPS * WARP_SIZE;
+    /// With the grid of the tiny kernels, for n ≤ [`LARGE_F32`].
+    pub const FUSED_LARGE_F32: Kernel<Args<f32>> = by_thread::<f32, LARGE_F32>, max_threads = tiny::WARPS * WARP_SIZE;
+    /// With the grid of the tiny kernels, for n ≤ [`LARGE_F64`].
+    pub const FUSED_LARGE_F64: Kernel<Args<f64>> = by_thread::<f64, LARGE_F64>, max_threads = tiny::WARPS * WARP_SIZE;
+    /// With the grid of the warp kernel.
+    pub const FUSED_WARP_F32: Kernel<Args<f32>> = by_warp, max_threads = warp::WARPS * WARP_SIZE, min_blocks = 6;
+    /// With the grid of the warp kernel.
+    pub const FUSED_WARP_F64: Kernel<Args<f64>> = by_warp, max_threads = warp::WARPS * WARP_SIZE, min_blocks = 3;
+}
+
+/// A failed factorization comes first, then a right-hand side that is not finite, then an overflow.
+#[inline(always)]
+fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
+    match (factored, b_is_finite, x_is_finite) {
+        (status::OK, false, _) => status::NOT_FINITE,
+        (status::OK, true, false) => status::SINGULAR,
+        _ => factored,
+    }
+}
+
+fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
+    let n = args.a.first.rows;
+    let staging = Staging::<T>::new(n, args.count);
+    staging.fetch(args.a, args.order);
+    let Some((index, triangle)) = staging.own() else { return };
+    let (l, factored) = tiny::factor::<T, MAX>(triangle, n, args.shift.get(index));
+
+    let (b, x) = (args.b.get(index), args.x.get(index));
+    let (mut b_is_finite, mut x_is_finite) = (true, true);
+    for column in 0..b.columns {
+        let mut v = [T::ZERO; MAX];
+        for i in 0..MAX {
+            if (i as u32) < n {
+                v[i] = b.at(i as u32, column).load();
+            }
+        }
+        b_is_finite &= all_finite(v);
+        substitute(&l, &mut v);
+        x_is_finite &= all_finite(v);
+        for i in 0..MAX {
+            if (i as u32) < n {
+                x.at(i as u32, column).store(v[i]);
+            }
+        }
+    }
+
+    let status = verdict(factored, b_is_finite, x_is_finite);
+    args.status.at(index).store(status);
+    if status != status::OK {
+        (0..n).for_each(|row| fill_row(x, row));
+    }
+}
+
+#[inline(always)]
+fn all_finite<T: Real, const N: usize>(values: [T; N]) -> bool {
+    let mut finite = true;
+    for i in 0..N {
+        finite &= values[i].is_finite();
+    }
+    finite
+}
+
+/// Solves with L and then with Lᵀ. The diagonal of `l` holds reciprocals, and its unused rows zeros.
+#[inline(always)]
+fn substitute<T: Real, const MAX: usize>(l: &[[T; MAX]; MAX], v: &mut [T; MAX]) {
+    for j in 0..MAX {
+        v[j] *= l[j][j];
+        for i in 0..MAX {
+            if i > j {
+                v[i] = (-l[i][j]).mul_add(v[j], v[i]);
+            }
+        }
+    }
+    for step in 0..MAX {
+        let j = MAX - 1 - step;
+        v[j] *= l[j][j];
+        for i in 0..MAX {
+            if i < j {
+                v[i] = (-l[j][i]).mul_add(v[j], v[i]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn fill_row<T: Real>(x: Matrix<T>, row: u32) {
+    (0..x.columns).for_each(|column| x.at(row, column).store(T::NAN));
+}
+
+fn by_warp<T: Real>(args: Args<T>) {
+    let warp = warp_id();
+    let index = block_idx_x() * warp::WARPS + warp;
+    if index >= args.count {
+        return;
+    }
+    let (a, shift) = (args.a.get(index), args.shift.get(index));
+    let (block, failed_pivot) = warp::fetch_and_factor(a, shift, warp);
+    let factored = failed_pivot.map_or(status::OK, |pivot| diagnose(a, shift, pivot));
+
+    // The matrix sits in the bottom right corner of the block, so the first lanes have no row.
+    let (padding, b, x) = (BLOCK - a.rows, args.b.get(index), args.x.get(index));
+    let row = lane_id().checked_sub(padding);
+    let (mut b_is_finite, mut x_is_finite) = (true, true);
+    for column in 0..b.columns {
+        let given = row.map_or(T::ZERO, |row| b.at(row, column).load());
+        let solved = substitute_by_lanes(block, padding, given);
+        (b_is_finite, x_is_finite) = (b_is_finite & given.is_finite(), x_is_finite & solved.is_finite());
+        if let Some(row) = row {
+            x.at(row, column).store(solved);
+        }
+    }
+
+    let status = verdict(factored, warp_vote_ballot(!b_is_finite) == 0, warp_vote_ballot(!x_is_finite) == 0);
+    if lane_id() == 0 {
+        args.status.at(index).store(status);
+    }
+    if let Some(row) = row.filter(|_| status != status::OK) {
+        fill_row(x, row);
+    }
+}
+
+/// Solves with L and then with Lᵀ, for a vector of which each lane holds one entry.
+#[inline(always)]
+fn substitute_by_lanes<T: Real>(l: Block<T>, padding: u32, mut value: T) -> T {
+    let lane = lane_id();
+    let scale = T::ONE / l.at(lane, lane).load();
+    for j in padding..BLOCK {
+        let solved = (value * scale).shuffle(j);
+        value = if lane > j { (-l.at(lane, j).load()).mul_add(solved, value) } else { value };
+    }
+    value *= scale;
+    for j in (padding..BLOCK).rev() {
+        let solved = (value * scale).shuffle(j);
+        value = if lane < j { (-l.at(j, lane).load()).mul_add(solved, value) } else { value };
+    }
+    value * scale
+}

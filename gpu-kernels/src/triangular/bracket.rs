@@ -1,0 +1,98 @@
+//! The first and last launch of a solve: clearing the workspace, and turning failures into statuses.
+
+use crate::failure::lower_is_finite;
+use crate::tile::{BLOCK, Window};
+use crate::{Failures, Matrices, status};
+use simt::thread::{block_idx_x, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, warp_id};
+use simt::{Global, Real, kernel};
+
+/// The threads in a block of either kernel.
+pub const THREADS: u32 = 256;
+
+/// The argument of [`SOLVE_BEGIN`], which has a thread for each word.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Begin {
+    /// Are cleared.
+    pub failures: Failures,
+    /// Are zeroed.
+    pub counters: Global<u32>,
+    /// How many there are of each.
+    pub lengths: [u32; 2],
+}
+
+/// The argument of the last kernel, which has `slices` warps for each matrix.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Finish<T> {
+    /// The triangular matrices, as lower ones, without their diagonal if that is taken as ones.
+    pub l: Matrices<T>,
+    /// The solutions, which become NaN where a matrix has failed.
+    pub x: Matrices<T>,
+    /// What the solving kernels saw.
+    pub failures: Failures,
+    /// Unless null, the statuses of the factorization that made `l`, which come first.
+    pub inherited: Global<i32>,
+    /// Receives the statuses.
+    pub status: Global<i32>,
+    /// From one inherited status to the next.
+    pub inherited_stride: u32,
+    /// The number of matrices.
+    pub count: u32,
+    /// The warps that share the filling of one.
+    pub slices: u32,
+}
+
+kernel! {
+    /// For both types.
+    pub const SOLVE_BEGIN: Kernel<Begin> = begin, max_threads = THREADS;
+    /// For f32.
+    pub const SOLVE_FINISH_F32: Kernel<Finish<f32>> = finish, max_threads = THREADS;
+    /// For f64.
+    pub const SOLVE_FINISH_F64: Kernel<Finish<f64>> = finish, max_threads = THREADS;
+}
+
+fn begin(Begin { failures, counters, lengths }: Begin) {
+    let index = block_idx_x() * THREADS + thread_idx_x();
+    if index < lengths[0] {
+        failures.clear(index);
+    }
+    if index < lengths[1] {
+        counters.at(index).store(0);
+    }
+}
+
+fn finish<T: Real>(args: Finish<T>) {
+    let (item, slices) = (block_idx_x() * (THREADS / WARP_SIZE) + warp_id(), args.slices.max(1));
+    let (matrix, slice) = (item / slices, item % slices);
+    if matrix >= args.count {
+        return;
+    }
+    let inherited = if args.inherited.is_null() {
+        status::OK
+    } else {
+        args.inherited.at(matrix * args.inherited_stride).load()
+    };
+    let seen = args.failures.status(matrix);
+    if slice == 0 {
+        let status = match (inherited, seen) {
+            (status::OK, status::OK | status::NOT_FINITE) => seen,
+            (status::OK, _) if lower_is_finite(args.l.get(matrix)) => status::SINGULAR,
+            (status::OK, _) => status::NOT_FINITE,
+            _ => inherited,
+        };
+        if lane_id() == 0 {
+            args.status.at(matrix).store(status);
+        }
+    }
+
+    if inherited != status::OK || seen != status::OK {
+        let x = args.x.get(matrix);
+        let (columns, mut block) = (x.columns.div_ceil(BLOCK).max(1), slice);
+        while block < x.rows.div_ceil(BLOCK) * columns {
+            Window::new(x, block / columns, block % columns, 0).fill(T::NAN);
+            block += slices;
+        }
+    }
+}

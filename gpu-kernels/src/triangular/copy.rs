@@ -1,0 +1,121 @@
+//! Copies a batch into another layout, changing it on the way: a warp to a block.
+
+use crate::tile::{BLOCK, Block, Window};
+use crate::{Failures, Matrices, Matrix};
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::{Global, Real, Shared, copy, keep_rolled, kernel};
+
+/// The warps in a block of threads.
+pub const WARPS: u32 = 4;
+
+/// What is written.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// The source.
+    Same,
+    /// The identity. The source gives only its shape.
+    Identity,
+    /// On and above the diagonal, the mirror image of the source's lower triangle.
+    Mirror,
+    /// `[lo hi hi]` side by side, where hi has TF32's 11 bits and lo the rest.
+    LeftSplit,
+    /// `[hi lo hi]`, whose product with a left split is nearly as accurate as f32. Unlike FP16, TF32
+    /// has f32's range, which a solution needs because nothing bounds it in advance.
+    RightSplit,
+}
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The source.
+    pub from: Matrices<T>,
+    /// The copy.
+    pub to: Matrices<T>,
+    /// Unless null, which matrix of `from` to take for each index, and which of `to`.
+    pub picks: [Global<u32>; 2],
+    /// Unless null, where a source that is not finite is recorded.
+    pub failures: Failures,
+    /// What is written.
+    pub form: Form,
+    /// The number of matrices.
+    pub count: u32,
+}
+
+impl<T: Real> Args<T> {
+    /// A copy of all matrices, with no check.
+    pub fn new(from: Matrices<T>, to: Matrices<T>, form: Form, count: u32) -> Self {
+        Self { from, to, picks: [Global::NULL; 2], failures: Failures(Global::NULL), form, count }
+    }
+
+    /// The blocks of threads in the grid.
+    pub fn blocks(&self) -> u32 {
+        (self.count * self.from.first.rows.div_ceil(BLOCK) * self.from.first.columns.div_ceil(BLOCK))
+            .div_ceil(WARPS)
+    }
+}
+
+kernel! {
+    /// For f32.
+    pub const SOLVE_COPY_F32: Kernel<Args<f32>> = copy_blocks, max_threads = WARPS * WARP_SIZE;
+    /// For f64.
+    pub const SOLVE_COPY_F64: Kernel<Args<f64>> = copy_blocks, max_threads = WARPS * WARP_SIZE;
+}
+
+/// The shared memory of a block of threads.
+pub const fn shared_bytes<T: Real>() -> u32 {
+    WARPS * Block::<T>::BYTES
+}
+
+fn copy_blocks<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
+    let (warp, width) = (warp_id(), from.first.columns);
+    let (rows, columns) = (from.first.rows.div_ceil(BLOCK).max(1), width.div_ceil(BLOCK).max(1));
+    let item = block_idx_x() * WARPS + warp;
+    let (index, i, j) = (item / columns / rows, item / columns % rows, item % columns);
+    if index >= count || (form == Form::Mirror && j > i) {
+        return;
+    }
+    let pick = |picks: Global<u32>| if picks.is_null() { index } else { picks.at(index).load() };
+    let (from, to, block) =
+        (from.get(pick(picks[0])), to.get(pick(picks[1])), Block::<T>::new(Shared::base(), warp));
+
+    if form == Form::Identity {
+        block.at(lane_id(), 0).store_array([T::ZERO; BLOCK as usize]);
+        block.at(lane_id(), lane_id()).store(if i == j { T::ONE } else { T::ZERO });
+    } else {
+        block.fetch(Window::new(from, i, j, 0));
+        copy::wait_all();
+    }
+    sync_warp();
+    if !failures.0.is_null() && !block.row_is_finite(lane_id()) {
+        failures.not_finite(index);
+    }
+
+    match form {
+        Form::Same | Form::Identity => block.store(Window::new(to, i, j, 0)),
+        Form::Mirror => block.store_with(Window::new(to, j, i, 0), |row, column, value| {
+            if i == j && column <= row { value } else { block.at(column, row).load() }
+        }),
+        Form::LeftSplit | Form::RightSplit => {
+            for part in 0..simt::rolled(3) {
+                keep_rolled();
+                let is_low = part == u32::from(form == Form::RightSplit);
+                let window =
+                    Window::new(Matrix { start: to.at(0, part * width), columns: width, ..to }, i, j, 0);
+                block.store_with(
+                    window,
+                    |_, _, value| if is_low { value - high_part(value) } else { high_part(value) },
+                );
+            }
+        }
+    }
+}
+
+/// The value rounded to 11 bits, by Veltkamp's method. It is done in f64 so that no f32 overflows.
+#[inline(always)]
+fn high_part<T: Real>(value: T) -> T {
+    let spread = value.to_f64() * ((1u64 << 42) + 1) as f64;
+    T::from_f64(spread - (spread - value.to_f64()))
+}

@@ -1,0 +1,67 @@
+//! Triangular solves, and what surrounds them.
+//!
+//! Both solving kernels know one problem: `L·x = b` for a lower triangular L, where each x and b is a
+//! *row* of its matrix. The host turns every other form into this one with strides alone: it
+//! transposes the right-hand sides for a solve from the left, and reverses all indices for an upper triangle.
+//!
+//! | kernel | for |
+//! |---|---|
+//! | [`vector`] | few right-hand sides, of any length |
+//! | [`strip`] | many, as long as 32 of them fit in shared memory |
+//! | [`copy`] | the blocked driver's operands, and the ends of an inversion |
+//! | [`bracket`] | before and after them all: the statuses |
+//! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
+//!
+//! A zero on the diagonal, or a NaN or an infinity in L, always spoils the solution. So the solving
+//! kernels only note that it is spoiled, and the cause is looked for afterwards.
+
+pub mod bracket;
+pub mod copy;
+pub mod diagonal;
+pub mod strip;
+pub mod vector;
+
+use crate::tile::{BLOCK, Block};
+use crate::{Failures, Matrices};
+use simt::Real;
+use simt::warp::lane_id;
+
+/// A batch of systems. `b` and `x` may be the same memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Systems<T> {
+    /// L, of which the lower triangle is read.
+    pub l: Matrices<T>,
+    /// The right-hand sides, as rows.
+    pub b: Matrices<T>,
+    /// The solutions, as rows.
+    pub x: Matrices<T>,
+    /// Where failures are recorded.
+    pub failures: Failures,
+    /// Whether L's diagonal is taken as ones.
+    pub unit_diagonal: bool,
+    /// Whether `b` is the caller's, and not the result of an earlier step.
+    pub b_is_input: bool,
+}
+
+impl<T: Real> Systems<T> {
+    /// The reciprocal of this lane's entry on the diagonal of block (`index`, `index`). It is NaN if the
+    /// entry is not finite, and one past the end of L.
+    #[inline(always)]
+    fn inverse_diagonal(&self, block: Block<T>, index: u32) -> T {
+        let entry = block.at(lane_id(), lane_id()).load();
+        let is_one = self.unit_diagonal || index * BLOCK + lane_id() >= self.l.first.rows;
+        let entry = if is_one { T::ONE } else { entry };
+        T::ONE / if entry.is_finite() { entry } else { T::NAN }
+    }
+
+    /// Records what a thread has seen of the right-hand sides and of the solutions.
+    #[inline(always)]
+    fn report(&self, matrix: u32, b_is_finite: bool, x_is_finite: bool) {
+        if !b_is_finite && self.b_is_input {
+            self.failures.not_finite(matrix);
+        } else if !x_is_finite {
+            self.failures.pivot(matrix, 0);
+        }
+    }
+}

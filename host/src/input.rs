@@ -1,0 +1,118 @@
+//! An operation's square input, and what may come with it: a diagonal shift, or a factor's statuses.
+
+use crate::error::require;
+use crate::{Batch, Buffer, Result, Scalar, Span, View, ViewMut};
+use gpu_kernels::cholesky;
+use simt::{Global, Real};
+
+/// What is added to each matrix's diagonal. It is made from one value, or from device memory with one for each matrix.
+#[derive(Debug)]
+pub struct Shift<'a, T> {
+    pub(crate) each: Option<Span<'a, T>>,
+    pub(crate) all: T,
+}
+
+impl<T: Scalar> From<T> for Shift<'_, T> {
+    fn from(all: T) -> Self {
+        Self { each: None, all }
+    }
+}
+
+impl<'a, T: Scalar> From<Span<'a, T>> for Shift<'a, T> {
+    fn from(each: Span<'a, T>) -> Self {
+        Self { each: Some(each), all: T::default() }
+    }
+}
+
+impl<'a, T: Scalar> From<&'a Buffer<T>> for Shift<'a, T> {
+    fn from(each: &'a Buffer<T>) -> Self {
+        Span::from(each).into()
+    }
+}
+
+/// Square matrices to read: a [`&Batch`](Batch) or a [`View`], perhaps [shifted](View::shifted) or
+/// [with statuses](View::with_statuses).
+#[derive(Debug)]
+pub struct Input<'a, T> {
+    pub(crate) view: View<'a, T>,
+    pub(crate) shift: Option<Shift<'a, T>>,
+    statuses: Option<Span<'a, i32>>,
+}
+
+/// Square matrices to overwrite: a `&mut Batch` or a [`ViewMut`], perhaps [shifted](ViewMut::shifted).
+#[derive(Debug)]
+pub struct InputMut<'a, T>(pub(crate) Input<'a, T>);
+
+impl<'a, T: Scalar> View<'a, T> {
+    /// `A + shift·I`, for a Cholesky factorization. The kernels add the shift themselves, so nothing is copied.
+    pub fn shifted(self, shift: impl Into<Shift<'a, T>>) -> Input<'a, T> {
+        Input { shift: Some(shift.into()), ..self.into() }
+    }
+
+    /// Factors with the statuses of their factorization, which a solve or an inversion then passes on.
+    /// Without them, a factor that failed counts as not finite.
+    pub fn with_statuses(self, statuses: impl Into<Span<'a, i32>>) -> Input<'a, T> {
+        Input { statuses: Some(statuses.into()), ..self.into() }
+    }
+}
+
+impl<'a, T: Scalar> ViewMut<'a, T> {
+    /// `A + shift·I`, for a Cholesky factorization in place.
+    pub fn shifted(self, shift: impl Into<Shift<'a, T>>) -> InputMut<'a, T> {
+        InputMut(self.0.shifted(shift))
+    }
+}
+
+impl<T: Scalar> Input<'_, T> {
+    /// The shift of `count` matrices, for an operation that factors them.
+    pub(crate) fn shift_only(&self, count: usize) -> Result<cholesky::Shift<T::Device>> {
+        require!(
+            self.statuses.is_none(),
+            "statuses go with a factor, but this operation takes the matrix itself"
+        );
+        let Some(Shift { each, all }) = &self.shift else { return Ok(cholesky::Shift::NONE) };
+        require!(f64::is_finite((*all).into()), "the shift is {all:?}, but must be finite");
+        if let Some(Span(each)) = each {
+            each.require(self.view.ctx, count, "array of shifts")?;
+            require!(each.len == count, "there are {} shifts for {count} matrices", each.len);
+        }
+        let each = each.as_ref().map_or(Global::NULL, |each| each.0.start.cast());
+        Ok(cholesky::Shift { each, all: T::Device::from_f64((*all).into()) })
+    }
+
+    /// The statuses or null, for an operation that takes triangular matrices.
+    pub(crate) fn statuses_only(&self) -> Result<Global<i32>> {
+        require!(
+            self.shift.is_none(),
+            "a shift goes with a matrix to factor, but this operation takes a triangular one"
+        );
+        let Some(Span(statuses)) = &self.statuses else { return Ok(Global::NULL) };
+        statuses
+            .require(self.view.ctx, self.view.shape()[0], "factor's status array")
+            .map(|()| statuses.start)
+    }
+}
+
+impl<'a, T: Scalar> From<View<'a, T>> for Input<'a, T> {
+    fn from(view: View<'a, T>) -> Self {
+        Self { view, shift: None, statuses: None }
+    }
+}
+
+impl<'a, T: Scalar> From<&'a Batch<T>> for Input<'a, T> {
+    fn from(batch: &'a Batch<T>) -> Self {
+        batch.view().into()
+    }
+}
+
+impl<'a, T: Scalar> From<ViewMut<'a, T>> for InputMut<'a, T> {
+    fn from(view: ViewMut<'a, T>) -> Self {
+        Self(view.0.into())
+    }
+}
+
+impl<'a, T: Scalar> From<&'a mut Batch<T>> for InputMut<'a, T> {
+    fn from(batch: &'a mut Batch<T>) -> Self {
+        ViewMut::from(batch).into()
+    }
+}
