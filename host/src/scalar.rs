@@ -22,6 +22,7 @@ pub trait Sealed: Sized {
     /// their methods, out of the public interface.
     type Device: Kernels;
 
+    #[doc(hidden)]
     fn nearest(x: f64) -> Self;
 }
 

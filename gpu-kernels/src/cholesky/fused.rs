@@ -1,13 +1,15 @@
 //! Factors and solves in one launch, for n ≤ 32, without storing L.
 //!
 //! The factorization is that of [`tiny`] or of [`warp`]. The right-hand sides
-//! then go through it one at a time, straight from and to global memory.
+//! then go through it one at a time. Where a thread has a whole system, its solution leaves through its
+//! triangle in shared memory, so that the warp writes in the order of memory.
 
 use super::tiny::{self, SMALL, Staging};
 use super::{Shift, warp};
 use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Walk};
 use crate::{Matrices, Matrix, status};
+use core::array::from_fn;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_vote_ballot};
 use simt::{Global, Real, kernel};
@@ -33,6 +35,8 @@ pub struct Args<T> {
     pub status: Global<i32>,
     /// The order of `a`.
     pub order: Walk,
+    /// The order of one column of `x`.
+    pub column_order: Walk,
     /// The number of matrices.
     pub count: u32,
 }
@@ -63,35 +67,37 @@ fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
 }
 
 fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
-    let n = args.a.first.rows;
+    let (n, columns) = (args.a.first.rows, args.b.first.columns);
     let staging = Staging::<T>::new(n, args.count);
-    staging.fetch(args.a, args.order);
-    let Some((index, triangle)) = staging.own() else { return };
-    let (l, factored) = tiny::factor::<T, MAX>(triangle, n, args.shift.get(index));
+    let (index, triangle) = staging.own();
+    let load = |column: u32| -> [T; MAX] {
+        let wanted = |i: usize| index.filter(|_| (i as u32) < n && column < columns);
+        from_fn(|i| wanted(i).map_or(T::ZERO, |index| args.b.get(index).at(i as u32, column).load()))
+    };
 
-    let (b, x) = (args.b.get(index), args.x.get(index));
+    // The first right-hand side travels along with the matrices.
+    let mut v = load(0);
+    staging.fetch(args.a, args.order);
+    let (l, factored) = tiny::factor::<T, MAX>(
+        triangle,
+        if index.is_some() { n } else { 0 },
+        index.map_or(T::ZERO, |index| args.shift.get(index)),
+    );
+
     let (mut b_is_finite, mut x_is_finite) = (true, true);
-    for column in 0..b.columns {
-        let mut v = [T::ZERO; MAX];
-        for i in 0..MAX {
-            if (i as u32) < n {
-                v[i] = b.at(i as u32, column).load();
-            }
-        }
+    for column in 0..columns {
         b_is_finite &= all_finite(v);
         substitute(&l, &mut v);
         x_is_finite &= all_finite(v);
-        for i in 0..MAX {
-            if (i as u32) < n {
-                x.at(i as u32, column).store(v[i]);
-            }
-        }
+        staging.store_vectors(v, args.x, column, args.column_order);
+        v = load(column + 1);
     }
 
+    let Some(index) = index else { return };
     let status = verdict(factored, b_is_finite, x_is_finite);
     args.status.at(index).store(status);
     if status != status::OK {
-        (0..n).for_each(|row| fill_row(x, row));
+        (0..n).for_each(|row| fill_row(args.x.get(index), row));
     }
 }
 

@@ -11,7 +11,7 @@
 //! stands on either side of the arithmetic, where elements change hands.
 
 use super::Problem;
-use crate::tile::{Walk, sqrt_from_inverse};
+use crate::tile::{Place, Walk, sqrt_from_inverse};
 use crate::{Matrices, status};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_vote_ballot};
@@ -76,7 +76,7 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
     staging.fetch(problem.a, input_order);
 
     let mut status = status::OK;
-    if let Some((index, triangle)) = staging.own() {
+    if let (Some(index), triangle) = staging.own() {
         (_, status) = factor::<T, MAX>(triangle, problem.n(), problem.shift.get(index));
         problem.status.at(index).store(status);
     }
@@ -120,11 +120,32 @@ impl<T: Real> Staging<T> {
         sync_warp();
     }
 
-    /// The index and the triangle of this lane's matrix, if it has one.
+    /// The index of this lane's matrix, if it has one, and its triangle.
     #[inline(always)]
-    pub fn own(self) -> Option<(u32, Shared<T>)> {
-        (lane_id() < self.count)
-            .then(|| (self.first + lane_id(), self.triangles.at(lane_id() * stride(self.n))))
+    pub fn own(self) -> (Option<u32>, Shared<T>) {
+        (
+            (lane_id() < self.count).then(|| self.first + lane_id()),
+            self.triangles.at(lane_id() * stride(self.n)),
+        )
+    }
+
+    /// Writes a vector from each lane to a column of its matrix in `x`, by way of the triangles.
+    #[inline(always)]
+    pub fn store_vectors<const MAX: usize>(self, vector: [T; MAX], x: Matrices<T>, column: u32, order: Walk) {
+        for i in 0..MAX {
+            if (i as u32) < self.n {
+                self.own().1.at(i as u32).store(vector[i]);
+            }
+        }
+        sync_warp();
+        for pass in 0..self.n {
+            let place = Place { column, ..order.place(pass * WARP_SIZE + lane_id()) };
+            if place.matrix < self.count {
+                let value = self.triangles.at(place.matrix * stride(self.n) + place.row).load();
+                place.of(x.skip(self.first.into())).store(value);
+            }
+        }
+        sync_warp();
     }
 
     /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its

@@ -36,7 +36,7 @@ pub struct CholeskyPlan<T: Scalar> {
     ctx: Context,
     shape: Shape,
     triangle: Triangle,
-    tier: Tier,
+    pub(super) tier: Tier,
     driver: Driver<T::Device>,
     chunks: Chunks,
 }
@@ -123,10 +123,6 @@ impl<T: Scalar> CholeskyPlan<T> {
             unsafe { self.driver.enqueue(stream, problem, workspace.start) }?;
         }
         Ok(())
-    }
-
-    pub(super) fn chosen_tier(&self) -> Tier {
-        self.tier
     }
 
     /// How the plan works.

@@ -87,7 +87,7 @@ impl<'a> Cholesky<'a> {
         let mut workspace = Buffer::unwritten(self.ctx, plan.workspace_bytes())?;
         let retry = self
             .jitter
-            .map(|jitter| jitter.retry(Self { tier: Some(plan.chosen_tier()), ..plain }, &a))
+            .map(|jitter| jitter.retry(Self { tier: Some(plan.tier), ..plain }, &a))
             .transpose()?;
         plan.enqueue(self.ctx.stream(), a, &mut l, &mut workspace, &mut status)?;
         let jitter = retry.map(|retry| retry.run(&mut l, &mut status)).transpose()?;

@@ -73,6 +73,7 @@ impl<T: Scalar> Fused<T> {
                 x,
                 status: status.start.offset(first),
                 order: Walk::over(a, count),
+                column_order: Walk::over(x.part(0..x.first.rows, 0..1), count),
                 count,
             };
             // SAFETY: the views and spans vouch for their memory, and hold this chunk.

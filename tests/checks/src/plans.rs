@@ -51,7 +51,7 @@ pub fn cases<T: Float>() -> Vec<Case> {
         case(
             "persistent",
             Tier::Persistent { group: u32::MAX, residency: 2 },
-            &[1, 63, 64, 65, 128, 129, 196],
+            &[1, 63, 64, 65, 96, 97, 128, 129, 196],
         ),
         case("persistent_groups", Tier::Persistent { group: 2, residency: 3 }, &[65, 130]),
         case("blocked", blocked(128, 128, 0), &[64, 128, 129, 260]),

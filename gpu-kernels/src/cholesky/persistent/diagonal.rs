@@ -3,6 +3,8 @@
 //! Both go in two halves of 32 columns, with an update between them. Every part ends in a barrier,
 //! because other warps read its result. The halves share one copy of the code, which is then in the
 //! instruction cache for the second, and go to different warps, which sit on different schedulers.
+//!
+//! `halves` is 1 where a tile's lower 32 rows are past the end of the matrix, and otherwise 2.
 
 use crate::tile::packed::Chunk;
 use crate::tile::{BLOCK, Block, Columns, TILE_THREADS, Tile, factor, solve, subtract_product};
@@ -56,21 +58,29 @@ impl<T: Real> Record<T> {
     /// Factors the lower triangle of a tile into itself and this record.
     /// `shift(row)` is added to each pivot, and `failed` hears of the first bad pivot in each half.
     #[inline(always)]
-    pub fn factor(self, tile: Tile<T>, warp: u32, shift: impl Fn(u32) -> T, failed: impl Fn(u32)) {
-        for half in 0..rolled(2) {
+    pub fn factor(
+        self,
+        tile: Tile<T>,
+        warp: u32,
+        halves: u32,
+        shift: impl Fn(u32) -> T,
+        failed: impl Fn(u32),
+    ) {
+        for half in 0..halves {
+            let more = half + 1 < halves;
             if warp == 2 * half {
                 let failed_row =
                     factor(tile.block(half, half), self.columns(half), 0, shift(half * BLOCK + lane_id()));
                 if let (Some(row), 0) = (failed_row, lane_id()) {
                     failed(half * BLOCK + row);
                 }
-                if half == 0 {
+                if more {
                     sync_warp();
                     solve(tile.block(1, 0), self.columns(0), 0);
                 }
             }
             sync_threads();
-            if half == 0 {
+            if more {
                 let (below, top, left) = (tile.block(1, 0), warp / 2 * 16, warp % 2 * 16);
                 if left <= top {
                     let trailing = tile.block(1, 1).corner(top, left);
@@ -88,21 +98,23 @@ impl<T: Real> Record<T> {
 
     /// Replaces a tile B with `B·L⁻ᵀ`.
     #[inline(always)]
-    pub fn solve(self, tile: Tile<T>, warp: u32) {
+    pub fn solve(self, tile: Tile<T>, warp: u32, halves: u32) {
         for half in 0..rolled(2) {
-            if warp / 2 == half {
+            if warp / 2 == half && warp % 2 < halves {
                 solve(tile.block(warp % 2, half), self.columns(half), 0);
             }
             sync_threads();
             if half == 0 {
                 let (row, left) = (warp / 2, warp % 2 * 16);
-                let trailing = tile.block(row, 1).corner(0, left);
-                subtract_product::<T, 32, 16>(
-                    trailing,
-                    tile.block(row, 0),
-                    self.between().corner(left, 0),
-                    0,
-                );
+                if row < halves {
+                    let trailing = tile.block(row, 1).corner(0, left);
+                    subtract_product::<T, 32, 16>(
+                        trailing,
+                        tile.block(row, 0),
+                        self.between().corner(left, 0),
+                        0,
+                    );
+                }
                 sync_threads();
             }
         }

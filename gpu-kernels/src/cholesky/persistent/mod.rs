@@ -31,7 +31,7 @@ pub use stopwatch::{LAPS, Stopwatch};
 use super::{Failures, Shift};
 use crate::Matrices;
 use crate::tile::packed::{self, Chunk, SLAB_CHUNKS};
-use crate::tile::{Accumulator, Element, Pipeline, Scales, TILE, TILE_THREADS, Tile};
+use crate::tile::{Accumulator, BLOCK, Element, Pipeline, Scales, TILE, TILE_THREADS, Tile};
 use memory::{Row, Scratch};
 use schedule::{Cursor, Task};
 use simt::thread::{sync_threads, thread_idx_x};
@@ -172,7 +172,7 @@ impl<T: Element> Worker<'_, T> {
         self.note(Moment::Ready);
         self.scratch.record.fetch(above.record);
         self.note(Moment::Fetched);
-        self.scratch.record.solve(self.scratch.tile, self.warp);
+        self.scratch.record.solve(self.scratch.tile, self.warp, self.halves());
         self.note(Moment::Solved);
     }
 
@@ -206,7 +206,7 @@ impl<T: Element> Worker<'_, T> {
         self.note(Moment::Updated);
     }
 
-    /// Factors the diagonal tile, and publishes its record.
+    /// Factors the diagonal tile, and publishes its record if a tile lies below it.
     #[inline(always)]
     fn factor_diagonal(&self) {
         let Self { args, scratch, task, warp, .. } = *self;
@@ -220,13 +220,15 @@ impl<T: Element> Worker<'_, T> {
             }
         };
         let failed = |row: u32| args.failures.pivot(task.matrix, first_pivot + row);
-        scratch.record.factor(scratch.diagonal, warp, shift, failed);
+        scratch.record.factor(scratch.diagonal, warp, self.halves(), shift, failed);
         self.note(Moment::Factored);
-        let own = self.row(task.row);
-        scratch.record.store(own.record);
-        sync_threads(); // The whole record is written.
-        if thread_idx_x() == HERALD {
-            own.finished.raise(task.row + 1);
+        if task.row + 1 < args.schedule.rows {
+            let own = self.row(task.row);
+            scratch.record.store(own.record);
+            sync_threads(); // The whole record is written.
+            if thread_idx_x() == HERALD {
+                own.finished.raise(task.row + 1);
+            }
         }
         self.note(Moment::Published);
     }
@@ -238,6 +240,11 @@ impl<T: Element> Worker<'_, T> {
         for column in task.stage.saturating_sub(1)..task.stage + u32::from(leads) {
             work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
         }
+    }
+
+    #[inline(always)]
+    fn halves(&self) -> u32 {
+        if self.task.row * TILE + BLOCK < self.args.l.first.rows { 2 } else { 1 }
     }
 
     #[inline(always)]

@@ -154,6 +154,7 @@ raw! {
     cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
 
     cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
+    cuStreamGetCtx(stream: Handle, context: *mut Handle);
     cuStreamSynchronize(stream: Handle);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cuStreamDestroy_v2(stream: Handle);

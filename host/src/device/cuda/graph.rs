@@ -1,5 +1,6 @@
 //! CUDA graphs, with which the tests show that a plan can be captured.
 
+use super::Bound;
 use super::driver::*;
 use crate::device::Handle;
 use crate::{Context, Error, Result, Stream};
@@ -21,6 +22,7 @@ impl<'a> Graph<'a> {
         }
         let stream = ctx.stream();
         stream.synchronize()?;
+        let _bound = Bound::of(stream.handle)?;
         let (mut graph, mut executable) = Default::default();
         // SAFETY: the stream is the context's, and each handle is used only after the call that makes it.
         unsafe {
@@ -38,6 +40,7 @@ impl<'a> Graph<'a> {
     /// # Safety
     /// The plans and memory that it used must still exist.
     pub unsafe fn replay(&self) -> Result<()> {
+        let _bound = Bound::of(self.ctx.stream().handle)?;
         // SAFETY: the caller's promise.
         unsafe { cuGraphLaunch(self.executable, self.ctx.stream().handle) }.check()
     }

@@ -41,6 +41,26 @@ struct Bound {
     pushed: bool,
 }
 
+impl Bound {
+    /// Binds a context that a live [`Cuda`] retains.
+    fn new(context: Handle) -> Result<Self> {
+        // SAFETY: the context is retained, and each call writes at most the one handle.
+        unsafe {
+            let pushed = create(|current| cuCtxGetCurrent(current))? != context;
+            if pushed {
+                cuCtxPushCurrent_v2(context).check()?;
+            }
+            Ok(Self { pushed })
+        }
+    }
+
+    /// Binds the context of a live [`Cuda`]'s own stream.
+    fn of(stream: Handle) -> Result<Self> {
+        // SAFETY: the stream is live, and the call writes the one handle.
+        Self::new(create(|context| unsafe { cuStreamGetCtx(stream, context) })?)
+    }
+}
+
 impl Drop for Bound {
     fn drop(&mut self) {
         if self.pushed {
@@ -86,15 +106,7 @@ impl Cuda {
     }
 
     fn bind(&self) -> Result<Bound> {
-        let own = Handle(self.context.as_raw().expose_provenance());
-        // SAFETY: the context is retained for as long as `self` lives.
-        unsafe {
-            let pushed = create(|current| cuCtxGetCurrent(current))? != own;
-            if pushed {
-                cuCtxPushCurrent_v2(own).check()?;
-            }
-            Ok(Bound { pushed })
-        }
+        Bound::new(Handle(self.context.as_raw().expose_provenance()))
     }
 
     fn load_module(&self, image: &Image) -> Result<(Module, Handle)> {
