@@ -3,7 +3,7 @@
 use super::Cholesky;
 use crate::device::lock;
 use crate::measure::{Timer, cholesky_error, random_spd};
-use crate::{Error, Result, Scalar, View};
+use crate::{Error, Result, Scalar};
 
 /// A plan that the tuner timed.
 #[derive(Clone, Debug)]
@@ -54,23 +54,47 @@ impl Cholesky<'_> {
         }
         timed.sort_by(|(_, a), (_, b)| a.microseconds.total_cmp(&b.microseconds));
 
+        let (tiers, mut ranking): (Vec<_>, Vec<_>) = timed.into_iter().unzip();
+
         let bound = self.precision.error_floor(n);
-        for best in 0..timed.len() {
-            let (tier, candidate) = &mut timed[best];
-            let factor = with(*tier).run(&a)?;
-            let l = View::from(factor.l());
-            let error = cholesky_error((&a).into(), l.as_lower(self.triangle))?.worst();
-            candidate.error = Some(error);
-            if error <= bound {
-                lock(&self.ctx.tuned).insert(key, *tier);
-                return Ok(Tuning {
-                    ranking: timed.into_iter().map(|(_, candidate)| candidate).collect(),
-                    best,
-                });
-            }
+        let error = |index: usize| {
+            let factor = with(tiers[index]).run(&a)?;
+            Ok(cholesky_error(a.view(), factor.l().view().as_lower(self.triangle))?.worst())
+        };
+        let best = first_within(&mut ranking, bound, error)?.ok_or_else(|| {
+            Error::Device(format!(
+                "no plan for shape {shape:?} is within {bound} eps; run `warpfactor selftest`"
+            ))
+        })?;
+        lock(&self.ctx.tuned).insert(key, tiers[best]);
+        Ok(Tuning { ranking, best })
+    }
+}
+
+/// Measures the errors of candidates in turn, until one is within the bound.
+fn first_within(
+    ranking: &mut [Candidate],
+    bound: f64,
+    error: impl Fn(usize) -> Result<f64>,
+) -> Result<Option<usize>> {
+    for (index, candidate) in ranking.iter_mut().enumerate() {
+        if *candidate.error.insert(error(index)?) <= bound {
+            return Ok(Some(index));
         }
-        Err(Error::Device(format!(
-            "no plan for shape {shape:?} is within {bound} eps; run `warpfactor selftest`"
-        )))
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Candidate, first_within};
+
+    #[test]
+    fn faster_plans_that_miss_the_bound_are_rejected() {
+        let mut ranking = vec![Candidate { plan: String::new(), microseconds: 1.0, error: None }; 4];
+        let errors = [f64::INFINITY, 20.5, 3.0, 1.0];
+        assert_eq!(first_within(&mut ranking, 20.0, |index| Ok(errors[index])), Ok(Some(2)));
+        assert_eq!(ranking.iter().filter_map(|candidate| candidate.error).collect::<Vec<_>>(), errors[..3]);
+        assert_eq!(first_within(&mut ranking, 0.5, |index| Ok(errors[index])), Ok(None));
     }
 }

@@ -4,7 +4,8 @@
 //! still to come. Both factors of that product are first copied to the workspace, which gives cuBLAS
 //! the layout that it likes whatever the caller's is, and in f32 splits them for three TF32 products.
 
-use super::drive::{Copier, Pass, Pattern};
+use super::Copier;
+use super::pass::{Pass, Pattern};
 use crate::device::gemm::{self, Gemm};
 use crate::device::{Lane, lock};
 use crate::scalar::Kernels;

@@ -1,14 +1,15 @@
-//! Turns any solve or inversion into the one problem that the kernels know, and launches them.
+//! Checks the arguments of a solve or an inversion, and launches its passes on each chunk.
 
 use super::blocked::{self, Blocked};
+use super::pass::{Pass, Pattern};
 use super::plan::SolveTier;
-use super::{Form, Operator};
+use super::{Copier, Operator};
 use crate::error::require;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::view::require_square;
 use crate::workspace::{Carver, Chunks};
-use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, Triangle, View};
+use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, View};
 use gpu_kernels::tile::BLOCK;
 use gpu_kernels::triangular::{Systems, bracket, copy, strip, vector};
 use gpu_kernels::{Failures, Matrices};
@@ -17,54 +18,6 @@ use simt::warp::WARP_SIZE;
 
 /// Keeps the blocks of one matrix's solution, and of a whole chunk's, within a grid.
 const MAX_BLOCKS: usize = 1 << 30;
-
-/// The kernel that copies blocks.
-pub(crate) struct Copier<T>(Function<copy::Args<T>>);
-
-impl<T: Kernels> Copier<T> {
-    pub fn load(ctx: &Context) -> Result<Self> {
-        Function::own(ctx, T::SOLVE_COPY).map(Self)
-    }
-
-    /// # Safety
-    /// The matrices that `args` names must be valid until the copy ends.
-    pub unsafe fn launch(&self, stream: Stream<'_>, args: copy::Args<T>) -> Result<()> {
-        let grid = Grid::new(args.blocks(), copy::WARPS * WARP_SIZE).shared_bytes(copy::shared_bytes::<T>());
-        // SAFETY: the caller's promise.
-        unsafe { self.0.launch(stream, grid, args) }
-    }
-}
-
-/// One pass through triangular systems, whose matrix `systems.l` is upper triangular if `backward`.
-#[derive(Clone, Copy)]
-pub(super) struct Pass<T> {
-    pub systems: Systems<T>,
-    pub backward: bool,
-    pub pattern: Pattern,
-    pub count: u32,
-}
-
-/// What an inversion lets a pass leave out.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pattern {
-    Full,
-    /// Right-hand side i is zero until the pass reaches unknown i.
-    StartsAtDiagonal,
-    /// Solution i is wanted only until the pass reaches unknown i.
-    EndsAtDiagonal,
-}
-
-impl<T: Copy> Pass<T> {
-    /// The same systems with a lower triangular matrix.
-    pub fn forward(self) -> Systems<T> {
-        let Systems { l, b, x, .. } = self.systems;
-        if !self.backward {
-            return self.systems;
-        }
-        let l = l.columns_reversed().transposed().columns_reversed().transposed();
-        Systems { l, b: b.columns_reversed(), x: x.columns_reversed(), ..self.systems }
-    }
-}
 
 enum Kernel<T> {
     Vector(Function<vector::Args<T>>),
@@ -314,36 +267,5 @@ impl<T: Scalar> Driver<T> {
                 }
             }
         }
-    }
-}
-
-impl Operator {
-    fn side(self) -> Side {
-        if let Self::Triangular(form) = self { form.side } else { Side::Left }
-    }
-
-    /// The matrix M of the first pass `M·x = b`, whether it is upper triangular, and whether its diagonal is ones.
-    fn first_pass<T: Copy>(self, a: Matrices<T>) -> (Matrices<T>, bool, bool) {
-        match self {
-            Self::Cholesky(triangle) => {
-                (if triangle == Triangle::Upper { a.transposed() } else { a }, false, false)
-            }
-            Self::Triangular(Form { triangle, side, transpose, unit_diagonal }) => {
-                // `x·A = b` is `Aᵀ·x = b`.
-                let turned = transpose != (side == Side::Right);
-                (
-                    if turned { a.transposed() } else { a },
-                    turned != (triangle == Triangle::Upper),
-                    unit_diagonal,
-                )
-            }
-        }
-    }
-
-    /// The entries of A that count, as a lower triangle.
-    fn part_that_is_read<T: Copy>(self, a: Matrices<T>) -> Matrices<T> {
-        let (m, is_upper, unit_diagonal) = self.first_pass(a);
-        let (lower, n) = (if is_upper { m.transposed() } else { m }, a.first.rows);
-        if unit_diagonal && n > 0 { lower.part(1..n, 0..n - 1) } else { lower }
     }
 }

@@ -1,14 +1,16 @@
 //! Triangular solves and inverses. The solves with a Cholesky factor are two of these in a row.
 
 mod blocked;
+mod copier;
 mod drive;
 mod fused;
 mod inverse;
+mod pass;
 mod plan;
 mod result;
 mod solve;
 
-pub(crate) use drive::Copier;
+pub(crate) use copier::Copier;
 pub use inverse::InversePlan;
 pub use plan::SolveTier;
 pub use result::Solution;

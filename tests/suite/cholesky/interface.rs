@@ -153,8 +153,10 @@ fn threads(ctx: &Context) {
     });
 }
 
-fn tuning(_: &Context) {
-    let (ctx, shape) = (&Context::emulator(), [2, 70, 70]);
+fn tuning(shared: &Context) {
+    // A context of its own, since tuning changes the plans of all clones.
+    let ctx = &if shared.is_emulator() { Context::emulator() } else { Context::cuda(0).unwrap() };
+    let shape = [2, 70, 70];
     let tuning = Cholesky::new(ctx).triangle(Triangle::Upper).tune::<f32>(shape).unwrap();
     assert!(
         tuning.ranking().len() > 3 && tuning.ranking().is_sorted_by_key(|candidate| candidate.microseconds)
