@@ -76,6 +76,11 @@ impl Matrices {
         if self.jitter { cholesky.jitter(Jitter::default()) } else { cholesky }
     }
 
+    /// The jitter that each matrix got, if it was asked for.
+    pub fn amounts<T: Stored>(factor: &CholeskyFactor<T>) -> Option<Vec<f64>> {
+        factor.jitter().map(|jitter| jitter.iter().map(|&amount| amount.into()).collect())
+    }
+
     /// The matrices that were factored in the end, against which the residual counts.
     pub fn with_jitter<T: Stored>(mut a: Vec<T>, n: usize, factor: &CholeskyFactor<T>) -> Vec<T> {
         for (matrix, &jitter) in a.chunks_mut((n * n).max(1)).zip(factor.jitter().unwrap_or_default()) {
@@ -123,8 +128,9 @@ fn factor_file<T: Stored>(input: Input, arguments: &Arguments, common: &Common) 
         if arguments.upper { checks::transposed(&factors, n) } else { factors },
     );
     let residual =
-        |index: usize| measure(&a[index * n * n..][..n * n], &l[index * n * n..][..n * n], n).plain;
-    let mut report = Report::new(ctx, common, shape, &factor, &factor.statuses()?, residual);
+        |index: usize| (measure(&a[index * n * n..][..n * n], &l[index * n * n..][..n * n], n).plain, None);
+    let mut report = Report::new::<T>(ctx, common, shape, &factor.statuses()?, residual);
+    report.jitter = Matrices::amounts(&factor);
     (report.microseconds, report.residual_is_estimate) = (microseconds, is_estimate);
     report.logdet = Some(factor.logdet()?.to_vec()?.into_iter().map(T::into).collect());
     drop(progress);

@@ -5,7 +5,9 @@ mod cholesky;
 mod failure;
 mod files;
 mod info;
+mod lstsq;
 mod options;
+mod qr;
 mod report;
 mod selftest;
 mod solve;
@@ -36,6 +38,10 @@ enum Command {
     Cholesky(cholesky::Arguments),
     /// Solve A·X = B for symmetric positive definite matrices A
     Solve(solve::Arguments),
+    /// Factor the matrices in a file as Q·R
+    Qr(qr::Arguments),
+    /// Find the X that makes ‖A·X − B‖ least; for wide matrices A, the one of least norm
+    Lstsq(lstsq::Arguments),
     /// Describe the device
     Info,
     /// Check every kernel and kind of plan on the device
@@ -51,6 +57,8 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Cholesky(arguments) => cholesky::run(&arguments, &common),
         Command::Solve(arguments) => solve::run(&arguments, &common),
+        Command::Qr(arguments) => qr::run(&arguments, &common),
+        Command::Lstsq(arguments) => lstsq::run(&arguments, &common),
         Command::Info => info::run(&common),
         Command::Selftest => selftest::run(&common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

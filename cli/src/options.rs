@@ -90,10 +90,19 @@ pub fn spelling(value: impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
-/// `count` matrices of order `n`, typed as `COUNTxN`.
+/// The factorization that `bench` or `tune` is about.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Factorization {
+    Cholesky,
+    Qr,
+}
+
+/// `count` matrices of m × n, typed as `COUNTxMxN`, or as `COUNTxN` if they are square.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Shape {
     pub count: usize,
+    pub m: usize,
     pub n: usize,
 }
 
@@ -104,15 +113,17 @@ impl FromStr for Shape {
         let positive = |text: &str| {
             text.trim().parse::<u32>().ok().filter(|&number| number > 0).map(|number| number as usize)
         };
-        let parts = text.split_once(['x', 'X', '×']).and_then(|(count, n)| positive(count).zip(positive(n)));
-        parts
-            .map(|(count, n)| Self { count, n })
-            .ok_or("expected COUNTxN with two positive numbers, such as 64x256")
+        match text.split(['x', 'X', '×']).map(positive).collect::<Option<Vec<_>>>().as_deref() {
+            Some(&[count, n]) => Ok(Self { count, m: n, n }),
+            Some(&[count, m, n]) => Ok(Self { count, m, n }),
+            _ => Err("expected COUNTxN or COUNTxMxN with positive numbers, such as 64x256"),
+        }
     }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{} × {}", self.count, self.n))
+        let Self { count, m, n } = self;
+        f.pad(&if m == n { format!("{count} × {n}") } else { format!("{count} × ({m} × {n})") })
     }
 }

@@ -4,7 +4,7 @@ use crate::failure::{Failure, Result};
 use crate::files::Stored;
 use crate::options::{Common, Dtype, Precision, spelling};
 use crate::terminal;
-use host::{CholeskyFactor, Context, Status};
+use host::{Context, Status};
 use serde::Serialize;
 use std::time::Instant;
 
@@ -20,12 +20,14 @@ pub struct Report {
     pub microseconds: f64,
     /// Of the worst matrix that did not fail, if there is one.
     residual_eps: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    orthogonality_eps: Option<f64>,
     pub residual_is_estimate: bool,
     /// For each matrix. JSON has null for the NaN of one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logdet: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    jitter: Option<Vec<f64>>,
+    pub jitter: Option<Vec<f64>>,
     failures: Vec<Failed>,
     #[serde(skip)]
     count: usize,
@@ -36,6 +38,8 @@ struct Failed {
     matrix: usize,
     pivot: Option<usize>,
     cause: String,
+    #[serde(skip)]
+    status: Status,
 }
 
 impl Report {
@@ -47,14 +51,13 @@ impl Report {
         Ok((start.elapsed().as_secs_f64() * 1e6, result))
     }
 
-    /// `residual` is asked of each result that did not fail.
+    /// `errors` is asked for the residual, and any orthogonality, of each result that did not fail.
     pub fn new<T: Stored>(
         ctx: &Context,
         common: &Common,
         shape: Vec<usize>,
-        factor: &CholeskyFactor<T>,
         statuses: &[Status],
-        residual: impl Fn(usize) -> f64,
+        errors: impl Fn(usize) -> (f64, Option<f64>),
     ) -> Self {
         let (healthy, failed): (Vec<_>, Vec<_>) =
             (0..statuses.len()).partition(|&index| statuses[index] == Status::Ok);
@@ -66,17 +69,20 @@ impl Report {
                 None
             },
             cause: statuses[matrix].to_string(),
+            status: statuses[matrix],
         };
+        let (residuals, orthogonalities): (Vec<_>, Vec<_>) = healthy.into_iter().map(errors).unzip();
         Self {
             device: ctx.name().into(),
             shape,
             dtype: T::DTYPE,
             precision: common.precision,
             microseconds: 0.0,
-            residual_eps: healthy.into_iter().map(residual).reduce(f64::max),
+            residual_eps: residuals.into_iter().reduce(f64::max),
+            orthogonality_eps: orthogonalities.into_iter().flatten().reduce(f64::max),
             residual_is_estimate: false,
             logdet: None,
-            jitter: factor.jitter().map(|jitter| jitter.iter().map(|&amount| amount.into()).collect()),
+            jitter: None,
             failures: failed.into_iter().map(failure).collect(),
             count: statuses.len(),
         }
@@ -87,6 +93,7 @@ impl Report {
         if common.json { terminal::print_json(self) } else { terminal::print(&self.text()) }?;
         let Some(first) = self.failures.first() else { return Ok(()) };
         let advice = match (first.pivot, &self.jitter, self.dtype) {
+            (None, _, Dtype::F32) if first.status != Status::NotFinite => "; try --dtype f64",
             (None, ..) | (_, Some(_), Dtype::F64) => "",
             (_, Some(_), Dtype::F32) => "; try --dtype f64",
             (_, None, Dtype::F32) => "; try --jitter or --dtype f64",
@@ -119,6 +126,9 @@ impl Report {
         ));
         let method = if self.residual_is_estimate { ", estimated with probe vectors" } else { "" };
         lines.extend(self.residual_eps.map(|residual| format!("residual  {residual:.2} eps{method}")));
+        lines.extend(
+            self.orthogonality_eps.map(|error| format!("vectors   orthogonal to {error:.2} eps{method}")),
+        );
         let jittered = self.jitter.iter().flatten().enumerate().filter(|(_, amount)| **amount > 0.0);
         list(
             &mut lines,

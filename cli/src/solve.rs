@@ -14,6 +14,13 @@ use std::path::PathBuf;
 pub struct Arguments {
     #[command(flatten)]
     matrices: Matrices,
+    #[command(flatten)]
+    sides: Sides,
+}
+
+/// The right-hand sides of a solve, and where its solutions go.
+#[derive(Args)]
+pub struct Sides {
     /// The right-hand sides, as columns: with A's batch dimensions, or with any if A is one matrix
     #[arg(value_name = "B")]
     right: PathBuf,
@@ -22,30 +29,50 @@ pub struct Arguments {
     output: Option<PathBuf>,
 }
 
-pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let (a, b) = (arguments.matrices.open()?, Input::open_vectors(&arguments.right)?);
-    match common.dtype.unwrap_or(if a.dtype() == b.dtype() { a.dtype() } else { Dtype::F64 }) {
-        Dtype::F32 => solve_files::<f32>(a, b, arguments, common),
-        Dtype::F64 => solve_files::<f64>(a, b, arguments, common),
+impl Sides {
+    /// Opens B and the output, if they fit A.
+    pub fn open(&self, a: &Input) -> Result<(Input, Option<Output>)> {
+        let b = Input::open_vectors(&self.right)?;
+        let ([matrices, m, n], [_, rows, columns]) = (a.batch_shape(), b.batch_shape());
+        if rows != m || (matrices != 1 && a.with_last(&[]) != b.with_last(&[])) {
+            let need = match rows == m {
+                true => "A must be one matrix, or have B's batch dimensions".into(),
+                false => format!("B must have {m} rows"),
+            };
+            return Err(Failure::Input(format!(
+                "A has shape {:?} and B has shape {:?}, which do not fit: {need}",
+                a.shape(),
+                b.shape()
+            )));
+        }
+        let shape = b.with_last(&[n, columns][..b.shape().len().min(2)]);
+        let [output] = Output::create_all([(&self.output, shape)])?;
+        Ok((b, output))
     }
 }
 
-fn solve_files<T: Stored>(a: Input, b: Input, arguments: &Arguments, common: &Common) -> Result<()> {
-    let (shape, [matrices, n, _], [count, rows, columns]) =
-        (b.shape().to_vec(), a.batch_shape(), b.batch_shape());
-    let batch = |shape: &[usize]| shape[..shape.len().saturating_sub(2)].to_vec();
-    if rows != n || (matrices != 1 && batch(a.shape()) != batch(&shape)) {
-        let need = if rows == n {
-            "A must be one matrix, or have B's batch dimensions".into()
-        } else {
-            format!("B must have {n} rows")
-        };
-        return Err(Failure::Input(format!(
-            "A has shape {:?} and B has shape {shape:?}, which do not fit: {need}",
-            a.shape()
-        )));
+/// The type that was asked for, or else one that holds both files.
+pub fn common_dtype(common: &Common, a: &Input, b: &Input) -> Dtype {
+    common.dtype.unwrap_or(if a.dtype() == b.dtype() { a.dtype() } else { Dtype::F64 })
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+    let a = arguments.matrices.open()?;
+    let (b, output) = arguments.sides.open(&a)?;
+    match common_dtype(common, &a, &b) {
+        Dtype::F32 => solve_files::<f32>([a, b], output, arguments, common),
+        Dtype::F64 => solve_files::<f64>([a, b], output, arguments, common),
     }
-    let output = arguments.output.as_deref().map(|path| Output::create(path, &shape)).transpose()?;
+}
+
+fn solve_files<T: Stored>(
+    [a, b]: [Input; 2],
+    output: Option<Output>,
+    arguments: &Arguments,
+    common: &Common,
+) -> Result<()> {
+    let (shape, [matrices, n, _], [count, _, columns]) =
+        (b.shape().to_vec(), a.batch_shape(), b.batch_shape());
     let ctx = &common.context()?;
     let progress = terminal::progress(3).with_message("reading");
     let (a, b) = (arguments.matrices.read::<T>(a, Triangle::Lower)?, b.read::<T>()?);
@@ -67,9 +94,18 @@ fn solve_files<T: Stored>(a: Input, b: Input, arguments: &Arguments, common: &Co
     let (a, size) = (Matrices::with_jitter(a, n, &factor), n * columns);
     let error = |index: usize| {
         let at = index * size;
-        checks::solve_error(&a[index % matrices * n * n..][..n * n], &x[at..][..size], &b[at..][..size], n)
+        (
+            checks::solve_error(
+                &a[index % matrices * n * n..][..n * n],
+                &x[at..][..size],
+                &b[at..][..size],
+                n,
+            ),
+            None,
+        )
     };
-    let mut report = Report::new(ctx, common, shape, &factor, &solution.statuses()?, error);
+    let mut report = Report::new::<T>(ctx, common, shape, &solution.statuses()?, error);
+    report.jitter = Matrices::amounts(&factor);
     (report.microseconds, report.residual_is_estimate) =
         (microseconds, checks::solve_error_is_estimate(n, columns));
     drop(progress);

@@ -2,19 +2,22 @@
 
 use crate::bench::{Vendor, VendorResult};
 use crate::failure::Result;
-use crate::options::{Common, Dtype, Shape, spelling};
+use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
 use checks::Float;
 use clap::Args;
-use host::unstable::{Timer, random_spd};
-use host::{Cholesky, Context};
+use host::unstable::{Timer, random_normal, random_spd};
+use host::{Cholesky, Context, Precision, Qr};
 use serde::Serialize;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shapes to tune Cholesky for, such as 64x256
+    /// The shapes to tune for, such as 64x256 or, for QR, 64x2048x128
     #[arg(value_name = "COUNTxN", required = true)]
     shapes: Vec<Shape>,
+    /// The factorization to tune
+    #[arg(long, default_value = "cholesky")]
+    op: Factorization,
     /// Leave cuSOLVER out
     #[arg(long)]
     no_vendor: bool,
@@ -40,13 +43,12 @@ struct Plan {
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
     let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
-    let cholesky = Cholesky::new(ctx).precision(common.precision.into());
     let progress = terminal::progress(arguments.shapes.len());
     let mut rankings = Vec::new();
     for &shape in progress.wrap_iter(arguments.shapes.iter()) {
         progress.set_message(shape.to_string());
         let rank = if dtype == Dtype::F32 { rank::<f32> } else { rank::<f64> };
-        let ranking = rank(ctx, cholesky, vendor.as_ref(), shape)?;
+        let ranking = rank(ctx, (arguments.op, common.precision.into()), vendor.as_ref(), shape)?;
         if !common.json {
             let heading =
                 format!("{shape}, {}, {}, on {}", spelling(dtype), spelling(common.precision), ctx.name());
@@ -61,13 +63,23 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
 
 fn rank<T: Float>(
     ctx: &Context,
-    cholesky: Cholesky<'_>,
+    (factorization, precision): (Factorization, Precision),
     vendor: Option<&Vendor>,
     shape: Shape,
 ) -> Result<Ranking> {
-    let Shape { count, n } = shape;
-    let built_in = cholesky.prepare::<T>([count, n, n])?.tier().to_string();
-    let tuning = cholesky.tune::<T>([count, n, n])?;
+    let (size @ [count, _, n], timer) = ([shape.count, shape.m, shape.n], Timer::new(ctx)?);
+    let (built_in, tuning, vendor) = match factorization {
+        Factorization::Cholesky => {
+            let cholesky = Cholesky::new(ctx).precision(precision);
+            let theirs = |vendor: &Vendor| vendor.fastest_cholesky(&timer, &random_spd::<T>(ctx, count, n)?);
+            (cholesky.prepare::<T>(size)?.tier().to_string(), cholesky.tune::<T>(size)?, vendor.map(theirs))
+        }
+        Factorization::Qr => {
+            let qr = Qr::new(ctx).precision(precision);
+            let theirs = |vendor: &Vendor| vendor.fastest_qr(&timer, &random_normal::<T>(ctx, size)?, false);
+            (format!("{:?}", qr.prepare::<T>(size)?), qr.tune::<T>(size)?, vendor.map(theirs))
+        }
+    };
     let plans = tuning.ranking().iter().map(|candidate| Plan {
         plan: candidate.plan.clone(),
         microseconds: candidate.microseconds,
@@ -75,10 +87,7 @@ fn rank<T: Float>(
         best: candidate.plan == tuning.best().plan,
         built_in: candidate.plan == built_in,
     });
-    let vendor = vendor
-        .map(|vendor| vendor.fastest(&Timer::new(ctx)?, &random_spd::<T>(ctx, count, n)?))
-        .transpose()?;
-    Ok(Ranking { shape, plans: plans.collect(), vendor })
+    Ok(Ranking { shape, plans: plans.collect(), vendor: vendor.transpose()? })
 }
 
 impl Ranking {

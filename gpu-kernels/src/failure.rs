@@ -50,6 +50,14 @@ impl Failures {
         atomic::fetch_min(self.0.at(matrix), pivot + 1);
     }
 
+    /// Records a status of a QR kernel. An overflow counts as the first pivot.
+    #[inline(always)]
+    pub(crate) fn record(self, matrix: u32, status: i32) {
+        if status != status::OK {
+            atomic::fetch_min(self.0.at(matrix), u32::from(status != status::NOT_FINITE));
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn status(self, matrix: u32) -> i32 {
         match self.0.at(matrix).load() {

@@ -25,6 +25,12 @@ impl<T: Copy> Matrix<T> {
         self.start.offset(i64::from(row) * self.row_stride + i64::from(column) * self.column_stride)
     }
 
+    /// The `width` columns from `first` on, or as many as there are.
+    #[inline(always)]
+    pub fn strip(self, first: u32, width: u32) -> Self {
+        Self { start: self.at(0, first), columns: (self.columns - first).min(width), ..self }
+    }
+
     /// Whether neighbours in a row lie closer together than neighbours in a column.
     #[inline(always)]
     pub fn is_row_major(self) -> bool {

@@ -6,3 +6,5 @@ pub const OK: i32 = 0;
 pub const NOT_FINITE: i32 = -1;
 /// A triangular matrix has a zero on its diagonal, or a solution overflows.
 pub const SINGULAR: i32 = -2;
+/// An entry of an orthogonal transformation's result is too large for its type.
+pub const OVERFLOW: i32 = -3;

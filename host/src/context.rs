@@ -1,12 +1,11 @@
 //! A device, with the stream, memory pool and loaded kernels that go with it.
 
-use crate::cholesky::Tuned;
 use crate::device::Device;
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
 use crate::error::require;
 use crate::triangular::SolveTier;
-use crate::{Error, Result, Stream};
+use crate::{Error, Result, Stream, cholesky, qr};
 use std::fmt;
 use std::sync::Arc;
 
@@ -17,6 +16,13 @@ pub struct Context {
     pub(crate) tuned: Arc<Tuned>,
     /// The tier that a test forces on all solves.
     pub(crate) solve_tier: Option<SolveTier>,
+}
+
+/// The plans that the tuner has found best on a context's device.
+#[derive(Default)]
+pub(crate) struct Tuned {
+    pub cholesky: cholesky::Tuned,
+    pub qr: qr::Tuned,
 }
 
 impl Context {

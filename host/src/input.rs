@@ -1,4 +1,4 @@
-//! An operation's square input, and what may come with it: a diagonal shift, or a factor's statuses.
+//! An operation's input, and what may come with it: a diagonal shift, or a factor's statuses.
 
 use crate::error::require;
 use crate::{Batch, Buffer, Result, Scalar, Span, View, ViewMut};
@@ -30,7 +30,7 @@ impl<'a, T: Scalar> From<&'a Buffer<T>> for Shift<'a, T> {
     }
 }
 
-/// Square matrices to read: a [`&Batch`](Batch) or a [`View`], perhaps [shifted](View::shifted) or
+/// Matrices to read: a [`&Batch`](Batch) or a [`View`], perhaps [shifted](View::shifted) or
 /// [with statuses](View::with_statuses).
 #[derive(Debug)]
 pub struct Input<'a, T> {
@@ -84,7 +84,7 @@ impl<T: Scalar> Input<'_, T> {
     pub(crate) fn statuses_only(&self) -> Result<Global<i32>> {
         require!(
             self.shift.is_none(),
-            "a shift goes with a matrix to factor, but this operation takes a triangular one"
+            "a shift goes with a matrix to factor, but this operation takes a factor"
         );
         let Some(Span(statuses)) = &self.statuses else { return Ok(Global::NULL) };
         statuses

@@ -12,11 +12,12 @@
 //! ```
 //!
 //! Under [`Cholesky::run`] sits [`CholeskyPlan`], which works on memory and a stream that the caller
-//! owns. [`kernel`] launches kernels of your own.
+//! owns. [`Qr`] has the same two levels. [`kernel`] launches kernels of your own.
 // What only the command line and the tests use is compiled either way.
 #![cfg_attr(not(feature = "unstable"), allow(dead_code))]
 
 mod batch;
+mod bracket;
 mod buffer;
 mod cholesky;
 mod context;
@@ -26,10 +27,12 @@ mod input;
 pub mod kernel;
 mod measure;
 mod options;
+mod qr;
 mod scalar;
 mod status;
 mod stream;
 mod triangular;
+mod tuning;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub mod unstable;
@@ -38,15 +41,17 @@ mod workspace;
 
 pub use batch::Batch;
 pub use buffer::{Buffer, Plain, Span, SpanMut};
-pub use cholesky::{Candidate, Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan, Tuning};
+pub use cholesky::{Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan};
 pub use context::Context;
 pub use error::{Error, Result};
 pub use input::{Input, InputMut, Shift};
 pub use options::{Precision, Side, Triangle};
+pub use qr::{ApplyPlan, LeastSquaresPlan, QPlan, Qr, QrFactor, QrPlan, RPlan};
 pub use scalar::Scalar;
 pub use status::Status;
 pub use stream::Stream;
 pub use triangular::{InversePlan, Solution, SolvePlan, Triangular};
+pub use tuning::{Candidate, Tuning};
 pub use view::{View, ViewMut};
 
 /// warpfactor's own kernels.

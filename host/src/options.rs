@@ -1,5 +1,8 @@
 //! Choices that several operations share.
 
+use crate::Result;
+use crate::error::require;
+
 /// One triangle of a square matrix, with the diagonal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -28,6 +31,15 @@ pub enum Precision {
 }
 
 impl Precision {
+    /// Fails unless matrices of `T` have this mode.
+    pub(crate) fn require_for<T>(self) -> Result<()> {
+        require!(
+            size_of::<T>() == 4 || self == Self::Accurate,
+            "precision {self:?} is for f32 only; use Accurate for f64, or convert the matrices to f32"
+        );
+        Ok(())
+    }
+
     /// The error in eps that this mode allows on the benchmark's input, for matrices of order `n`.
     pub(crate) fn error_floor(self, n: usize) -> f64 {
         if self == Self::Accurate { 20.0 } else { (20.0 * n as f64).max(4000.0) }

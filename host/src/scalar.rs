@@ -6,6 +6,8 @@ use gpu_kernels::cholesky::{
     Problem, begin, finish, fused, on_chip, persistent, scale_in, tiny, warp, wide_warp,
 };
 use gpu_kernels::measure::convert;
+use gpu_kernels::qr::strips::{apply, factor, triangles};
+use gpu_kernels::qr::{self, Application, condition, small, small_apply, upper};
 use gpu_kernels::tile::Element;
 use gpu_kernels::triangular::{Systems, bracket, copy, diagonal, strip, vector};
 use simt::Kernel;
@@ -64,6 +66,17 @@ pub trait Kernels: Element + Number + Send + Sync {
     const SOLVE_COPY: Kernel<copy::Args<Self>>;
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>>;
     const DIAGONAL: Kernel<diagonal::Args<Self>>;
+    const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2];
+    /// For the first few of [`small::HEIGHTS`].
+    const QR_SMALL: &[Kernel<small::Args<Self>>];
+    const QR_SMALL_APPLY: &[Kernel<Application<Self>>];
+    /// By their slots, where none stands for the streamed form.
+    const QR_STRIPS: &[(u32, Kernel<factor::Args<Self>>)];
+    const QR_STRIPS_REDUCED: &[(u32, Kernel<factor::Args<Self>>)];
+    const QR_APPLY: &[(u32, Kernel<apply::Args<Self>>)];
+    const QR_TRIANGLES: Kernel<triangles::Args<Self>>;
+    const QR_UPPER: Kernel<upper::Args<Self>>;
+    const CONDITION: Kernel<condition::Args<Self>>;
     const COPY: Kernel<convert::Args<Self, Self>>;
     const TO_F64: Kernel<convert::Args<Self, f64>>;
     const FROM_F64: Kernel<convert::Args<f64, Self>>;
@@ -88,6 +101,31 @@ impl Kernels for f32 {
     const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F32;
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F32;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F32;
+    const QR_SMALL: &[Kernel<small::Args<Self>>] = &[
+        small::QR_SMALL_0_F32,
+        small::QR_SMALL_1_F32,
+        small::QR_SMALL_2_F32,
+        small::QR_SMALL_3_F32,
+        small::QR_SMALL_4_F32,
+    ];
+    const QR_SMALL_APPLY: &[Kernel<Application<Self>>] = &[
+        small_apply::QR_SMALL_APPLY_0_F32,
+        small_apply::QR_SMALL_APPLY_1_F32,
+        small_apply::QR_SMALL_APPLY_2_F32,
+    ];
+    const QR_STRIPS: &[(u32, Kernel<factor::Args<Self>>)] = &[
+        (0, factor::QR_STRIPS_STREAMED_F32),
+        (1, factor::QR_STRIPS_1_F32),
+        (2, factor::QR_STRIPS_2_F32),
+        (4, factor::QR_STRIPS_4_F32),
+    ];
+    const QR_STRIPS_REDUCED: &[(u32, Kernel<factor::Args<Self>>)] = &[(4, factor::QR_STRIPS_REDUCED)];
+    const QR_APPLY: &[(u32, Kernel<apply::Args<Self>>)] =
+        &[(0, apply::QR_APPLY_STREAMED_F32), (1, apply::QR_APPLY_1_F32), (4, apply::QR_APPLY_4_F32)];
+    const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2] = [qr::tiny::QR_TINY_0_F32, qr::tiny::QR_TINY_1_F32];
+    const QR_TRIANGLES: Kernel<triangles::Args<Self>> = triangles::QR_TRIANGLES_F32;
+    const QR_UPPER: Kernel<upper::Args<Self>> = upper::QR_UPPER_F32;
+    const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F32;
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F32;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::WIDEN;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::NARROW;
@@ -112,6 +150,22 @@ impl Kernels for f64 {
     const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F64;
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F64;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F64;
+    const QR_SMALL: &[Kernel<small::Args<Self>>] =
+        &[small::QR_SMALL_0_F64, small::QR_SMALL_1_F64, small::QR_SMALL_2_F64, small::QR_SMALL_3_F64];
+    const QR_SMALL_APPLY: &[Kernel<Application<Self>>] = &[
+        small_apply::QR_SMALL_APPLY_0_F64,
+        small_apply::QR_SMALL_APPLY_1_F64,
+        small_apply::QR_SMALL_APPLY_2_F64,
+    ];
+    const QR_STRIPS: &[(u32, Kernel<factor::Args<Self>>)] =
+        &[(0, factor::QR_STRIPS_STREAMED_F64), (1, factor::QR_STRIPS_1_F64), (2, factor::QR_STRIPS_2_F64)];
+    const QR_STRIPS_REDUCED: &[(u32, Kernel<factor::Args<Self>>)] = &[];
+    const QR_APPLY: &[(u32, Kernel<apply::Args<Self>>)] =
+        &[(0, apply::QR_APPLY_STREAMED_F64), (1, apply::QR_APPLY_1_F64), (2, apply::QR_APPLY_2_F64)];
+    const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2] = [qr::tiny::QR_TINY_0_F64, qr::tiny::QR_TINY_1_F64];
+    const QR_TRIANGLES: Kernel<triangles::Args<Self>> = triangles::QR_TRIANGLES_F64;
+    const QR_UPPER: Kernel<upper::Args<Self>> = upper::QR_UPPER_F64;
+    const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F64;
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F64;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::COPY_F64;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::COPY_F64;

@@ -17,8 +17,11 @@ pub enum Status {
     },
     /// Code -1: the input that was read holds a NaN or an infinity.
     NotFinite,
-    /// Code -2: a triangular matrix has a zero on its diagonal, or is so close to it that the result overflows.
+    /// Code -2: a triangular matrix has a zero on its diagonal, or is so close to it that the result overflows;
+    /// or the matrix of a least-squares problem lacks full rank, as far as its type can tell.
     Singular,
+    /// Code -3: the input is finite, but an entry of the result is too large for its type.
+    Overflow,
 }
 
 impl Status {
@@ -28,6 +31,7 @@ impl Status {
             status::OK => Some(Self::Ok),
             status::NOT_FINITE => Some(Self::NotFinite),
             status::SINGULAR => Some(Self::Singular),
+            status::OVERFLOW => Some(Self::Overflow),
             _ => usize::try_from(code).ok().map(|pivot| Self::NotPositiveDefinite { pivot }),
         }
     }
@@ -41,7 +45,10 @@ impl fmt::Display for Status {
             Self::NotPositiveDefinite { pivot } => {
                 write!(f, "is not positive definite: pivot {pivot} is not positive")
             }
-            Self::Singular => f.write_str("is singular: its diagonal has a zero, or the result overflows"),
+            Self::Singular => {
+                f.write_str("is singular: it lacks full rank to working precision, or the result overflows")
+            }
+            Self::Overflow => f.write_str("is too large: its result overflows, so scale it down"),
             Self::NotFinite => f.write_str("is not finite: it holds a NaN or an infinity"),
         }
     }

@@ -8,8 +8,10 @@ pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
 pub use crate::device::cuda::{Graph, open_library};
 pub use crate::measure::{
-    CholeskyError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, random_spd, stages,
+    CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
+    random_spd, stages,
 };
+pub use crate::qr::{Crew, QrTier};
 pub use crate::triangular::SolveTier;
 pub use simt::emulator::Options as EmulatorOptions;
 

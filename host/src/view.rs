@@ -73,6 +73,17 @@ impl<'a, T: Scalar> View<'a, T> {
         Ok(())
     }
 
+    /// `count` of these matrices, which the caller vouches for as [`from_raw`](Self::from_raw)'s does.
+    pub(crate) fn of(
+        ctx: &'a Context,
+        Matrices { first, batch_stride }: Matrices<T::Device>,
+        count: u32,
+    ) -> Self {
+        let shape = [count, first.rows, first.columns].map(|length| length as usize);
+        let strides = [batch_stride, first.row_stride, first.column_stride].map(|stride| stride as isize);
+        Self { ctx, start: first.start.cast(), layout: Layout { shape, strides } }
+    }
+
     /// The view with one of its triangles as the lower one.
     pub(crate) fn as_lower(self, triangle: Triangle) -> Self {
         if triangle == Triangle::Upper { self.transposed() } else { self }

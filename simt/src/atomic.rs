@@ -53,3 +53,25 @@ pub fn store_release(at: Global<u32>, value: u32) {
         emulator => at.store(value),
     }
 }
+
+/// Reads eight bytes at once, past any stale cache. It orders no other access.
+#[inline(always)]
+pub fn load_relaxed(at: Global<u64>) -> u64 {
+    bodies! {
+        gpu => {
+            let value;
+            ptx!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) at.address());
+            value
+        },
+        emulator => at.load(),
+    }
+}
+
+/// Writes eight bytes at once, for [`load_relaxed`]. A value that carries its own flag needs no fence.
+#[inline(always)]
+pub fn store_relaxed(at: Global<u64>, value: u64) {
+    bodies! {
+        gpu => ptx!("st.relaxed.gpu.global.u64 [{}], {};", in(reg64) at.address(), in(reg64) value),
+        emulator => at.store(value),
+    }
+}

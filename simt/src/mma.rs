@@ -55,6 +55,26 @@ pub fn f16_m16n8k16(a: [u32; 4], b: [u32; 2], c: [f32; 4]) -> [f32; 4] {
     }
 }
 
+/// A 16×8 result over 8 terms in TF32, accumulated in FP32 with truncation. The low 13 bits of each
+/// term are ignored. The operands are laid out as for [`f64_m16n8k8`].
+#[inline(always)]
+#[track_caller]
+pub fn tf32_m16n8k8(a: [[f32; 2]; 2], b: [f32; 2], c: [[f32; 2]; 2]) -> [[f32; 2]; 2] {
+    bodies! {
+        gpu => {
+            let mut d = c;
+            converge();
+            ptx!("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 \
+                  {{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};",
+                inout(reg32) d[0][0], inout(reg32) d[0][1], inout(reg32) d[1][0], inout(reg32) d[1][1],
+                in(reg32) a[0][0], in(reg32) a[1][0], in(reg32) a[0][1], in(reg32) a[1][1],
+                in(reg32) b[0], in(reg32) b[1]);
+            d
+        },
+        emulator => current().collective((a, b, c), tensor::tf32_m16n8k8),
+    }
+}
+
 /// An 8×8 result over 4 terms in f64. Lane `4g + t` gives term `t` of row `g` of both operands.
 #[inline(always)]
 #[track_caller]

@@ -43,10 +43,16 @@ pub fn device_fence() {
     bodies! { gpu => ptx!("fence.acq_rel.gpu;"), emulator => () }
 }
 
-/// Lets other threads run. Every loop that waits for another thread calls this.
+/// Lets other threads run. Every loop that waits for another thread calls this, or [`spin`].
 #[inline(always)]
 pub fn pause() {
     bodies! { gpu => ptx!("nanosleep.u32 20;"), emulator => current().pause() }
+}
+
+/// [`pause`] for a wait that is shorter than a sleep. On the GPU it does nothing.
+#[inline(always)]
+pub fn spin() {
+    bodies! { gpu => (), emulator => current().pause() }
 }
 
 /// A clock in nanoseconds that all multiprocessors share. It wraps every four seconds.

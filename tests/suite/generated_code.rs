@@ -15,7 +15,9 @@ pub fn register(suite: &mut Suite) {
 fn tuned() -> Vec<&'static Image> {
     let tuned: Vec<_> = images()
         .iter()
-        .filter(|image| ["CHOLESKY", "FUSED", "SOLVE"].iter().any(|family| image.name.starts_with(family)))
+        .filter(|image| {
+            ["CHOLESKY", "FUSED", "SOLVE", "QR"].iter().any(|family| image.name.starts_with(family))
+        })
         .collect();
     assert!(tuned.len() > 20);
     tuned
@@ -23,7 +25,19 @@ fn tuned() -> Vec<&'static Image> {
 
 fn tuned_kernels_do_not_spill() {
     for Image { name, architecture, report, .. } in tuned() {
-        let clean = report.contains(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads");
+        // The strip kernels keep half of all registers for the matrix, and ptxas sets aside a few words that
+        // last for a whole task. One fragment would be 128 bytes in f32, and 256 in f64.
+        let is_strips =
+            ["QR_STRIPS", "QR_APPLY", "QR_TRIANGLES"].iter().any(|family| name.starts_with(family));
+        let allowed = if !is_strips {
+            0
+        } else if name.ends_with("F64") {
+            128
+        } else {
+            64
+        };
+        let (before, _) = report.split_once(" bytes stack frame").unwrap();
+        let clean = before.rsplit(' ').next().unwrap().parse::<u32>().unwrap() <= allowed;
         // ptxas's notices C75xx say that it had to serialise `wgmma`.
         assert!(clean && !report.contains("(C75"), "{name} for {architecture:?}:\n{report}");
     }
@@ -65,6 +79,12 @@ fn intended_instructions() {
     uses("CHOLESKY_PERSISTENT_F32", Architecture::Sm80, &["mma.sync.aligned.m16n8k16", "ldmatrix"]);
     uses("CHOLESKY_PERSISTENT_F64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8", "cp.async.bulk"]);
     uses("CHOLESKY_PERSISTENT_F64", Architecture::Sm80, &["mma.sync.aligned.m8n8k4"]);
+    uses(
+        "QR_STRIPS_4_F32",
+        Architecture::Sm80,
+        &["mma.sync.aligned.m16n8k8.row.col.f32.tf32", "cp.async.cg"],
+    );
+    uses("QR_STRIPS_2_F64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8.row.col.f64"]);
     for Image { name, ptx, .. } in tuned() {
         for unwanted in [".local", "call.uni", "trap;"] {
             assert!(!ptx.contains(unwanted), "{name} has `{unwanted}`");

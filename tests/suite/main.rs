@@ -8,6 +8,7 @@ mod cholesky;
 mod generated_code;
 mod harness;
 mod operations;
+mod qr;
 mod solves;
 
 use harness::Suite;
@@ -22,5 +23,6 @@ fn main() -> ExitCode {
     operations::register(&mut suite);
     cholesky::register(&mut suite);
     solves::register(&mut suite);
+    qr::register(&mut suite);
     suite.run()
 }

@@ -13,7 +13,8 @@ pub fn register(suite: &mut Suite) {
     macro_rules! add {
         ($on:expr => $($test:ident),+) => { $(suite.add(concat!("simt::", stringify!($test)), $on, $test);)+ };
     }
-    add!(On::All => indices, warp_operations, arithmetic, atomics, grid_barrier, ready_flags, clock);
+    add!(On::All => indices, warp_operations, arithmetic, atomics, grid_barrier, ready_flags, relay, clock);
+    add!(On::All => tf32_product);
     add!(On::All => shared_memory, asynchronous_copies, f16_product, f64_product, products_truncate, bad_grids);
     add!(On::Native => bulk_copies, wide_f64_product, warpgroup_product);
 }
@@ -123,6 +124,12 @@ fn ready_flags(ctx: &Context) {
     assert_eq!(output[output.len() - 64..], row.iter().map(|word| word * blocks).collect::<Vec<_>>());
 }
 
+fn relay(ctx: &Context) {
+    let row: Vec<u64> = words(32).into_iter().map(|word| u64::from(word) << 32 | 1).collect();
+    let output: Vec<u64> = run(ctx, threads::RELAY, Grid::new(20, 32).cooperative(), &row, 20 * 32);
+    assert_eq!(output[19 * 32..], row.iter().map(|word| 20 * word).collect::<Vec<_>>());
+}
+
 fn clock(ctx: &Context) {
     let steps: Vec<u32> = run(ctx, threads::CLOCK, Grid::new(1, 32), &[0], 32);
     assert!(steps.iter().all(|step| (1..2_000_000_000).contains(step)), "{steps:?}");
@@ -184,6 +191,21 @@ fn products_truncate(ctx: &Context) {
     let mut input = vec![0.0; 24 * 16];
     (input[0], input[16 * 16]) = (1.75 / 4096.0, 1.0 / 2048.0);
     assert_eq!(run_f16(ctx, tensor::MMA_F16, 32, &input, 128)[0], f64::from(1.0 + f32::EPSILON));
+}
+
+fn tf32_product(ctx: &Context) {
+    let product = |input: &[f32]| run::<_, f32>(ctx, tensor::MMA_TF32, Grid::new(1, 32), input, 128);
+    let narrow = |values: Vec<f64>| values.into_iter().map(|x| x as f32).collect::<Vec<_>>();
+    let (input, expected) = operands(16, 8, 8);
+    let with_low_bits: Vec<f32> = narrow(input)
+        .iter()
+        .map(|&x| if x == 0.0 { x } else { f32::from_bits(x.to_bits() | 0x1fff) })
+        .collect();
+    assert_eq!(product(&with_low_bits), narrow(expected));
+
+    let mut input = [0.0; 24 * 8];
+    (input[0], input[16 * 8]) = (1.75, f32::EPSILON);
+    assert_eq!(product(&input)[0], 1.0 + f32::EPSILON, "the sum is truncated");
 }
 
 fn f64_product(ctx: &Context) {

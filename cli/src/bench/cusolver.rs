@@ -34,7 +34,7 @@ pub struct Potrf {
 pub struct Cusolver {
     pub library: &'static Library,
     pub handle: Handle,
-    params: Handle,
+    pub params: Handle,
     batched: [Batched; 2],
     buffer_size: BufferSize,
     single: Single,

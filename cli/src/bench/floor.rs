@@ -18,13 +18,18 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         (Dtype::F32, Precision::Tf32) => (4.0, TF32_PER_MICROSECOND),
         (Dtype::F32, Precision::Fp16) => (4.0, FP16_PER_MICROSECOND),
     };
-    let (n, columns) = (shape.n as f64, columns as f64);
-    let (squares, operations) = match operation {
-        Operation::Cholesky => (1.0, n.powi(3) / 3.0),
-        Operation::Inverse => (1.0, 2.0 * n.powi(3) / 3.0),
-        Operation::Solve => (2.0, 2.0 * n * n * columns),
-        Operation::FactorAndSolve => (2.0, n.powi(3) / 3.0 + 2.0 * n * n * columns),
+    let [m, n, columns] = [shape.m, shape.n, columns].map(|length| length as f64);
+    let (triangle, k) = (n * (n + 1.0) / 2.0, m.min(n));
+    let householder =
+        |columns: f64| 4.0 * m * columns * k - 2.0 * (m + columns) * k * k + 4.0 * k.powi(3) / 3.0;
+    let (elements, operations) = match operation {
+        Operation::Cholesky => (triangle + n * n, n.powi(3) / 3.0),
+        Operation::Inverse => (triangle + n * n, 2.0 * n.powi(3) / 3.0),
+        Operation::Solve => (triangle + 2.0 * n * columns, 2.0 * n * n * columns),
+        Operation::FactorAndSolve => (triangle + 2.0 * n * columns, n.powi(3) / 3.0 + 2.0 * n * n * columns),
+        Operation::Qr => (2.0 * m * n + k, householder(n)),
+        Operation::QrWithQ => (m * n + (m + n) * k, householder(n) + householder(k)),
     };
-    let bytes = size * (n * (n + 1.0) / 2.0 + squares * n * columns);
+    let bytes = size * elements;
     LAUNCH_MICROSECONDS + shape.count as f64 * (bytes / BYTES_PER_MICROSECOND).max(operations / rate)
 }

@@ -1,7 +1,10 @@
 //! `warpfactor bench`: warpfactor and cuSOLVER on the same input in one process, with every result checked.
 
+mod blas;
 mod cusolver;
 mod floor;
+mod input;
+mod qr;
 mod row;
 mod solvers;
 mod solves;
@@ -11,7 +14,7 @@ mod vendor;
 pub use vendor::{Vendor, VendorResult};
 
 use crate::failure::{Failure, Result};
-use crate::options::{Common, Dtype, Shape};
+use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
 use clap::Args;
 use host::unstable::{Timer, properties};
@@ -20,9 +23,12 @@ use suites::{Suite, Work};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shapes to time Cholesky on, such as 64x256 [default: the main suite]
+    /// The shapes to time, such as 64x256 or, for QR, 64x2048x128 [default: the main suite]
     #[arg(value_name = "COUNTxN")]
     shapes: Vec<Shape>,
+    /// The factorization to time
+    #[arg(long, default_value = "cholesky")]
+    op: Factorization,
     /// Sets of shapes, separated by commas
     #[arg(long, value_delimiter = ',')]
     suite: Vec<Suite>,
@@ -42,13 +48,23 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         ));
     }
     let mut groups: Vec<Vec<Work>> =
-        vec![arguments.shapes.iter().map(|&shape| Work::cholesky(None, shape, common)).collect()];
+        vec![arguments.shapes.iter().map(|&shape| Work::new(arguments.op, None, shape, common)).collect()];
     let suites = if arguments.shapes.is_empty() && arguments.suite.is_empty() {
         &[Suite::Main]
     } else {
         &arguments.suite[..]
     };
-    groups.extend(suites.iter().map(|suite| suite.work(common)));
+    for &suite in suites {
+        let work = suite.work(arguments.op, common);
+        if work.is_empty() {
+            return Err(Failure::Input(format!(
+                "--op {} has no suite {}",
+                spelling(arguments.op),
+                spelling(suite)
+            )));
+        }
+        groups.push(work);
+    }
 
     let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
     let bench = Bench { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };

@@ -1,18 +1,20 @@
 //! One row of the benchmark: measuring it, and showing it.
 
 use super::floor::floor;
+use super::input::Input;
 use super::suites::{Operation, Work};
 use super::vendor::{Vendor, VendorResult};
 use crate::failure::Result;
 use crate::files::Stored;
 use crate::options::{Precision, Shape, spelling};
-use host::unstable::{CholeskyError, Timer, Timing, cholesky_error, error_floor, random_spd, stages};
+use host::unstable::{
+    CholeskyError, QrError, Timer, Timing, cholesky_error, error_floor, random_spd, stages,
+};
 use host::{Buffer, Cholesky, Context, Stream};
 use serde::Serialize;
 use std::time::Instant;
 
-pub const HEADING: &str =
-    "         shape type             µs  spread   vendor µs   ratio     error  vendor's   floor µs  plan";
+pub const HEADING: &str = "               shape type             µs  spread   vendor µs   ratio     error  vendor's   floor µs  plan";
 
 /// A time and an error.
 #[derive(Serialize)]
@@ -20,19 +22,38 @@ pub struct Measured {
     pub microseconds: f64,
     min_microseconds: f64,
     max_microseconds: f64,
-    error_eps: f64,
-    scaled_error_eps: f64,
+    #[serde(flatten)]
+    errors: Errors,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Errors {
+    pub error_eps: f64,
+    /// For Cholesky with a unit diagonal, and for QR in the worst column.
+    pub scaled_error_eps: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orthogonality_eps: Option<f64>,
+}
+
+impl From<CholeskyError> for Errors {
+    fn from(error: CholeskyError) -> Self {
+        Self { error_eps: error.plain, scaled_error_eps: error.scaled, orthogonality_eps: None }
+    }
+}
+
+impl From<QrError> for Errors {
+    fn from(error: QrError) -> Self {
+        Self {
+            error_eps: error.residual,
+            scaled_error_eps: error.by_column,
+            orthogonality_eps: Some(error.orthogonality),
+        }
+    }
 }
 
 impl Measured {
-    pub fn new(timing: Timing, error: CholeskyError) -> Self {
-        Self {
-            microseconds: timing.median,
-            min_microseconds: timing.min,
-            max_microseconds: timing.max,
-            error_eps: error.plain,
-            scaled_error_eps: error.scaled,
-        }
+    pub fn new(Timing { median, min, max }: Timing, errors: impl Into<Errors>) -> Self {
+        Self { microseconds: median, min_microseconds: min, max_microseconds: max, errors: errors.into() }
     }
 }
 
@@ -70,12 +91,19 @@ pub struct Bench<'a> {
 
 impl Bench<'_> {
     pub fn measure<T: Stored>(&self, work: Work) -> Result<Row> {
-        if work.operation != Operation::Cholesky {
-            return self.measure_solve::<T>(work);
+        match work.operation {
+            Operation::Cholesky => self.measure_cholesky::<T>(work),
+            Operation::Solve | Operation::Inverse | Operation::FactorAndSolve => {
+                self.measure_solve::<T>(work)
+            }
+            Operation::Qr | Operation::QrWithQ => self.measure_qr::<T>(work),
         }
-        let (Shape { count, n }, cholesky) =
+    }
+
+    fn measure_cholesky<T: Stored>(&self, work: Work) -> Result<Row> {
+        let (Shape { count, n, .. }, cholesky) =
             (work.shape, Cholesky::new(self.ctx).precision(work.precision.into()));
-        let plan = cholesky.prepare::<T>([count, n, n])?;
+        let plan = cholesky.prepare::<T>([count, work.shape.m, n])?;
         let a = random_spd::<T>(self.ctx, count, n)?;
         let (timing, host_microseconds, factor) = self.time(|| cholesky.run(&a))?;
         factor.check()?;
@@ -86,7 +114,8 @@ impl Bench<'_> {
         let enqueue = |stream: Stream<'_>| plan.enqueue(stream, &a, &mut l, &mut workspace, &mut status);
         let stages = self.with_stages.then(|| stages(self.ctx, enqueue)).transpose()?;
         drop((l, workspace));
-        let vendor = self.vendor.as_ref().map(|vendor| vendor.fastest(&self.timer, &a)).transpose()?;
+        let vendor =
+            self.vendor.as_ref().map(|vendor| vendor.fastest_cholesky(&self.timer, &a)).transpose()?;
         Ok(Row::new(
             work,
             (plan.tier().to_string(), plan.workspace_bytes()),
@@ -116,12 +145,20 @@ impl Row {
         vendor: Option<VendorResult>,
         stages: Option<Vec<host::unstable::Stage>>,
     ) -> Self {
-        let meets_bound = |error: fn(&Measured) -> f64| {
-            let reference =
-                vendor.as_ref().map(|vendor| error(&vendor.result)).filter(|error| error.is_finite());
-            error(&result)
-                <= error_floor(work.precision.into(), work.shape.n).max(4.0 * reference.unwrap_or(0.0))
+        let (order, theirs) =
+            (work.shape.n.min(work.shape.m), vendor.as_ref().map(|vendor| vendor.result.errors));
+        // An orthogonal transformation's error grows with the order. So with no vendor to compare with, and
+        // for input that is not random, its floors are those for any input.
+        let any_input =
+            result.errors.orthogonality_eps.is_some() && (theirs.is_none() || work.input != Input::Random);
+        let meets_bound = |error: fn(Errors) -> f64, floor: f64| {
+            let floor = error_floor(work.precision.into(), order).max(if any_input { floor } else { 0.0 });
+            error(result.errors)
+                <= floor.max(4.0 * theirs.map(error).filter(|error| error.is_finite()).unwrap_or(0.0))
         };
+        let within_bound = meets_bound(|errors| errors.error_eps, 4.0 * (order as f64).sqrt())
+            && meets_bound(|errors| errors.scaled_error_eps, 4.0 * (order as f64).sqrt())
+            && meets_bound(|errors| errors.orthogonality_eps.unwrap_or(0.0), (2.0 * order as f64).max(40.0));
         let stage = |stage: host::unstable::Stage| Stage {
             name: stage.name,
             microseconds: stage.microseconds,
@@ -130,8 +167,7 @@ impl Row {
         Self {
             work,
             plan,
-            within_bound: meets_bound(|result| result.error_eps)
-                && meets_bound(|result| result.scaled_error_eps),
+            within_bound,
             floor_microseconds: floor(work),
             host_microseconds,
             workspace_bytes,
@@ -143,7 +179,8 @@ impl Row {
     }
 
     pub fn text(&self) -> String {
-        let Measured { microseconds, min_microseconds, max_microseconds, error_eps, .. } = self.result;
+        let Measured { microseconds, min_microseconds, max_microseconds, errors } = self.result;
+        let error_eps = errors.error_eps;
         let kind = if self.work.precision == Precision::Accurate {
             spelling(self.work.dtype)
         } else {
@@ -155,29 +192,38 @@ impl Row {
         };
         let ratio = self.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}×"));
         let mut text = format!(
-            "{:>14} {kind:<5}{microseconds:>14.1} {spread:>6.0}% {:>11} {ratio:>7} {error_eps:>9.1} {:>9} {:>10.1}  {}",
+            "{:>20} {kind:<5}{microseconds:>14.1} {spread:>6.0}% {:>11} {ratio:>7} {error_eps:>9.1} {:>9} {:>10.1}  {}",
             self.work.shape,
             vendor(|result| result.microseconds),
-            vendor(|result| result.error_eps),
+            vendor(|result| result.errors.error_eps),
             self.floor_microseconds,
             self.plan,
         );
         match self.work.operation {
             Operation::Cholesky => {}
+            Operation::Qr => text += "; QR",
+            Operation::QrWithQ => text += "; QR with Q",
             Operation::Inverse => text += "; inverse",
             Operation::Solve | Operation::FactorAndSolve => {
                 text += &format!("; solve for {}", self.work.columns)
             }
+        }
+        if self.work.input != Input::Random {
+            text += &format!(", {}", spelling(self.work.input));
+        }
+        if let Some(ours) = errors.orthogonality_eps {
+            let theirs = vendor(|result| result.errors.orthogonality_eps.unwrap_or(f64::NAN));
+            text += &format!("; orthogonality {ours:.1}, vendor's {theirs}");
         }
         if !self.within_bound {
             text += "  PAST THE ACCURACY BOUND";
         }
         for stage in &self.stages {
             let place = if stage.in_chain { "  in the chain of pivots: " } else { "" };
-            text += &format!("\n{:>34.1}  {place}{}", stage.microseconds, stage.name);
+            text += &format!("\n{:>40.1}  {place}{}", stage.microseconds, stage.name);
         }
         if !self.stages.is_empty() {
-            text += &format!("\n{:>34.1}  on the host, to enqueue", self.host_microseconds);
+            text += &format!("\n{:>40.1}  on the host, to enqueue", self.host_microseconds);
         }
         text
     }

@@ -2,11 +2,10 @@
 //!
 //! Matrices are column-major and dense, and `upper` says which triangle holds the factor.
 
-use super::cusolver::{Cusolver, Handle, Potrf, check, function, library};
+use super::cusolver::{Cusolver, Handle, Potrf, check, function};
+use super::vendor::Vendor;
 use crate::failure::Result;
-use host::Context;
 use std::ffi::c_void;
-use std::ptr::null_mut;
 
 type Potrs = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, i32, u64) -> i32;
 type PotrsBatched = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, i32, u64, i32) -> i32;
@@ -29,33 +28,23 @@ pub struct Solvers<'a> {
     potri: Potri,
     trsv: Trsv,
     trsm_batched: TrsmBatched,
-    destroy: unsafe extern "C" fn(Handle) -> i32,
 }
 
 impl<'a> Solvers<'a> {
-    pub fn new(ctx: &Context, solver: &'a Cusolver, is_f64: bool) -> Result<Self> {
-        let (cublas, letter) =
-            (library(&["libcublas.so.13", "libcublas.so.12"])?, if is_f64 { 'D' } else { 'S' });
-        // SAFETY: each function has the type that its header declares, and gets handles that are live.
+    pub fn new(Vendor { solver, blas, .. }: &'a Vendor, is_f64: bool) -> Result<Self> {
+        let (cublas, letter) = (blas.library, if is_f64 { 'D' } else { 'S' });
+        // SAFETY: each function has the type that its header declares.
         unsafe {
-            let mut solvers = Self {
+            Ok(Self {
                 solver,
-                blas: null_mut(),
+                blas: blas.handle,
                 potrs: function(solver.library, &format!("cusolverDn{letter}potrs"))?,
                 potrs_batched: function(solver.library, &format!("cusolverDn{letter}potrsBatched"))?,
                 potri_size: function(solver.library, &format!("cusolverDn{letter}potri_bufferSize"))?,
                 potri: function(solver.library, &format!("cusolverDn{letter}potri"))?,
                 trsv: function(cublas, &format!("cublas{letter}trsv_v2"))?,
                 trsm_batched: function(cublas, &format!("cublas{letter}trsmBatched"))?,
-                destroy: function(cublas, "cublasDestroy_v2")?,
-            };
-            check(function::<unsafe extern "C" fn(*mut Handle) -> i32>(cublas, "cublasCreate_v2")?(
-                &mut solvers.blas,
-            ))?;
-            let set_stream =
-                function::<unsafe extern "C" fn(Handle, *mut c_void) -> i32>(cublas, "cublasSetStream_v2")?;
-            check(set_stream(solvers.blas, ctx.stream().as_raw()))?;
-            Ok(solvers)
+            })
         }
     }
 
@@ -150,14 +139,5 @@ impl<'a> Solvers<'a> {
         check(unsafe {
             (self.potri)(self.solver.handle, upper.into(), n as i32, l, n as i32, workspace, len as i32, info)
         })
-    }
-}
-
-impl Drop for Solvers<'_> {
-    fn drop(&mut self) {
-        if !self.blas.is_null() {
-            // SAFETY: the handle is live, and is not used again.
-            unsafe { (self.destroy)(self.blas) };
-        }
     }
 }

@@ -4,13 +4,13 @@
 //! It works in place, so it pays for one copy of what it overwrites. `potri` gives only one triangle.
 
 use super::cusolver::Potrf;
-use super::row::{Bench, Measured, Row};
+use super::row::{Bench, Errors, Measured, Row};
 use super::solvers::Solvers;
 use super::suites::{Operation, Work};
 use super::vendor::{Vendor, VendorResult, addresses, race};
 use crate::failure::Result;
 use crate::files::Stored;
-use host::unstable::{CholeskyError, Timer, copy, copy_lower, random_spd, stages};
+use host::unstable::{Timer, copy, copy_lower, random_spd, stages};
 use host::{Batch, Buffer, Cholesky, ViewMut};
 
 /// `A·X = B` for a batch, with A and B on the host too.
@@ -32,12 +32,12 @@ enum Routine {
 }
 
 impl<T: Stored> System<T> {
-    fn error(&self, x: &[T]) -> CholeskyError {
+    fn error(&self, x: &[T]) -> Errors {
         let [_, n, columns] = self.shape;
         let systems =
             self.a_values.chunks(n * n).zip(x.chunks(n * columns)).zip(self.b_values.chunks(n * columns));
         let worst = systems.map(|((a, x), b)| checks::solve_error(a, x, b, n)).fold(0.0, f64::max);
-        CholeskyError { plain: worst, scaled: worst }
+        Errors { error_eps: worst, scaled_error_eps: worst, orthogonality_eps: None }
     }
 }
 
@@ -98,7 +98,7 @@ impl Vendor {
     ) -> Result<VendorResult> {
         let (ctx, [count, n, columns], is_f64) = (&self.ctx, system.shape, size_of::<T>() == 8);
         let (solvers, factors_too) =
-            (Solvers::new(ctx, &self.solver, is_f64)?, system.operation == Operation::FactorAndSolve);
+            (Solvers::new(self, is_f64)?, system.operation == Operation::FactorAndSolve);
         // Column-major and upper is row-major and lower.
         let [mut lower, mut upper] = [Batch::<T>::zeros(ctx, l.shape())?, Batch::zeros(ctx, l.shape())?];
         copy(l.view().transposed(), (&mut lower).into())?;

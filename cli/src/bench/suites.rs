@@ -1,13 +1,14 @@
 //! The benchmark's shapes.
 
-use crate::options::{Common, Dtype, Precision, Shape};
+use super::input::Input;
+use crate::options::{Common, Dtype, Factorization, Precision, Shape};
 use clap::ValueEnum;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Suite {
-    /// Fifteen shapes from 4096 × 32 to 1 × 32768
+    /// From many small matrices to one large one
     Main,
     /// Huge batches of tiny matrices
     Tiny,
@@ -17,12 +18,18 @@ pub enum Suite {
     F64,
     /// The largest shapes in the reduced precisions
     Reduced,
-    /// Solves with a factor, for 1 and for n right-hand sides
+    /// Cholesky: solves with a factor, for 1 and for n right-hand sides
     Solve,
-    /// Inverses from a factor
+    /// Cholesky: inverses from a factor
     Inverse,
-    /// Factoring and solving tiny systems in one launch
+    /// Cholesky: factoring and solving tiny systems in one launch
     Fused,
+    /// One matrix of order 768 to 4096; for QR, with Q and R formed
+    Single,
+    /// QR: tall matrices, with Q and R formed
+    Tall,
+    /// Rank-deficient, clustered and mixed batches, beside random ones
+    Kinds,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -32,6 +39,8 @@ pub enum Operation {
     Solve,
     Inverse,
     FactorAndSolve,
+    Qr,
+    QrWithQ,
 }
 
 /// What one row measures.
@@ -43,29 +52,30 @@ pub struct Work {
     pub shape: Shape,
     /// The columns of the result.
     pub columns: usize,
+    pub input: Input,
     pub dtype: Dtype,
     pub precision: Precision,
 }
 
 impl Work {
-    pub fn cholesky(suite: Option<Suite>, shape: Shape, common: &Common) -> Self {
-        let dtype = common.dtype.unwrap_or(Dtype::F32);
-        Self {
-            suite,
-            operation: Operation::Cholesky,
-            shape,
-            columns: shape.n,
-            dtype,
-            precision: common.precision,
-        }
+    pub fn new(factorization: Factorization, suite: Option<Suite>, shape: Shape, common: &Common) -> Self {
+        let operation = match factorization {
+            Factorization::Cholesky => Operation::Cholesky,
+            Factorization::Qr => Operation::Qr,
+        };
+        let (dtype, precision) = (common.dtype.unwrap_or(Dtype::F32), common.precision);
+        Self { suite, operation, shape, columns: shape.n, input: Input::Random, dtype, precision }
     }
 }
 
 #[rustfmt::skip]
-const MAIN: [(usize, usize); 15] = [
+const CHOLESKY: [(usize, usize); 15] = [
     (4096, 32), (1024, 64), (256, 128), (64, 256), (16, 512), (640, 512), (4, 1024), (60, 1024),
     (2, 2048), (8, 2048), (1, 4096), (2, 4096), (1, 8192), (1, 16384), (1, 32768),
 ];
+
+const QR: [(usize, usize); 7] =
+    [(20, 32), (40, 176), (40, 352), (640, 512), (60, 1024), (8, 2048), (2, 4096)];
 
 /// Orders, each with the count that fills the GPU. An order and the one before it share a count.
 #[rustfmt::skip]
@@ -75,39 +85,57 @@ const ODD: [(usize, &[usize]); 9] = [
 ];
 
 impl Suite {
-    pub fn work(self, common: &Common) -> Vec<Work> {
-        let work = |(count, n): (usize, usize)| Work::cholesky(Some(self), Shape { count, n }, common);
+    /// The suite's rows, of which a factorization may have none.
+    pub fn work(self, factorization: Factorization, common: &Common) -> Vec<Work> {
+        use Factorization::{Cholesky, Qr};
+        let shaped =
+            |[count, m, n]: [usize; 3]| Work::new(factorization, Some(self), Shape { count, m, n }, common);
+        let work = |(count, n): (usize, usize)| shaped([count, n, n]);
         let using = |operation, row, columns| Work {
             operation,
             columns,
             precision: Precision::Accurate,
             ..work(row)
         };
-        match self {
-            Self::Main => MAIN.map(work).into(),
-            Self::Tiny => [(1_000_000, 3), (262_144, 10)].map(work).into(),
-            Self::Odd => {
+        let with_q = |shape| Work { operation: Operation::QrWithQ, ..shaped(shape) };
+        let main = match factorization {
+            Cholesky => &CHOLESKY[..],
+            Qr => &QR,
+        };
+        match (self, factorization) {
+            (Self::Main, _) => main.iter().copied().map(work).collect(),
+            (Self::Tiny, _) => [(1_000_000, 3), (262_144, 10)].map(work).into(),
+            (Self::Odd, _) => {
                 let rows = ODD.iter().flat_map(|&(full, orders)| [(1, orders), (full, orders)]);
                 rows.flat_map(|(count, orders)| orders.iter().map(move |&n| work((count, n)))).collect()
             }
-            Self::Solve => {
+            (Self::F64, _) => main
+                .iter()
+                .filter(|&&(_, n)| n <= 8192)
+                .map(|&row| Work { dtype: Dtype::F64, ..work(row) })
+                .collect(),
+            (Self::Reduced, _) => {
+                let modes = |&row| [Precision::Tf32, Precision::Fp16].map(|precision| (row, precision));
+                let rows = main[main.len() - 3..].iter().flat_map(modes);
+                rows.map(|(row, precision)| Work { dtype: Dtype::F32, precision, ..work(row) }).collect()
+            }
+            (Self::Solve, Cholesky) => {
                 let both =
                     |row: (usize, usize)| [1, row.1].map(|columns| using(Operation::Solve, row, columns));
                 [(4096, 32), (256, 128), (16, 512), (1, 4096)].into_iter().flat_map(both).collect()
             }
-            Self::Inverse => {
+            (Self::Inverse, Cholesky) => {
                 [(256, 128), (1, 4096), (1, 14336)].map(|row| using(Operation::Inverse, row, row.1)).into()
             }
-            Self::Fused => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
-            Self::F64 => {
-                let rows = MAIN.into_iter().filter(|&(_, n)| n <= 8192);
-                rows.map(|row| Work { dtype: Dtype::F64, ..work(row) }).collect()
+            (Self::Fused, Cholesky) => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
+            (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),
+            (Self::Tall, Qr) => [[10_000, 256, 32], [64, 2048, 128], [1, 100_000, 64]].map(with_q).into(),
+            (Self::Kinds, Qr) => {
+                let inputs =
+                    |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });
+                [(640, 512), (60, 1024)].into_iter().flat_map(inputs).collect()
             }
-            Self::Reduced => {
-                let modes = |n| [Precision::Tf32, Precision::Fp16].map(|precision| (n, precision));
-                let rows = [8192, 16384, 32768].into_iter().flat_map(modes);
-                rows.map(|(n, precision)| Work { dtype: Dtype::F32, precision, ..work((1, n)) }).collect()
-            }
+            _ => Vec::new(),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The vendor's fastest route for a shape.
 //!
-//! It works in place, in its own column-major layout, on whichever triangle is faster. It pays for
+//! For Cholesky it works in place, in its own column-major layout, on whichever triangle is faster. It pays for
 //! one copy of the input that zeroes the other triangle, and for no allocation.
 
+use super::blas::Blas;
 use super::cusolver::{Cusolver, Potrf};
 use super::floor::LAUNCH_MICROSECONDS;
 use super::row::Measured;
@@ -18,6 +19,7 @@ const HOPELESS: f64 = 3.0;
 pub struct Vendor {
     pub(super) ctx: Context,
     pub(super) solver: Cusolver,
+    pub(super) blas: Blas,
 }
 
 #[derive(Serialize)]
@@ -37,10 +39,12 @@ impl Vendor {
     /// The vendor, unless it is `unwanted` or the device is the emulator.
     pub fn unless(unwanted: bool, ctx: &Context) -> Result<Option<Self>> {
         let wanted = !unwanted && !ctx.is_emulator();
-        wanted.then(|| Ok(Self { ctx: ctx.clone(), solver: Cusolver::new(ctx)? })).transpose()
+        wanted
+            .then(|| Ok(Self { ctx: ctx.clone(), solver: Cusolver::new(ctx)?, blas: Blas::new(ctx)? }))
+            .transpose()
     }
 
-    pub fn fastest<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
+    pub fn fastest_cholesky<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
         let [count, n, _] = a.shape();
         let mut l = Batch::<T>::zeros(&self.ctx, a.shape())?;
         let addresses = addresses(&l);
@@ -109,19 +113,22 @@ pub(super) fn race<R: Copy>(
     launches: impl Fn(R) -> usize,
     mut run: impl FnMut(R) -> Result<()>,
 ) -> Result<(R, Timing)> {
-    let mut best: Option<(R, Timing)> = None;
+    let (mut best, mut ran_last): (Option<(R, Timing)>, _) = (None, false);
     for route in routes {
         let to_beat = best.map_or(f64::INFINITY, |(_, timing)| timing.median);
         if launches(route) as f64 * LAUNCH_MICROSECONDS > to_beat {
             continue;
         }
-        run(route)?;
-        if timer.once(|| run(route))?.0 < HOPELESS * to_beat {
+        let mut is_hopeful = || timer.once(|| run(route)).map(|(time, ())| time < HOPELESS * to_beat);
+        ran_last = false;
+        // A first run may have to load kernels.
+        if best.is_none() || is_hopeful()? || is_hopeful()? {
             let (timing, ()) = timer.time(|| run(route))?;
-            best = if timing.median < to_beat { Some((route, timing)) } else { best };
+            ran_last = timing.median < to_beat;
+            best = if ran_last { Some((route, timing)) } else { best };
         }
     }
     let (route, timing) =
         best.ok_or_else(|| Failure::Device("the vendor has no route for this shape".into()))?;
-    run(route).map(|()| (route, timing))
+    if ran_last { Ok(()) } else { run(route) }.map(|()| (route, timing))
 }

@@ -109,6 +109,11 @@ impl Input {
         &self.shape
     }
 
+    /// The batch dimensions, followed by others.
+    pub fn with_last(&self, last: &[usize]) -> Vec<usize> {
+        [&self.shape[..self.shape.len().saturating_sub(2)], last].concat()
+    }
+
     /// `[count, rows, columns]`.
     pub fn batch_shape(&self) -> [usize; 3] {
         match &self.shape[..] {

@@ -32,16 +32,36 @@ impl Output {
                 return Err(invalid("this exists and is not a file".into()));
             }
             // Through a link, it is the link's target that gets replaced.
-            let output =
-                Self { path: path.canonicalize().unwrap_or(path.into()), shape: shape.into(), is_npy };
+            let in_folder =
+                folder(path).canonicalize().map(|folder| folder.join(path.file_name().unwrap_or_default()));
+            let output = Self {
+                path: path.canonicalize().or(in_folder).unwrap_or(path.into()),
+                shape: shape.into(),
+                is_npy,
+            };
             output.temporary().map(|_| output)
         };
         named(path, check())
     }
 
+    /// The same for those of several outputs that are asked for, which must be different files.
+    pub fn create_all<const N: usize>(
+        wanted: [(&Option<PathBuf>, Vec<usize>); N],
+    ) -> Result<[Option<Self>; N]> {
+        let mut outputs = [const { None::<Self> }; N];
+        for (index, (path, shape)) in wanted.into_iter().enumerate() {
+            let Some(path) = path else { continue };
+            let output = Self::create(path, &shape)?;
+            if outputs.iter().flatten().any(|other| other.path == output.path) {
+                return named(path, Err(invalid("two outputs cannot go to one file".into())));
+            }
+            outputs[index] = Some(output);
+        }
+        Ok(outputs)
+    }
+
     fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder =
-            self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder(&self.path);
         let permissions =
             fs::metadata(&self.path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
         let file =
@@ -50,6 +70,21 @@ impl Output {
     }
 
     pub fn write<T: Stored>(self, values: &[T]) -> Result<()> {
+        Self::write_all([Some(self)], [values])
+    }
+
+    /// Puts no output in its place until all are written.
+    pub fn write_all<T: Stored, const N: usize>(outputs: [Option<Self>; N], values: [&[T]; N]) -> Result<()> {
+        let wanted =
+            outputs.iter().zip(values).filter_map(|(output, values)| output.as_ref().zip(Some(values)));
+        let written = wanted.map(|(output, values)| Ok((output.write_beside(values)?, &output.path)));
+        let written: Vec<_> = written.collect::<Result<_>>()?;
+        written
+            .into_iter()
+            .try_for_each(|(file, path)| named(path, file.persist(path).map(drop).map_err(io::Error::from)))
+    }
+
+    fn write_beside<T: Stored>(&self, values: &[T]) -> Result<NamedTempFile> {
         let write = || {
             let file = self.temporary()?;
             let mut writer = BufWriter::new(file.as_file());
@@ -62,9 +97,12 @@ impl Output {
             }?;
             writer.flush()?;
             drop(writer);
-            file.as_file().sync_all()?;
-            file.persist(&self.path).map(drop).map_err(io::Error::from)
+            file.as_file().sync_all().map(|()| file)
         };
         named(&self.path, write())
     }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

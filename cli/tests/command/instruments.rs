@@ -18,7 +18,10 @@ fn info_names_the_device() {
 
 #[test]
 fn selftest_passes() {
-    assert!(Sandbox::new().run("selftest").succeeds().stdout.contains("\n40 of 40 checks passed on "));
+    let report = Sandbox::new().run("selftest --json").succeeds().json();
+    let checks = report["checks"].as_array().unwrap();
+    assert!(checks.iter().all(|check| check["fault"].is_null()));
+    assert_eq!(checks.len(), if report["device"] == "emulator" { 66 } else { 67 });
 }
 
 #[test]
@@ -51,4 +54,22 @@ fn tune_ranks_the_plans() {
     let text = Sandbox::new().run("tune 2x20 --dtype f64").succeeds().stdout;
     assert!(text.starts_with("2 × 20, f64, accurate, on ") && text.contains("warp (built in)"), "{text}");
     assert_eq!(text.matches("best, ").count(), 1);
+}
+
+#[test]
+fn qr_is_timed_and_tuned() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.run("bench --op qr 3x7 2x150x40 --stages --json").succeeds().json();
+    for (row, m) in report["rows"].as_array().unwrap().iter().zip([7, 150]) {
+        assert!(
+            row["m"] == m && row["within_bound"] == true && row["orthogonality_eps"].as_f64().unwrap() > 0.0
+        );
+        assert!(row["stages"].as_array().unwrap().iter().any(|stage| stage["name"] == "factor"));
+    }
+    let text = sandbox.run("tune --op qr 2x50x20").succeeds().stdout;
+    assert!(
+        text.starts_with("2 × (50 × 20), f32, ") && text.contains("strips") && text.contains("small"),
+        "{text}"
+    );
+    sandbox.run("bench 2x50x20").fails(2, "Cholesky needs square matrices, but these are 50 × 20");
 }

@@ -4,6 +4,7 @@ mod cholesky;
 mod formats;
 mod instruments;
 mod public_data;
+mod qr;
 mod solve;
 
 use npyz::{WriteOptions, WriterBuilder};

@@ -17,25 +17,36 @@ fn folder() -> Option<PathBuf> {
     folder.map(|folder| fs::canonicalize(folder).expect("WARPFACTOR_TEST_DATA names no folder"))
 }
 
-/// The dense matrix of a symmetric coordinate file, read without the product's parser.
-fn dense(text: &str, n: usize) -> Vec<f64> {
-    let mut a = vec![0.0; n * n];
+/// The dense matrix of a coordinate file, read without the product's parser.
+fn dense(text: &str, m: usize, n: usize) -> Vec<f64> {
+    let (mut a, is_symmetric) = (vec![0.0; m * n], text.lines().next().unwrap().contains("symmetric"));
     for line in text.lines().filter(|line| !line.starts_with('%') && !line.trim().is_empty()).skip(1) {
         let fields: Vec<f64> = line.split_whitespace().map(|field| field.parse().unwrap()).collect();
-        let (i, j) = (fields[0] as usize - 1, fields[1] as usize - 1);
-        (a[i * n + j], a[j * n + i]) = (fields[2], fields[2]);
+        let (i, j, value) =
+            (fields[0] as usize - 1, fields[1] as usize - 1, fields.get(2).copied().unwrap_or(1.0));
+        a[i * n + j] = value;
+        if is_symmetric {
+            a[j * n + i] = value;
+        }
     }
     a
 }
 
-fn factor_all<T: checks::Float + npyz::Deserialize>() {
-    let Some(folder) = folder() else { return };
+/// The name, text and reference values of each matrix in a subfolder.
+fn matrices(subfolder: &str) -> Vec<(String, String, Value)> {
+    let Some(folder) = folder() else { return Vec::new() };
     let reference: Value = serde_json::from_slice(&fs::read(folder.join("reference.json")).unwrap()).unwrap();
-    let files: Vec<_> =
-        reference.as_object().unwrap().iter().filter(|(name, _)| name.starts_with("spd/")).collect();
+    let files = reference.as_object().unwrap().iter().filter(|(name, _)| name.starts_with(subfolder));
+    let files: Vec<_> = files
+        .map(|(name, facts)| (name.clone(), fs::read_to_string(folder.join(name)).unwrap(), facts.clone()))
+        .collect();
     assert!(!files.is_empty());
-    for (name, facts) in files {
-        let (sandbox, text) = (Sandbox::new(), fs::read_to_string(folder.join(name)).unwrap());
+    files
+}
+
+fn factor_all<T: checks::Float + npyz::Deserialize>() {
+    for (name, text, facts) in matrices("spd/") {
+        let sandbox = Sandbox::new();
         sandbox.write("a.mtx", &text);
         let outcome = sandbox.run(&format!("cholesky a.mtx -o l.npy --json --dtype {}", T::NAME));
         // These two are too ill-conditioned for f32, even with a unit diagonal.
@@ -49,7 +60,7 @@ fn factor_all<T: checks::Float + npyz::Deserialize>() {
         let report = outcome.succeeds().json();
 
         let (n, (_, l)) = (facts["rows"].as_u64().unwrap() as usize, sandbox.read_npy::<T>("l.npy"));
-        let a: Vec<T> = dense(&text, n).into_iter().map(T::round_from).collect();
+        let a: Vec<T> = dense(&text, n, n).into_iter().map(T::round_from).collect();
         let (error, bound) =
             (checks::cholesky_error(&a, &l, n), checks::bound(&a, n, host::Precision::Accurate));
         assert!(
@@ -97,5 +108,63 @@ fn files_from_other_programs_are_read() {
         let sandbox = Sandbox::new();
         sandbox.write("a", fs::read(folder.join("formats").join(name)).unwrap());
         sandbox.run("cholesky a").fails(status, message);
+    }
+}
+
+fn qr_of_all<T: checks::Float + npyz::Deserialize>() {
+    for (name, text, facts) in matrices("general/") {
+        let (sandbox, [m, n]) =
+            (Sandbox::new(), ["rows", "cols"].map(|key| facts[key].as_u64().unwrap() as usize));
+        sandbox.write("a.mtx", &text);
+        sandbox.run(&format!("qr a.mtx --q q.npy --r r.npy --dtype {}", T::NAME)).succeeds();
+        let a: Vec<T> = dense(&text, m, n).into_iter().map(T::round_from).collect();
+        let [q, r] = ["q.npy", "r.npy"].map(|file| sandbox.read_npy::<T>(file).1);
+        let error = checks::qr_error(&a, [&q, &r], [m, m.min(n), n], false);
+        let bound = checks::qr_bound(&a, m, n, host::Precision::Accurate);
+        assert!(
+            error.residual <= bound.residual
+                && error.by_column <= bound.by_column
+                && error.orthogonality <= bound.orthogonality,
+            "{name}: {error:?} is past {bound:?}"
+        );
+    }
+}
+
+#[test]
+fn real_matrices_have_their_qr() {
+    qr_of_all::<f32>();
+    qr_of_all::<f64>();
+}
+
+#[test]
+fn certified_regressions_have_their_digits() {
+    let Some(folder) = folder() else { return };
+    let hard = [("Filip", 6.0), ("Wampler4", 6.5), ("Wampler5", 4.5)];
+    let others = ["Norris", "Pontius", "NoInt1", "NoInt2", "Longley", "Wampler1", "Wampler2", "Wampler3"];
+    for (name, digits) in hard.into_iter().chain(others.map(|name| (name, 8.0))) {
+        let text = fs::read_to_string(folder.join(format!("nist/{name}.dat"))).unwrap();
+        let lines = || text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let parameter =
+            |words: Vec<&str>| words.first()?.strip_prefix('B')?.parse().ok().zip(words.get(1)?.parse().ok());
+        let certified: Vec<(usize, f64)> = lines().filter_map(parameter).collect();
+        let numbers = |words: Vec<&str>| words.iter().map(|word| word.parse().unwrap()).collect::<Vec<f64>>();
+        let data: Vec<_> = lines().skip(60).filter(|words| !words.is_empty()).map(numbers).collect();
+
+        // A row is y, then one x to take powers of, or several to take as they are.
+        let term =
+            |row: &[f64], k: usize| if row.len() == 2 || k == 0 { row[1].powi(k as i32) } else { row[k] };
+        let a: Vec<f64> = data.iter().flat_map(|row| certified.iter().map(|&(k, _)| term(row, k))).collect();
+        let sandbox = Sandbox::new();
+        sandbox.write_npy("a.npy", &[data.len() as u64, certified.len() as u64], &a);
+        sandbox.write_npy("y.npy", &[data.len() as u64], &data.iter().map(|row| row[0]).collect::<Vec<_>>());
+        sandbox.run("lstsq a.npy y.npy -o x.npy").succeeds();
+        let x = sandbox.read_npy::<f64>("x.npy").1;
+        assert!(!x.is_empty());
+        for (found, (k, expected)) in x.into_iter().zip(certified) {
+            assert!(
+                (found / expected - 1.0).abs() <= 10f64.powf(-digits),
+                "{name}: B{k} is {found}, not {expected}"
+            );
+        }
     }
 }

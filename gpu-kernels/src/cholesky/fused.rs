@@ -4,7 +4,7 @@
 //! then go through it one at a time. Where a thread has a whole system, its solution leaves through its
 //! triangle in shared memory, so that the warp writes in the order of memory.
 
-use super::tiny::{self, SMALL, Staging};
+use super::tiny::{self, SMALL};
 use super::{Shift, warp};
 use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Walk};
@@ -68,7 +68,7 @@ fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
 
 fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
     let (n, columns) = (args.a.first.rows, args.b.first.columns);
-    let staging = Staging::<T>::new(n, args.count);
+    let staging = tiny::staging::<T>(n, args.count);
     let (index, triangle) = staging.own();
     let load = |column: u32| -> [T; MAX] {
         let wanted = |i: usize| index.filter(|_| (i as u32) < n && column < columns);
@@ -77,7 +77,7 @@ fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
 
     // The first right-hand side travels along with the matrices.
     let mut v = load(0);
-    staging.fetch(args.a, args.order);
+    staging.fetch(args.a, args.order, tiny::lower);
     let (l, factored) = tiny::factor::<T, MAX>(
         triangle,
         if index.is_some() { n } else { 0 },

@@ -1,34 +1,27 @@
 //! Cholesky for tiny matrices: a thread to a matrix, all of it in registers.
 //!
-//! A warp takes 32 neighbouring matrices. It reads and writes them in the order of memory, and shared
-//! memory sorts the elements into one packed lower triangle for each lane:
+//! [`Staging`] brings each lane the packed lower triangle of its matrix, and takes the factor away:
 //!
 //! ```text
 //!   lane 0: a00 a10 a11 a20 a21 a22 ·   lane 1: a00 a10 …
 //! ```
 //!
-//! Triangles are an odd number of elements apart, so the lanes hit different banks. A warp barrier
-//! stands on either side of the arithmetic, where elements change hands.
+//! A warp barrier stands on either side of the arithmetic, where elements change hands.
 
 use super::Problem;
-use crate::tile::{Place, Walk, sqrt_from_inverse};
-use crate::{Matrices, status};
-use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_vote_ballot};
-use simt::{Global, Real, Shared, copy, kernel};
+use crate::status;
+use crate::tile::{STAGING_WARPS, Staging, Walk, sqrt_from_inverse};
+use simt::warp::{WARP_SIZE, warp_vote_ballot};
+use simt::{Real, Shared, kernel};
 
-/// The warps in a block. Two keep the largest size within 48 KiB of shared memory.
-pub const WARPS: u32 = 2;
+/// The warps in a block.
+pub const WARPS: u32 = STAGING_WARPS;
 /// The largest order of the kernels that use few registers.
 pub const SMALL: usize = 6;
 /// The largest order whose f32 triangle fits in registers.
 pub const LARGE_F32: usize = 16;
 /// The largest order whose f64 triangle does.
 pub const LARGE_F64: usize = 12;
-
-/// Lanes work out their places in this many matrices, and reuse them for the rest. More waste fewer
-/// lanes at the end of a run; fewer save index arithmetic.
-const RUN: u32 = 4;
 
 /// The argument of the tiny kernels.
 #[repr(C)]
@@ -59,121 +52,35 @@ kernel! {
 }
 
 /// The shared memory of a block.
-pub const fn shared_bytes<T>(n: u32) -> u32 {
-    WARPS * WARP_SIZE * stride(n) * size_of::<T>() as u32
+pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
+    Staging::<T>::shared_bytes(packed(n, 0))
 }
 
 const fn packed(row: u32, column: u32) -> u32 {
     row * (row + 1) / 2 + column
 }
 
-const fn stride(n: u32) -> u32 {
-    packed(n, 0) | 1
+/// The layout of a slot.
+#[inline(always)]
+pub(super) fn lower(row: u32, column: u32) -> Option<u32> {
+    (column <= row).then_some(packed(row, column))
+}
+
+/// The slots for this warp's share of `count` matrices.
+#[inline(always)]
+pub(super) fn staging<T: Real>(n: u32, count: u32) -> Staging<T> {
+    Staging::new(packed(n, 0), count)
 }
 
 fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order }: Args<T>) {
-    let staging = Staging::new(problem.n(), problem.count);
-    staging.fetch(problem.a, input_order);
-
+    let staging = staging(problem.n(), problem.count);
+    staging.fetch(problem.a, input_order, lower);
     let mut status = status::OK;
     if let (Some(index), triangle) = staging.own() {
         (_, status) = factor::<T, MAX>(triangle, problem.n(), problem.shift.get(index));
         problem.status.at(index).store(status);
     }
-    let failed = warp_vote_ballot(status != status::OK);
-    sync_warp();
-
-    staging.for_each_element(problem.l, output_order, |matrix, global, staged| {
-        let value = staged.map_or(T::ZERO, Shared::load);
-        global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
-    });
-}
-
-/// A warp's matrices in shared memory.
-#[derive(Clone, Copy)]
-pub(super) struct Staging<T> {
-    triangles: Shared<T>,
-    n: u32,
-    first: u32,
-    count: u32,
-}
-
-impl<T: Real> Staging<T> {
-    /// This warp's share of `total` matrices.
-    #[inline(always)]
-    pub fn new(n: u32, total: u32) -> Self {
-        let warp = warp_id();
-        let first = (block_idx_x() * WARPS + warp) * WARP_SIZE;
-        let triangles = Shared::base().at(warp * WARP_SIZE * stride(n));
-        Self { triangles, n, first, count: total.saturating_sub(first).min(WARP_SIZE) }
-    }
-
-    /// Brings the lower triangles in.
-    #[inline(always)]
-    pub fn fetch(self, a: Matrices<T>, order: Walk) {
-        self.for_each_element(a, order, |_, global, staged| {
-            if let Some(staged) = staged {
-                copy::start(staged, global);
-            }
-        });
-        copy::wait_all();
-        sync_warp();
-    }
-
-    /// The index of this lane's matrix, if it has one, and its triangle.
-    #[inline(always)]
-    pub fn own(self) -> (Option<u32>, Shared<T>) {
-        (
-            (lane_id() < self.count).then(|| self.first + lane_id()),
-            self.triangles.at(lane_id() * stride(self.n)),
-        )
-    }
-
-    /// Writes a vector from each lane to a column of its matrix in `x`, by way of the triangles.
-    #[inline(always)]
-    pub fn store_vectors<const MAX: usize>(self, vector: [T; MAX], x: Matrices<T>, column: u32, order: Walk) {
-        for i in 0..MAX {
-            if (i as u32) < self.n {
-                self.own().1.at(i as u32).store(vector[i]);
-            }
-        }
-        sync_warp();
-        for pass in 0..self.n {
-            let place = Place { column, ..order.place(pass * WARP_SIZE + lane_id()) };
-            if place.matrix < self.count {
-                let value = self.triangles.at(place.matrix * stride(self.n) + place.row).load();
-                place.of(x.skip(self.first.into())).store(value);
-            }
-        }
-        sync_warp();
-    }
-
-    /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its
-    /// place in a triangle if it has one.
-    #[inline(always)]
-    fn for_each_element(
-        self,
-        matrices: Matrices<T>,
-        order: Walk,
-        visit: impl Fn(u32, Global<T>, Option<Shared<T>>),
-    ) {
-        let Self { triangles, n, first, count } = self;
-        let matrices = matrices.skip(first.into());
-        for pass in 0..(RUN * n * n).div_ceil(WARP_SIZE) {
-            let place = order.place(pass * WARP_SIZE + lane_id());
-            let mut global = place.of(matrices);
-            let mut staged = triangles.at(place.matrix * stride(n) + packed(place.row, place.column));
-            let end = if place.matrix < RUN { count } else { 0 };
-            for run in 0..WARP_SIZE / RUN {
-                let matrix = place.matrix + run * RUN;
-                if matrix < end {
-                    visit(matrix, global, (place.column <= place.row).then_some(staged));
-                }
-                (global, staged) =
-                    (global.offset(i64::from(RUN) * matrices.batch_stride), staged.at(RUN * stride(n)));
-            }
-        }
-    }
+    staging.store(problem.l, output_order, lower, warp_vote_ballot(status != status::OK));
 }
 
 /// Factors a packed triangle in place, row by row. Returns the factor, with reciprocals on its diagonal

@@ -15,7 +15,7 @@ pub const WARPS: u32 = 8;
 pub struct Args {
     /// The matrices to sum.
     pub matrices: Matrices<f64>,
-    /// One row for each matrix. Element (i, j) is weighted by `1/√(dᵢ·dⱼ)`.
+    /// Unless null, one row for each matrix. Element (i, j) is weighted by `1/√(dᵢ·dⱼ)`.
     pub diagonals: Matrices<f64>,
     /// Receives both sums for each row of each matrix.
     pub sums: Global<[f64; 2]>,
@@ -34,10 +34,11 @@ fn row_sums(Args { matrices, diagonals, sums, rows }: Args) {
         return;
     }
     let (matrix, diagonal, row) = (matrices.get(index / n), diagonals.get(index / n), index % n);
-    let weight = |i: u32| diagonal.at(0, i).load().inverse_sqrt();
+    let weight =
+        |i: u32| if diagonals.first.start.is_null() { 1.0 } else { diagonal.at(0, i).load().inverse_sqrt() };
 
     let (mut plain, mut weighted, mut column) = (0.0, 0.0, lane_id());
-    while column < n {
+    while column < matrix.columns {
         let magnitude = matrix.at(row, column).load().abs();
         plain += magnitude;
         weighted += magnitude * weight(column);

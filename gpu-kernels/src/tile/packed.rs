@@ -10,12 +10,12 @@
 //! It has the same bytes in global and in shared memory, so it moves as one flat copy whatever the
 //! size, strides and alignment of the matrix that it came from.
 
-use super::{Block, SCALED_BOUND, TILE, Tile};
+use super::{Bits, Block, SCALED_BOUND, TILE, Terms, Tile};
 use core::array::from_fn;
 use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
 use simt::wgmma::{self, Operand, swizzled};
-use simt::{Real, Shared, fp16, is_hopper, keep_rolled, mma, rolled};
+use simt::{Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
 /// Sixteen bytes of a slab.
 pub type Chunk = [u32; 4];
@@ -26,7 +26,7 @@ pub const SLAB_CHUNKS: u32 = TILE * 8;
 pub const SLAB_BYTES: u32 = SLAB_CHUNKS * size_of::<Chunk>() as u32;
 
 /// A scalar type that tiles can be packed in.
-pub trait Element: Real {
+pub trait Element: Bits + Terms {
     /// The columns of a tile that one slab holds.
     const TERMS: u32 = 128 / size_of::<Self>() as u32;
     /// The slabs in a tile.

@@ -1,8 +1,9 @@
-//! The first and last launch of a solve: clearing the workspace, and turning failures into statuses.
+//! The first and last launch of a solve, and of most of QR's operations: clearing the workspace, and
+//! turning failures into statuses.
 
 use crate::failure::lower_is_finite;
-use crate::tile::{BLOCK, Window};
-use crate::{Failures, Matrices, status};
+use crate::tile::{BLOCK, Window, share};
+use crate::{Failures, Matrices, Matrix, status};
 use simt::thread::{block_idx_x, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Global, Real, kernel};
@@ -30,12 +31,16 @@ pub struct Finish<T> {
     pub l: Matrices<T>,
     /// The solutions, which become NaN where a matrix has failed.
     pub x: Matrices<T>,
+    /// A second result, which does too. It may be empty.
+    pub beside: Matrices<T>,
     /// What the solving kernels saw.
     pub failures: Failures,
     /// Unless null, the statuses of the factorization that made `l`, which come first.
     pub inherited: Global<i32>,
     /// Receives the statuses.
     pub status: Global<i32>,
+    /// The status of a result that is spoiled though all input is finite.
+    pub spoiled: i32,
     /// From one inherited status to the next.
     pub inherited_stride: u32,
     /// The number of matrices.
@@ -78,7 +83,7 @@ fn finish<T: Real>(args: Finish<T>) {
     if slice == 0 {
         let status = match (inherited, seen) {
             (status::OK, status::OK | status::NOT_FINITE) => seen,
-            (status::OK, _) if lower_is_finite(args.l.get(matrix)) => status::SINGULAR,
+            (status::OK, _) if lower_is_finite(args.l.get(matrix)) => args.spoiled,
             (status::OK, _) => status::NOT_FINITE,
             _ => inherited,
         };
@@ -88,11 +93,16 @@ fn finish<T: Real>(args: Finish<T>) {
     }
 
     if inherited != status::OK || seen != status::OK {
-        let x = args.x.get(matrix);
-        let (columns, mut block) = (x.columns.div_ceil(BLOCK).max(1), slice);
-        while block < x.rows.div_ceil(BLOCK) * columns {
-            Window::new(x, block / columns, block % columns, 0).fill(T::NAN);
-            block += slices;
-        }
+        spoil(args.x.get(matrix), slice, slices);
+        spoil(args.beside.get(matrix), slice, slices);
     }
+}
+
+/// Has a warp fill its slice of a matrix with NaN.
+#[inline(always)]
+fn spoil<T: Real>(x: Matrix<T>, slice: u32, slices: u32) {
+    let columns = x.columns.div_ceil(BLOCK);
+    share(slice, slices, x.rows.div_ceil(BLOCK) * columns, |block| {
+        Window::new(x, block / columns.max(1), block % columns.max(1), 0).fill(T::NAN);
+    });
 }

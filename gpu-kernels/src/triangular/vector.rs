@@ -138,15 +138,14 @@ fn dot<T: Real>(block: Block<T>, entry: T) -> T {
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// Solves with a diagonal block. Rows are divided by their diagonal first, which leaves one shuffle and
-/// one multiply-add between an unknown and the next.
+/// Solves with a diagonal block. Dividing the rows by their diagonal first would shorten the chain from one
+/// unknown to the next, but overflows or loses terms where the columns have very different scales.
 #[inline(always)]
-fn substitute<T: Real>(block: Block<T>, b: T, inverse_diagonal: T) -> T {
+fn substitute<T: Real>(block: Block<T>, mut value: T, inverse_diagonal: T) -> T {
     let row: [T; BLOCK as usize] = block.at(lane_id(), 0).load_array();
-    let mut value = b * inverse_diagonal;
     for j in 0..BLOCK as usize - 1 {
-        let entry = select_unpredictable(lane_id() > j as u32, row[j] * inverse_diagonal, T::ZERO);
-        value = (-entry).mul_add(value.shuffle(j as u32), value);
+        let entry = select_unpredictable(lane_id() > j as u32, row[j], T::ZERO);
+        value = (-entry).mul_add((value * inverse_diagonal).shuffle(j as u32), value);
     }
-    value
+    value * inverse_diagonal
 }

@@ -14,7 +14,6 @@ pub use jitter::Jitter;
 pub use logdet::LogdetPlan;
 pub use plan::{Blocking, Tier};
 pub use result::CholeskyFactor;
-pub use tune::{Candidate, Tuning};
 
 use crate::device::lock;
 use crate::error::require;
@@ -135,7 +134,7 @@ impl<'a> Cholesky<'a> {
     /// Loads all that matrices of `shape`, which is `[count, n, n]`, need.
     pub fn prepare<T: Scalar>(self, shape: [usize; 3]) -> Result<CholeskyPlan<T>> {
         let shape = self.shape::<T>(shape)?;
-        let tuned = || lock(&self.ctx.tuned).get(&shape).copied();
+        let tuned = || lock(&self.ctx.tuned.cholesky).get(&shape).copied();
         let tier = self.tier.or_else(tuned).unwrap_or_else(|| shape.choose(self.ctx.device().properties()));
         CholeskyPlan::new(self.ctx, shape, self.triangle, tier, self.chunk_limit)
     }
@@ -144,10 +143,7 @@ impl<'a> Cholesky<'a> {
         let (is_f64, precision) = (size_of::<T>() == 8, self.precision);
         require_square([count, rows, columns], "Cholesky")?;
         require!(self.jitter.is_none(), "jitter waits for the device, so only `run` and `solve` take it");
-        require!(
-            !is_f64 || precision == Precision::Accurate,
-            "precision {precision:?} is for f32 only; use Accurate for f64, or convert the matrices to f32"
-        );
+        precision.require_for::<T>()?;
         Ok(Shape { count, n: rows as u32, is_f64, precision })
     }
 }

@@ -1,6 +1,6 @@
 //! The error of a result, with its products formed in f64.
 
-use super::{Bench, convert};
+use super::{Bench, convert, worse};
 use crate::error::require;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
@@ -72,9 +72,4 @@ pub fn cholesky_error<T: Scalar>(a: View<'_, T>, l: View<'_, T>) -> Result<Chole
         }
     }
     Ok(error)
-}
-
-/// The larger error, where NaN is the largest.
-fn worse(worst: f64, error: f64) -> f64 {
-    if error.is_nan() { f64::INFINITY } else { worst.max(error) }
 }

@@ -1,6 +1,6 @@
 //! The benchmark's input.
 
-use super::{Bench, convert};
+use super::{Bench, CHUNK_ELEMENTS, convert};
 use crate::error::require;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
@@ -31,6 +31,33 @@ pub fn random_spd<T: Scalar>(ctx: &Context, count: usize, n: usize) -> Result<Ba
             )?;
             bench.accumulate(1.0 / n as f64, count)?;
             convert(ctx, T::Device::FROM_F64, ends, count, Upper::Mirrored)?;
+        }
+    }
+    Ok(batch)
+}
+
+/// Matrices of random normal values.
+pub fn random_normal<T: Scalar>(
+    ctx: &Context,
+    shape @ [count, rows, columns]: [usize; 3],
+) -> Result<Batch<T>> {
+    let (batch, normal) = (Batch::<T>::unwritten(ctx, shape)?, Function::own(ctx, NORMAL)?);
+    let chunk = (CHUNK_ELEMENTS / (rows * columns).max(1)).clamp(1, count.max(1));
+    let wide = Batch::<f64>::unwritten(ctx, [chunk, rows, columns])?;
+    for first in (0..if rows * columns == 0 { 0 } else { count }).step_by(chunk) {
+        let (to, count) = (wide.view().matrices(), chunk.min(count - first) as u32);
+        let order = Walk::over(to, count);
+        let args = Args { to, order, seed: (first as u64) << 32, spread: 1.0, shift: 0.0 };
+        // SAFETY: both batches hold this chunk.
+        unsafe {
+            normal.launch(ctx.stream(), Grid::new(order.blocks(), Walk::THREADS), args)?;
+            convert(
+                ctx,
+                T::Device::FROM_F64,
+                (to, batch.view().matrices().skip(first as i64)),
+                count,
+                Upper::Copied,
+            )?;
         }
     }
     Ok(batch)

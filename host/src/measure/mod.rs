@@ -4,11 +4,13 @@
 
 mod accuracy;
 mod input;
+mod qr;
 mod stages;
 mod timer;
 
 pub use accuracy::{CholeskyError, cholesky_error};
-pub use input::{copy, copy_lower, random_spd};
+pub use input::{copy, copy_lower, random_normal, random_spd};
+pub use qr::{QrError, qr_error};
 pub(crate) use stages::Recorder;
 pub use stages::{Stage, stages};
 pub use timer::{Timer, Timing};
@@ -82,4 +84,9 @@ unsafe fn convert<A: Copy, B: Copy>(
     unsafe {
         Function::own(ctx, kernel)?.launch(ctx.stream(), Grid::new(order.blocks(), Walk::THREADS), args)
     }
+}
+
+/// The larger error, where NaN is the largest.
+fn worse(worst: f64, error: f64) -> f64 {
+    if error.is_nan() { f64::INFINITY } else { worst.max(error) }
 }

@@ -4,6 +4,7 @@ use super::blocked::{self, Blocked};
 use super::pass::{Pass, Pattern};
 use super::plan::SolveTier;
 use super::{Copier, Operator};
+use crate::bracket::{Bracket, Inherited, Outputs};
 use crate::error::require;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
@@ -11,8 +12,8 @@ use crate::view::require_square;
 use crate::workspace::{Carver, Chunks};
 use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, View};
 use gpu_kernels::tile::BLOCK;
-use gpu_kernels::triangular::{Systems, bracket, copy, strip, vector};
-use gpu_kernels::{Failures, Matrices};
+use gpu_kernels::triangular::{Systems, copy, strip, vector};
+use gpu_kernels::{Failures, Matrices, status};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 
@@ -35,8 +36,7 @@ pub(super) struct Driver<T: Scalar> {
     vectors: u32,
     kernel: Kernel<T::Device>,
     copier: Copier<T::Device>,
-    begin: Function<bracket::Begin>,
-    finish: Function<bracket::Finish<T::Device>>,
+    bracket: Bracket<T::Device>,
 }
 
 struct Workspace<T> {
@@ -70,22 +70,10 @@ impl<T: Scalar> Driver<T> {
                 Kernel::Strips(Function::own(ctx, T::Device::SOLVE_STRIP)?, blocked)
             }
         };
-        let (begin, finish) =
-            (Function::own(ctx, bracket::SOLVE_BEGIN)?, Function::own(ctx, T::Device::SOLVE_FINISH)?);
+        let bracket = Bracket::load(ctx)?;
         let (copier, chunks) = (Copier::load(ctx)?, Chunks::new(0, 0, 0, |_| 0));
-        let driver = Self {
-            ctx: ctx.clone(),
-            tier,
-            chunks,
-            operator,
-            shape,
-            n,
-            vectors,
-            kernel,
-            copier,
-            begin,
-            finish,
-        };
+        let driver =
+            Self { ctx: ctx.clone(), tier, chunks, operator, shape, n, vectors, kernel, copier, bracket };
 
         let matrix_bytes = n as usize * (n as usize + vectors as usize) * size_of::<T>();
         let bytes = |count| Carver::measure(|carver| driver.carve(carver, count));
@@ -128,41 +116,26 @@ impl<T: Scalar> Driver<T> {
         x.require(ctx, self.shape, "output")?;
         workspace.require(ctx, self.chunks.workspace_bytes, "workspace")?;
         status.require(ctx, self.shape[0], "status array")?;
-        let (inherited, inherited_stride) = (a.statuses_only()?, u32::from(a.view.shape()[0] > 1));
+        let inherited = Inherited::of(&a)?;
 
         let as_rows =
             |view: View<'_, T>| if side == Side::Left { view.transposed() } else { view }.matrices();
         for (first, count) in self.chunks.each() {
             let workspace = self.carve(&mut Carver::new(workspace.start), count);
             let (a, x) = (a.view.matrices().skip(first), as_rows(x).skip(first));
-            let lengths = [count, 2 * workspace.counters_per_pass];
-            let begin =
-                bracket::Begin { failures: workspace.failures, counters: workspace.counters, lengths };
-            let finish = bracket::Finish {
-                l: self.operator.part_that_is_read(a),
-                x,
-                failures: workspace.failures,
-                inherited: if inherited.is_null() {
-                    inherited
-                } else {
-                    inherited.offset(first * i64::from(inherited_stride))
-                },
-                status: status.start.offset(first),
-                inherited_stride,
-                count,
-                slices: (self.n.div_ceil(BLOCK) * self.vectors.div_ceil(BLOCK)).div_ceil(64).clamp(1, 256),
+            let outputs = Outputs {
+                triangle: Some(self.operator.part_that_is_read(a)),
+                inherited: inherited.skip(first),
+                spoiled: status::SINGULAR,
+                ..Outputs::new(x, status.start.offset(first), count)
             };
-            let grid = |threads: u32| Grid::new(threads.div_ceil(bracket::THREADS), bracket::THREADS);
+            let counters = (workspace.counters, 2 * workspace.counters_per_pass);
             // SAFETY: the views and spans vouch for their memory, and have the sizes that the plan needs.
             unsafe {
-                self.begin.launch(stream, grid(count.max(lengths[1])), begin)?;
-                stream.end_stage("begin")?;
-                if self.n > 0 && self.vectors > 0 {
-                    self.passes(stream, a, (b.map(|b| as_rows(b).skip(first)), x), count, &workspace)?;
-                }
-                self.finish.launch(stream, grid(count * finish.slices * WARP_SIZE), finish)?;
-            }
-            stream.end_stage("finish")?;
+                self.bracket.around(stream, workspace.failures, counters, outputs, || {
+                    self.passes(stream, a, (b.map(|b| as_rows(b).skip(first)), x), count, &workspace)
+                })
+            }?;
         }
         Ok(())
     }

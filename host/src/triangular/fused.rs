@@ -29,8 +29,9 @@ impl<T: Scalar> Fused<T> {
         );
         require!(u32::try_from(columns).is_ok(), "{columns} right-hand sides are too many for one matrix");
         let thread_limit = if T::Device::IS_F64 { LARGE_F64 } else { LARGE_F32 };
-        let by_thread =
-            |kernel| (kernel, tiny::WARPS * WARP_SIZE, tiny::WARPS, tiny::shared_bytes::<T>(n as u32));
+        let by_thread = |kernel| {
+            (kernel, tiny::WARPS * WARP_SIZE, tiny::WARPS, tiny::shared_bytes::<T::Device>(n as u32))
+        };
         let (kernel, per_block, warps, shared_bytes) = if n <= tiny::SMALL {
             by_thread(T::Device::FUSED_SMALL)
         } else if n <= thread_limit && count > 64 * ctx.device().properties().multiprocessors as usize {

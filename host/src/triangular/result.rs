@@ -2,16 +2,16 @@
 
 use crate::{Batch, Buffer, Context, Result, Scalar, Status, status};
 
-/// Solutions or inverses, on the device. They may still be being computed.
+/// Solutions, inverses or products with Q, on the device. They may still be being computed.
 #[derive(Debug)]
 #[must_use = "a matrix may have failed: call `check`"]
 pub struct Solution<T> {
-    pub(super) x: Batch<T>,
-    pub(super) status: Buffer<i32>,
+    pub(crate) x: Batch<T>,
+    pub(crate) status: Buffer<i32>,
 }
 
 impl<T: Scalar> Solution<T> {
-    pub(super) fn unwritten(ctx: &Context, shape: [usize; 3]) -> Result<Self> {
+    pub(crate) fn unwritten(ctx: &Context, shape: [usize; 3]) -> Result<Self> {
         Ok(Self { x: Batch::unwritten(ctx, shape)?, status: Buffer::unwritten(ctx, shape[0])? })
     }
 

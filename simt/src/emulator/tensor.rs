@@ -105,6 +105,28 @@ pub(crate) fn f16_m16n8k16(lanes: &[F16Operands; 32]) -> [[f32; 4]; 32] {
     fragments(&c)
 }
 
+/// A lane's share of A, B and C.
+type Tf32Operands = ([[f32; 2]; 2], [f32; 2], [[f32; 2]; 2]);
+
+/// The products are summed in f64, so only the truncation of the sum is modelled, and not that of its terms.
+pub(crate) fn tf32_m16n8k8(lanes: &[Tf32Operands; 32]) -> [[[f32; 2]; 2]; 32] {
+    let term = |x: f32| f64::from(f32::from_bits(x.to_bits() & !0x1fff));
+    let by_term: [[f64; 8]; 8] = from_fn(|k| from_fn(|column| term(lanes[column * 4 + k % 4].1[k / 4])));
+    let mut results = [[[0.0; 2]; 2]; 32];
+    for row in 0..16 {
+        let (first, half) = (row % 8 * 4, row / 8);
+        let mut sums: [f64; 8] = from_fn(|column| lanes[first + column / 2].2[half][column % 2].into());
+        for k in 0..8 {
+            let left = term(lanes[first + k % 4].0[half][k / 4]);
+            sums = from_fn(|column| sums[column] + left * by_term[k][column]);
+        }
+        for (column, sum) in sums.into_iter().enumerate() {
+            results[first + column / 2][half][column % 2] = f64::from_bits(sum.to_bits() >> 29 << 29) as f32;
+        }
+    }
+    results
+}
+
 /// A lane's share of A, B and C, for `8M` rows and `4K` terms.
 type F64Operands<const M: usize, const K: usize> = ([[f64; K]; M], [f64; K], [[f64; 2]; M]);
 

@@ -107,7 +107,7 @@ impl Kind {
 }
 
 impl Spectrum {
-    fn eigenvalue(self, index: usize, n: usize, condition: f64) -> f64 {
+    pub(crate) fn eigenvalue(self, index: usize, n: usize, condition: f64) -> f64 {
         let (along, small) = (index as f64 / (n.max(2) - 1) as f64, condition.recip());
         let large_if = |large: bool| if large { 1.0 } else { small };
         match self {

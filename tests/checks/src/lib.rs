@@ -3,13 +3,20 @@
 //! Matrices are row-major slices.
 
 mod error;
+mod general;
 mod kinds;
 mod plans;
+mod qr;
 mod solve;
 
 pub use error::{CholeskyError, bound, cholesky_error, estimate_cholesky_error};
+pub use general::General;
 pub use kinds::{Kind, Spectrum};
-pub use plans::{Case, SolveCase, cases, solve_cases};
+pub use plans::{Case, QrCase, SolveCase, cases, qr_cases, solve_cases};
+pub use qr::{
+    QrError, column_sums, is_estimate, least_squares_error, norm, q_from_reflectors, qr_bound, qr_error,
+    row_major, widened,
+};
 pub use solve::{identity, normal, solve_error, solve_error_is_estimate};
 
 use faer::traits::RealField;

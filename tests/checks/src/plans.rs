@@ -1,8 +1,8 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, SolveTier, Tier};
-use host::{Cholesky, Context, Precision};
+use host::unstable::{Blocking, Crew, QrTier, SolveTier, Tier};
+use host::{Cholesky, Context, Precision, Qr};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
 #[derive(Clone, Debug)]
@@ -94,4 +94,61 @@ pub fn solve_cases() -> [SolveCase; 4] {
             [(33, 1), (64, 32), (65, 4), (100, 37)],
         ),
     ]
+}
+
+/// A tier of QR, and shapes on both sides of its inner boundaries.
+#[derive(Clone, Debug)]
+pub struct QrCase {
+    /// A short name.
+    pub name: &'static str,
+    /// The tier.
+    pub tier: QrTier,
+    /// Rows and columns that the tier takes on any GPU. The last is tall, and has it go through all its steps.
+    pub sizes: Vec<(usize, usize)>,
+}
+
+impl QrCase {
+    /// A factorization that uses this plan.
+    pub fn qr<'a>(&self, ctx: &'a Context) -> Qr<'a> {
+        Qr::new(ctx).force_tier(self.tier)
+    }
+
+    /// The last of the sizes.
+    pub fn size(&self) -> (usize, usize) {
+        self.sizes[self.sizes.len() - 1]
+    }
+}
+
+/// The cases of QR for a type.
+pub fn qr_cases<T: Float>() -> Vec<QrCase> {
+    let case = |name, tier, sizes: &[(usize, usize)]| QrCase { name, tier, sizes: sizes.into() };
+    let small = |threads| QrTier::Small { threads };
+    let strips = |slots, warps, group, lead| QrTier::Strips { crew: Crew { slots, warps }, group, lead };
+    let mut cases = vec![
+        case("tiny_4", QrTier::Tiny, &[(1, 1), (1, 5), (4, 1), (2, 20), (3, 3), (4, 3)]),
+        case("tiny_12", QrTier::Tiny, &[(5, 5), (8, 12), (9, 9), (12, 2), (10, 7)]),
+        case("small_4", small(256), &[(1, 1), (1, 5), (4, 1), (3, 3), (2, 256), (4, 3)]),
+        case("small_16", small(64), &[(5, 5), (16, 16), (9, 70), (13, 10)]),
+        case("small_40", small(128), &[(17, 17), (32, 32), (40, 41), (33, 1), (37, 33)]),
+        case("small_72", small(256), &[(41, 41), (72, 72), (65, 34)]),
+        case(
+            "strips_1",
+            strips(1, 4, u32::MAX, 0),
+            &[(1, 1), (5, 40), (32, 32), (33, 33), (40, 100), (70, 1), (101, 67)],
+        ),
+        case("strips_2", strips(2, 2, 2, 0), &[(64, 64), (65, 65), (128, 33), (100, 70)]),
+        case("strips_lead", strips(2, 2, u32::MAX, 1), &[(33, 70), (129, 66)]),
+        case("teams", strips(1, 1, 2, 0), &[(64, 70), (161, 41)]),
+        case("teams_of_blocks", strips(2, 2, u32::MAX, 0), &[(129, 32), (290, 35)]),
+        case("streamed", strips(0, 2, u32::MAX, 0), &[(20, 40), (64, 64), (270, 37)]),
+    ];
+    if size_of::<T>() == 4 {
+        cases.push(case("small_112", small(256), &[(73, 73), (112, 112), (90, 35)]));
+        cases.push(case(
+            "strips_4",
+            strips(4, 2, u32::MAX, 0),
+            &[(128, 40), (129, 129), (300, 36), (200, 67)],
+        ));
+    }
+    cases
 }

@@ -10,6 +10,8 @@ use simt::{Global, Shared, bulk, is_hopper, kernel};
 kernel! {
     /// 16 × 8 over 16 terms in FP16, with the operands loaded as patches.
     pub const MMA_F16: Kernel<Args> = mma_f16, max_threads = 32;
+    /// 16 × 8 over 8 terms in TF32.
+    pub const MMA_TF32: Kernel<Args> = mma_tf32, max_threads = 32;
     /// 8 × 8 over 4 terms in f64.
     pub const MMA_F64: Kernel<Args> = mma_f64, max_threads = 32;
     /// 16 × 8 over 8 terms in f64, on Hopper.
@@ -26,6 +28,13 @@ fn mma_f16(args: Args) {
     let a = mma::load_patches(chunks.at(lane % 16 * 2 + lane / 16));
     let b = mma::load_patches(chunks.at(32 + lane % 8 * 2 + lane / 8 % 2));
     store(args.output.cast(), 8, 0, mma::f16_m16n8k16(a, [b[0], b[1]], [1.0; 4]));
+}
+
+fn mma_tf32(args: Args) {
+    let first = args.input.cast::<f32>().at(lane_id() / 4 * 8 + lane_id() % 4);
+    let terms = |row: u32| [first.at(8 * row).load(), first.at(8 * row + 4).load()];
+    let [[a, b], [c, d]] = mma::tf32_m16n8k8([terms(0), terms(8)], terms(16), [[1.0; 2]; 2]);
+    store(args.output.cast(), 8, 0, [a, b, c, d]);
 }
 
 fn mma_f64(args: Args) {

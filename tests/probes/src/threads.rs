@@ -3,7 +3,9 @@
 use crate::Args;
 use simt::flag::ReadyFlag;
 use simt::grid::GridBarrier;
-use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, nanoseconds, pause, sync_threads, thread_idx_x};
+use simt::thread::{
+    block_dim_x, block_idx_x, grid_dim_x, nanoseconds, pause, spin, sync_threads, thread_idx_x,
+};
 use simt::warp::{lane_id, warp_id, warp_shuffle_idx, warp_shuffle_xor, warp_vote_ballot};
 use simt::{Real, Shared, atomic, fp16, is_hopper, kernel, rolled};
 
@@ -20,6 +22,8 @@ kernel! {
     pub const GRID_BARRIER: Kernel<Args> = grid_barrier, max_threads = 64;
     /// Each block adds the input to the row of the block that drew the ticket before its own.
     pub const READY_FLAGS: Kernel<Args> = ready_flags, max_threads = 64;
+    /// Each block waits for a word from the one before it, and passes on that word plus its input.
+    pub const RELAY: Kernel<Args> = relay, max_threads = 32;
     /// Writes how far the clock has moved once it is seen to move.
     pub const CLOCK: Kernel<Args> = clock, max_threads = 32;
 }
@@ -105,6 +109,16 @@ fn ready_flags(args: Args) {
     if thread == 63 {
         finished.raise(ticket + 1);
     }
+}
+
+fn relay(args: Args) {
+    let at = |block: u32| args.output.cast::<u64>().at(block * 32 + lane_id());
+    let mut word = 0;
+    while block_idx_x() > 0 && word == 0 {
+        spin();
+        word = atomic::load_relaxed(at(block_idx_x() - 1));
+    }
+    atomic::store_relaxed(at(block_idx_x()), word + args.input.cast::<u64>().at(lane_id()).load());
 }
 
 fn clock(args: Args) {

@@ -16,10 +16,11 @@ pub fn register(suite: &mut Suite) {
 
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &SolveCase);
-    let for_each_case: [(&str, On, Test); 6] = [
+    let for_each_case: [(&str, On, Test); 7] = [
         ("forms", On::GpuAndEmulator, triangular::forms::<T>),
         ("failures", On::GpuAndEmulator, triangular::failures::<T>),
         ("layouts", On::GpuAndEmulator, triangular::layouts::<T>),
+        ("graded", On::GpuAndEmulator, triangular::graded::<T>),
         ("kinds", On::GpuAndEmulator, factored::kinds::<T>),
         ("inherits", On::GpuAndEmulator, factored::inherits::<T>),
         ("graph", On::GpuAlone, factored::graph::<T>),

@@ -3,7 +3,7 @@
 use super::{assert_solves, upload};
 use crate::cholesky::{all_nan, bits};
 use checks::{Float, SolveCase, identity, normal, transposed};
-use host::{Buffer, Context, Side, Status, Triangle, Triangular, View, ViewMut};
+use host::{Batch, Buffer, Context, Side, Status, Triangle, Triangular, View, ViewMut};
 
 /// Well-conditioned lower triangular matrices as they are meant, and as they are stored: with NaN
 /// wherever nothing may be read.
@@ -89,7 +89,8 @@ pub fn failures<T: Float>(ctx: &Context, case: &SolveCase) {
         let solver = Triangular::new(ctx).transpose(transpose);
         let solution = solver.solve(&a, &right).unwrap();
         assert_eq!(solution.statuses().unwrap(), systems.each_ref().map(|system| system.2));
-        let message = "matrix 1 of 8 is singular: its diagonal has a zero, or the result overflows";
+        let message =
+            "matrix 1 of 8 is singular: it lacks full rank to working precision, or the result overflows";
         assert_eq!(solution.check().unwrap_err().to_string(), message);
 
         let x = solution.x().to_vec().unwrap();
@@ -134,4 +135,22 @@ pub fn layouts<T: Float>(ctx: &Context, case: &SolveCase) {
             .zip(b.chunks(n * columns))
             .all(|(x, b)| checks::solve_error(&meant, x, b, n) <= 20.0)
     );
+}
+
+/// Scaling the unknowns by powers of two scales the solution and nothing else, however far apart they are.
+pub fn graded<T: Float>(ctx: &Context, case: &SolveCase) {
+    let (n, columns) = case.sizes[3];
+    let ([l, _], b) = (lower::<T>(1, n, false), checks::normal::<T>(n * columns, 2));
+    let solve = |scale: &dyn Fn(usize) -> f64| -> Vec<f64> {
+        let l: Vec<T> =
+            l.iter().enumerate().map(|(at, &entry)| T::round_from(entry.into() * scale(at % n))).collect();
+        let (l, b) = (
+            Batch::from_slice(ctx, [1, n, n], &l).unwrap(),
+            Batch::from_slice(ctx, [1, n, columns], &b).unwrap(),
+        );
+        let x = Triangular::new(ctx).solve(&l, &b).unwrap().x().to_vec().unwrap();
+        x.iter().enumerate().map(|(at, &entry)| entry.into() * scale(at / columns)).collect()
+    };
+    let far = 2f64.powi(if size_of::<T>() == 4 { 70 } else { 600 });
+    assert_eq!(solve(&|j| if j % 2 == 0 { far } else { far.recip() }), solve(&|_| 1.0));
 }

@@ -1,73 +1,29 @@
-//! `warpfactor selftest`: every kernel and kind of plan, on small matrices with known outcomes.
+//! The checks of Cholesky, and of the solves with its factor.
 
-use crate::failure::{Failure, Result};
-use crate::options::Common;
-use crate::terminal;
+use super::Verdict;
 use checks::{Case, Float, Kind};
 use host::unstable::{cholesky_error, properties, random_spd, with_solve_tier};
 use host::{Batch, Cholesky, Context, Status, Triangle};
-use serde::Serialize;
 
-#[derive(Serialize)]
-struct Check {
-    name: String,
-    /// What went wrong, if anything did.
-    fault: Option<String>,
-}
-
-/// A check's outcome: any error is a fault to report, and the other checks still run.
-type Verdict = std::result::Result<(), Box<dyn std::error::Error>>;
-
-pub fn run(common: &Common) -> Result<()> {
-    let ctx = &common.context()?;
-    let checks: Vec<Check> = check_type::<f32>(ctx).into_iter().chain(check_type::<f64>(ctx)).collect();
-    let failed = checks.iter().filter(|check| check.fault.is_some()).count();
-    if common.json {
-        terminal::print_json(&serde_json::json!({ "device": ctx.name(), "checks": checks }))?;
-    } else {
-        for Check { name, fault } in &checks {
-            terminal::print(&format!(
-                "{name:<34}{}",
-                fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"))
-            ))?;
-        }
-        terminal::print(&format!(
-            "{} of {} checks passed on {}",
-            checks.len() - failed,
-            checks.len(),
-            ctx.name()
-        ))?;
+pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
+    for case in checks::cases::<T>() {
+        let mut triangles = [Triangle::Lower, Triangle::Upper].into_iter();
+        record(
+            format!("cholesky {}", case.name),
+            triangles.try_for_each(|triangle| check_case::<T>(ctx, &case, triangle)),
+        );
     }
-    if failed == 0 { Ok(()) } else { Err(Failure::Device(format!("{failed} checks failed"))) }
-}
-
-fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
-    let check = |name: &str, verdict: Verdict| Check {
-        name: format!("{} {name}", T::NAME),
-        fault: verdict.err().map(|fault| fault.to_string()),
-    };
-    let cases = checks::cases::<T>();
-    let progress = terminal::progress(cases.len()).with_message(T::NAME);
-    let plans = progress.wrap_iter(cases.iter()).map(|case| {
-        let verdict = check_case::<T>(ctx, case, Triangle::Lower)
-            .and_then(|()| check_case::<T>(ctx, case, Triangle::Upper));
-        check(&format!("cholesky {}", case.name), verdict)
-    });
-    let solves = checks::solve_cases().map(|case| {
+    for case in checks::solve_cases() {
         let (n, columns) = case.sizes[3];
-        check(
-            &format!("solve {}", case.name),
+        record(
+            format!("solve {}", case.name),
             check_solve::<T>(&with_solve_tier(ctx, case.tier), [2, n, columns], false),
-        )
-    });
-    let many = 65 * properties(ctx).multiprocessors as usize;
-    let fused = [[2, 5, 2], [many, 8, 1], [2, 20, 2]]
-        .map(|shape| check(&format!("factor and solve {}", shape[1]), check_solve::<T>(ctx, shape, true)));
-    plans
-        .chain(solves)
-        .chain(fused)
-        .chain([check("benchmark kernels", check_instruments::<T>(ctx))])
-        .collect()
+        );
+    }
+    for shape in [[2, 5, 2], [65 * properties(ctx).multiprocessors as usize, 8, 1], [2, 20, 2]] {
+        record(format!("factor and solve {}", shape[1]), check_solve::<T>(ctx, shape, true));
+    }
+    record("benchmark kernels".into(), check_instruments::<T>(ctx));
 }
 
 /// Factors a healthy matrix between one that is singular and one that is not finite.

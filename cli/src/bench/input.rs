@@ -1,0 +1,46 @@
+//! The kinds of matrices that the benchmark times.
+
+use checks::{Float, General, Spectrum};
+use clap::ValueEnum;
+use host::unstable::random_normal;
+use host::{Batch, Context, Result};
+use serde::Serialize;
+
+/// The different matrices that the host makes for a batch, which repeats them.
+const DISTINCT: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Input {
+    Random,
+    /// A quarter of full rank.
+    RankDeficient,
+    /// Half of the spectrum at 1, and half at 10⁻⁵.
+    Clustered,
+    /// The other three in turn.
+    Mixed,
+}
+
+impl Input {
+    pub fn general<T: Float>(self, ctx: &Context, shape @ [_, m, n]: [usize; 3]) -> Result<Batch<T>> {
+        let kinds = [General::Random, General::RankDeficient, General::Prescribed(Spectrum::Clustered, 1e5)];
+        match self {
+            Self::Random => random_normal(ctx, shape),
+            _ => self.repeated(ctx, shape, |kind, seed| kinds[kind].generate(m, n, seed)),
+        }
+    }
+
+    /// `generate` takes the place of a kind in this enum, and a seed.
+    fn repeated<T: Float>(
+        self,
+        ctx: &Context,
+        shape: [usize; 3],
+        generate: impl Fn(usize, u64) -> Vec<T>,
+    ) -> Result<Batch<T>> {
+        let kind = |index: usize| if self == Self::Mixed { index % 3 } else { self as usize };
+        let distinct: Vec<_> =
+            (0..DISTINCT.min(shape[0])).map(|index| generate(kind(index), index as u64)).collect();
+        let all: Vec<&[T]> = distinct.iter().map(Vec::as_slice).cycle().take(shape[0]).collect();
+        Batch::from_slice(ctx, shape, &all.concat())
+    }
+}

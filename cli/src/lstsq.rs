@@ -1,0 +1,57 @@
+//! `warpfactor lstsq`.
+
+use crate::failure::Result;
+use crate::files::{Input, Output, Stored};
+use crate::options::{Common, Dtype};
+use crate::report::Report;
+use crate::solve::{Sides, common_dtype};
+use crate::terminal;
+use clap::Args;
+use host::{Batch, Qr};
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
+    #[arg(value_name = "A")]
+    path: PathBuf,
+    #[command(flatten)]
+    sides: Sides,
+}
+
+pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+    let a = Input::open(&arguments.path)?;
+    let (b, output) = arguments.sides.open(&a)?;
+    match common_dtype(common, &a, &b) {
+        Dtype::F32 => solve_files::<f32>(a, b, output, common),
+        Dtype::F64 => solve_files::<f64>(a, b, output, common),
+    }
+}
+
+fn solve_files<T: Stored>(a: Input, b: Input, output: Option<Output>, common: &Common) -> Result<()> {
+    let ([matrices, m, n], [count, _, columns]) = (a.batch_shape(), b.batch_shape());
+    let (ctx, shape) = (&common.context()?, a.shape().to_vec());
+    let progress = terminal::progress(3).with_message("reading");
+    let (a, b) = (a.read::<T>()?, b.read::<T>()?);
+    progress.inc(1);
+
+    progress.set_message("solving");
+    let on_device =
+        (Batch::from_slice(ctx, [matrices, m, n], &a)?, Batch::from_slice(ctx, [count, m, columns], &b)?);
+    let qr = Qr::new(ctx).precision(common.precision.into());
+    let (microseconds, solution) = Report::time(ctx, || qr.solve(&on_device.0, &on_device.1))?;
+    let x = solution.x().to_vec()?;
+    output.map_or(Ok(()), |output| output.write(&x))?;
+    progress.inc(1);
+
+    progress.set_message("checking");
+    let error = |index: usize| {
+        let (a, x) = (&a[index % matrices * m * n..][..m * n], &x[index * n * columns..][..n * columns]);
+        (checks::least_squares_error(a, x, &b[index * m * columns..][..m * columns], [m, n, columns]), None)
+    };
+    let mut report = Report::new::<T>(ctx, common, shape, &solution.statuses()?, error);
+    (report.microseconds, report.residual_is_estimate) =
+        (microseconds, checks::is_estimate((m * n) as f64 * columns as f64) && columns > 64);
+    drop(progress);
+    report.print(common)
+}

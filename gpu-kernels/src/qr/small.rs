@@ -1,0 +1,191 @@
+//! QR of matrices with few rows: a thread to a column, all of it in registers.
+//!
+//! A block takes as many matrices as it has threads for. So a warp holds two of order 16, or one of
+//! order 32, and a column more costs a thread more. Step j finishes row j:
+//!
+//! ```text
+//!        j
+//!    R R R R R       the owner of column j shares x through shared memory;
+//!    v R R R R       every thread forms x·a, which for the owner is the square of the norm;
+//!  j v v α a a       the owner shares τ and the scale of v;
+//!    v v x a a       the threads to its right subtract their multiples of x.
+//!    v v x a a
+//! ```
+//!
+//! A barrier follows each sharing. The subtraction also moves a column up by one register, so the row
+//! in hand is always the first, and the steps can be a loop although registers have no addresses.
+
+use super::Problem;
+use super::reflector::{Reflector, Scaling, Watch};
+use crate::status;
+use crate::tile::Bits;
+use core::array::from_fn;
+use core::hint::select_unpredictable;
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
+use simt::{Global, Real, Shared, keep_rolled, kernel};
+
+/// The most threads in a block, and so the most columns.
+pub const MAX_THREADS: u32 = 256;
+/// The rows that each kernel has registers for. f64 has all but the last.
+pub const HEIGHTS: [usize; 5] = [4, 16, 40, 72, 112];
+
+/// The argument of the kernels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The batch.
+    pub problem: Problem<T>,
+    /// The matrices in a block.
+    pub per_block: u32,
+}
+
+kernel! {
+    /// For each of the [`HEIGHTS`].
+    pub const QR_SMALL_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
+    /// As above.
+    pub const QR_SMALL_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = MAX_THREADS;
+    /// As above.
+    pub const QR_SMALL_2_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 2;
+    /// This bound leaves 168 registers.
+    pub const QR_SMALL_3_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[3] }>, max_threads = MAX_THREADS * 3 / 2, min_blocks = 1;
+    /// As above.
+    pub const QR_SMALL_4_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[4] }>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// As above.
+    pub const QR_SMALL_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
+    /// As above.
+    pub const QR_SMALL_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 2;
+    /// As above.
+    pub const QR_SMALL_2_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// As above.
+    pub const QR_SMALL_3_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[3] }>, max_threads = MAX_THREADS, min_blocks = 1;
+}
+
+/// The shared memory of a block: for each matrix, two copies of x and a reflector; then a status for each thread.
+pub const fn shared_bytes<T: Real>(height: usize, per_block: u32) -> u32 {
+    per_block * stride(height) * size_of::<T>() as u32 + MAX_THREADS * 4
+}
+
+const fn stride(height: usize) -> u32 {
+    2 * height as u32 + 4
+}
+
+fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
+    let Problem { a, factored, status, count } = problem;
+    let (m, n, first) = (a.first.rows, a.first.columns.max(1), block_idx_x() * per_block);
+    // Spare threads shadow the last matrix, and write nothing.
+    let (local, column) = ((thread_idx_x() / n).min(per_block.min(count - first) - 1), thread_idx_x() % n);
+    let (index, active) = (first + local, local == thread_idx_x() / n);
+    let shared = Shared::<T>::base().at(local * stride(HEIGHT));
+
+    let (mut entries, scaling) = load_column::<T, HEIGHT>(a.get(index).at(0, column), a.first.row_stride, m);
+    let (raw, tau) = (factored.raw.get(index), factored.tau.get(index));
+    let (mut next, mut watch) = (raw.at(0, column), Watch::NEW);
+    // What turns an entry into a result: on the way down a column, first R's scaling and then v's.
+    let mut factor = scaling.back;
+    let mut emit = |entry: T, factor: T| {
+        if active {
+            next.store(watch.scale(entry, factor));
+        }
+        next = next.offset(raw.row_stride);
+    };
+
+    // As the columns shorten, the steps go on in a loop over fewer registers.
+    let (mut j, cut) = (0, if HEIGHT <= 16 { 4 } else { 8 });
+    for phase in 0..HEIGHT / cut {
+        let live = HEIGHT - phase * cut;
+        while j < factored.reflectors() && m - j > (live - cut) as u32 {
+            keep_rolled();
+            let (x, owns) = (shared.at(4 + j % 2 * HEIGHT as u32), active && column == j);
+            if owns {
+                for_fours(live, |i| x.at(i as u32).store_array::<4>(from_fn(|e| entries[i + e])));
+            }
+            sync_threads();
+
+            let mut sums = [T::ZERO; 4];
+            for_below(x, live, |i, x| sums[i % 4] = x.mul_add(entries[i], sums[i % 4]));
+            let (dot, mut top) = ((sums[0] + sums[1]) + (sums[2] + sums[3]), entries[0]);
+            if owns {
+                let reflector = Reflector::new(top, dot);
+                shared.store_array([reflector.tau, reflector.scale, T::ZERO, T::ZERO]);
+                tau.at(0, j).store(reflector.tau);
+                top = reflector.beta;
+            }
+            sync_threads();
+
+            let [tau, scale, ..] = shared.load_array::<4>();
+            let w = select_unpredictable(column > j, tau * scale.mul_add(dot, top), T::ZERO);
+            emit(top - w, factor);
+            factor = select_unpredictable(column == j, scale, factor);
+            let multiple = -w * scale;
+            for_below(x, live, |i, x| entries[i - 1] = multiple.mul_add(x, entries[i]));
+            j += 1;
+            entries[live - 1] = T::ZERO;
+        }
+    }
+    for_rows(HEIGHT, m - j, |i| emit(entries[i], factor));
+
+    let statuses = Shared::<T>::base().at(per_block * stride(HEIGHT)).cast::<i32>();
+    let verdict = worst(statuses, watch.status(), local * n, n);
+    if active && column == 0 {
+        status.at(index).store(verdict);
+    }
+    if active && verdict != status::OK {
+        (0..m).for_each(|row| raw.at(row, column).store(T::NAN));
+        if column < tau.columns {
+            tau.at(0, column).store(T::NAN);
+        }
+    }
+}
+
+/// Reads and scales a column of `rows` entries. The rest of the array is zero.
+#[inline(always)]
+pub(super) fn load_column<T: Bits, const HEIGHT: usize>(
+    mut next: Global<T>,
+    stride: i64,
+    rows: u32,
+) -> ([T; HEIGHT], Scaling<T>) {
+    let mut entries = [T::ZERO; HEIGHT];
+    for_rows(HEIGHT, rows, |i| (entries[i], next) = (next.load(), next.offset(stride)));
+    let scaling = Scaling::of(entries);
+    (from_fn(|i| entries[i] * scaling.forth), scaling)
+}
+
+/// Calls `work` on `0..rows`, unrolled so that it can index an array of `height` registers.
+#[inline(always)]
+pub(super) fn for_rows(height: usize, rows: u32, mut work: impl FnMut(usize)) {
+    for i in 0..height {
+        if (i as u32) < rows {
+            work(i);
+        }
+    }
+}
+
+#[inline(always)]
+fn for_fours(live: usize, mut work: impl FnMut(usize)) {
+    for four in 0..live / 4 {
+        work(4 * four);
+    }
+}
+
+/// Calls `work(i, x[i])` for i in `1..live`. All threads of a matrix read the same 16 bytes at a time.
+#[inline(always)]
+fn for_below<T: Real>(x: Shared<T>, live: usize, mut work: impl FnMut(usize, T)) {
+    for_fours(live, |first| {
+        let four: [T; 4] = x.at(first as u32).load_array();
+        for e in 0..4 {
+            if first + e > 0 {
+                work(first + e, four[e]);
+            }
+        }
+    });
+}
+
+/// Has the block share its statuses, and returns the worst of those of `count` threads from `first` on.
+#[inline(always)]
+fn worst(statuses: Shared<i32>, own: i32, first: u32, count: u32) -> i32 {
+    const { assert!(status::OVERFLOW < status::NOT_FINITE && status::NOT_FINITE < status::OK) };
+    statuses.at(thread_idx_x()).store(own);
+    sync_threads();
+    // Without their signs, the codes order as not finite > overflow > ok.
+    (first..first + count).map(|thread| statuses.at(thread).load() as u32).fold(0, u32::max) as i32
+}

@@ -1,0 +1,88 @@
+//! Rows of 32 values on their way between the blocks of a team, a lane to a value.
+//!
+//! Each eight-byte word holds 32 bits of a value and the number of its round. A reader polls the word
+//! itself, so an exchange costs one trip through L2 and no fence. Rounds take turns in two sets of
+//! boxes: nobody starts round r + 2 before all have posted r + 1, and so have read r.
+
+use crate::tile::{BLOCK, Bits};
+use simt::warp::{lane_id, sync_warp};
+use simt::{Global, atomic, thread};
+
+/// The 32-bit words that a team of `size` blocks needs, which must be zero when the kernel starts.
+pub const fn mail_words<T>(size: u32) -> u32 {
+    if size == 1 { 0 } else { 2 * (size + 1) * BLOCK * row_len::<T>() * 2 }
+}
+
+const fn row_len<T>() -> u32 {
+    BLOCK * (size_of::<T>() as u32 / 4)
+}
+
+/// One round's boxes: 32 rows for each member, and 32 for the team.
+#[derive(Clone, Copy)]
+pub(super) struct Mail {
+    boxes: Global<u64>,
+    round: u32,
+}
+
+impl Mail {
+    /// Rounds count from one.
+    #[inline(always)]
+    pub fn new<T>(all: Global<u32>, team: u32, size: u32, round: u32) -> Self {
+        let own = all.at(team * mail_words::<T>(size) + round % 2 * (mail_words::<T>(size) / 2));
+        Self { boxes: own.cast().at(lane_id()), round }
+    }
+
+    #[inline(always)]
+    fn word<T>(self, (member, row): (u32, u32), half: usize) -> Global<u64> {
+        self.boxes.at((member * BLOCK + row) * row_len::<T>() + half as u32 * BLOCK)
+    }
+
+    #[inline(always)]
+    pub fn post<T: Bits>(self, place: (u32, u32), value: T) {
+        for half in 0..size_of::<T>() / 4 {
+            let bits = (value.bits() >> (32 * half)) as u32;
+            atomic::store_relaxed(self.word::<T>(place, half), u64::from(self.round) << 32 | u64::from(bits));
+        }
+    }
+
+    /// Has a warp wait for up to `N` rows at once, each named by its member and row. The others are zero.
+    #[inline(always)]
+    pub fn receive<T: Bits, const N: usize>(self, place: impl Fn(u32) -> Option<(u32, u32)>) -> [T; N] {
+        loop {
+            let mut words = [[u64::from(self.round) << 32; 2]; N];
+            for i in 0..N {
+                if let Some(place) = place(i as u32) {
+                    for half in 0..size_of::<T>() / 4 {
+                        words[i][half] = atomic::load_relaxed(self.word::<T>(place, half));
+                    }
+                }
+            }
+            let mut arrived = true;
+            for i in 0..2 * N {
+                arrived &= (words[i / 2][i % 2] >> 32) as u32 == self.round;
+            }
+            if arrived {
+                sync_warp(); // Lanes leave the wait one by one.
+                return words.map(|[low, high]| T::with_bits(high << 32 | u64::from(low as u32)));
+            }
+            thread::spin();
+        }
+    }
+
+    /// Has a warp combine one row of the members `first`, `first + step`, … below `size`.
+    #[inline(always)]
+    pub fn gather<T: Bits>(
+        self,
+        row: u32,
+        [mut first, step, size]: [u32; 3],
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        let mut result = T::ZERO;
+        while first < size {
+            let [a, b, c, d] = self.receive(|i| (first + i * step < size).then_some((first + i * step, row)));
+            result = combine(result, combine(combine(a, b), combine(c, d)));
+            first += 4 * step;
+        }
+        result
+    }
+}

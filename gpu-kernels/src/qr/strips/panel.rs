@@ -1,0 +1,97 @@
+//! Factors a strip, from its diagonal block down, with one sum across the team for each column.
+//!
+//! Step j takes row j out of the registers, which leaves x, the rest of column j, with zeros above it.
+//! The team then sums x's dot products with all 32 columns at once, and lane c of each warp gets column c's:
+//!
+//! ```text
+//!   c < j   an entry of VᵀV, from which T is made;
+//!   c = j   the square of the norm, from which the reflector is;
+//!   c > j   the multiple of x to subtract.
+//! ```
+//!
+//! A finished column stays as x. Its scale, which makes it v, is applied when the strip is stored.
+
+use super::memory;
+use super::strip::{Access, Strip, for_own_columns};
+use super::team::Team;
+use crate::qr::reflector::Reflector;
+use crate::tile::{Block, Element};
+use core::hint::select_unpredictable;
+use simt::warp::{lane_id, sync_warp};
+use simt::{Real, keep_rolled};
+
+/// What a warp has of a factored strip, beside the fragments. Lane c holds the numbers of column c.
+#[derive(Clone, Copy)]
+pub(super) struct Finished<T> {
+    pub tau: T,
+    pub scale: T,
+    /// The rows that were taken out, as they end up.
+    pub rows: Block<T>,
+    /// `VᵀV`, below its diagonal.
+    pub gram: Block<T>,
+}
+
+impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREAMED> {
+    /// Makes `steps` reflectors from the strip, whose diagonal block is fragment `diagonal`.
+    #[inline(always)]
+    pub fn factor(&mut self, team: &mut Team, diagonal: u32, steps: u32) -> Finished<T> {
+        let (lane, sharer) = (lane_id(), diagonal % team.size());
+        let (rows, gram) = (memory::partial(team.warp), memory::staged(team.warp, team.warps(), 0));
+        let mut finished = Finished { tau: T::ZERO, scale: T::ZERO, rows, gram };
+        sync_warp(); // The last panel has been used.
+
+        // A lane's qth column is in the qth eighth, so this loop is unrolled and the inner one is not.
+        for q in 0..4 {
+            for g in 0..steps.saturating_sub(8 * q as u32).min(8) {
+                keep_rolled();
+                let (j, shared_row) = (8 * q as u32 + g, team.shared_row::<T>());
+                let (mut columns, mut dots) = ([[T::ZERO; 8]; SLOTS], [T::ZERO; 4]);
+                self.each(diagonal, Access::Read, |slot, index, fragment| {
+                    if index == diagonal {
+                        fragment.take_row(q, g, |column, entry| shared_row.at(column).store(entry));
+                    }
+                    columns[slot] = fragment.column(q, g);
+                    for c in 0..4 {
+                        dots[c] += dot(columns[slot], fragment.0[c]);
+                    }
+                });
+                let (dot, top) = team.combine_columns(dots, Some(sharer), T::add);
+
+                let Reflector { beta, tau, scale } = Reflector::new(top.shuffle(j), dot.shuffle(j));
+                let along_v = scale.mul_add(dot, top);
+                let w = select_unpredictable(lane > j, tau * along_v, T::ZERO);
+                let multiples = for_own_columns(-w * scale);
+                gram.at(j, lane).store(finished.scale * along_v);
+                rows.at(j, lane).store(select_unpredictable(lane == j, beta, top - w));
+                (finished.tau, finished.scale) =
+                    select_unpredictable(lane == j, (tau, scale), (finished.tau, finished.scale));
+
+                self.each(diagonal, Access::Update, |slot, index, fragment| {
+                    if STREAMED {
+                        // The first pass kept nothing.
+                        if index == diagonal {
+                            fragment.take_row(q, g, |_, _| ());
+                        }
+                        columns[slot] = fragment.column(q, g);
+                    }
+                    for c in q..4 {
+                        for i in 0..8 {
+                            fragment.0[c][i] = multiples[c].mul_add(columns[slot][i], fragment.0[c][i]);
+                        }
+                    }
+                });
+            }
+        }
+        sync_warp(); // Each lane is about to read what others recorded.
+        finished
+    }
+}
+
+#[inline(always)]
+fn dot<T: Real>(x: [T; 8], y: [T; 8]) -> T {
+    let mut sum = x[0] * y[0];
+    for i in 1..8 {
+        sum = x[i].mul_add(y[i], sum);
+    }
+    sum
+}

@@ -1,0 +1,201 @@
+//! The warps that share a strip: those of one block or, for a tall matrix, of several.
+//!
+//! All get every sum with the same bits, since all add in the same order. The blocks of a team wait for
+//! each other, so a launch with teams of more than one is cooperative.
+
+use super::mail::Mail;
+use super::memory;
+use crate::tile::{BLOCK, Bits, Projection, Terms, share};
+use core::array::from_fn;
+use core::hint::select_unpredictable;
+use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
+use simt::{Global, Real, atomic};
+
+/// The most warps in a block.
+pub const MAX_WARPS: u32 = 8;
+/// The most threads.
+pub const MAX_THREADS: u32 = MAX_WARPS * WARP_SIZE;
+
+/// As a launch bound, this leaves each thread 168 registers, so that 12 warps fit on a multiprocessor.
+pub const LEAN_THREADS: u32 = 12 * WARP_SIZE;
+
+/// The tasks of a launch, and who does them.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    /// The next task, which starts at zero.
+    pub ticket: Global<u32>,
+    /// [`mail_words`](super::mail_words) for each team.
+    pub mail: Global<u32>,
+    /// The blocks in a team.
+    pub team_size: u32,
+    /// The number of matrices.
+    pub count: u32,
+    /// The tasks of each.
+    pub strips: u32,
+    /// The matrices that go through their strips together. Fewer stay in L2; more wait less.
+    pub group: u32,
+}
+
+/// One warp's place in its team.
+pub(super) struct Team {
+    pub warp: u32,
+    /// The team among those of the grid, and this block in the team.
+    index: u32,
+    member: u32,
+    /// The sums within the block so far.
+    turn: u32,
+    /// The exchanges between blocks so far.
+    round: u32,
+    /// The tasks so far.
+    tasks: u32,
+    schedule: Schedule,
+}
+
+impl Team {
+    #[inline(always)]
+    pub fn new(schedule: Schedule) -> Self {
+        let size = schedule.team_size.max(1);
+        let (index, member) = (block_idx_x() / size, block_idx_x() % size);
+        Self { warp: warp_id(), index, member, turn: 0, round: 0, tasks: 0, schedule }
+    }
+
+    /// The warps in a block.
+    #[inline(always)]
+    pub fn warps(&self) -> u32 {
+        block_dim_x() / WARP_SIZE
+    }
+
+    /// The blocks in the team.
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.schedule.team_size.max(1)
+    }
+
+    /// This warp's index among all of the team's, and their number.
+    #[inline(always)]
+    pub fn rank(&self) -> (u32, u32) {
+        (self.warp * self.size() + self.member, self.size() * self.warps())
+    }
+
+    /// The next matrix and strip. Every task starts after those that it waits for: single blocks draw
+    /// theirs from a counter, and larger teams, which are all running, take turns.
+    #[inline(always)]
+    pub fn next_task<T: Real>(&mut self) -> Option<(u32, u32)> {
+        let Schedule { ticket, count, strips, group, .. } = self.schedule;
+        if thread_idx_x() == 0 {
+            let turn = self.index + self.tasks * (grid_dim_x() / self.size());
+            memory::ticket::<T>().store(if self.size() == 1 { atomic::fetch_add(ticket, 1) } else { turn });
+        }
+        sync_threads();
+        let task = warp_shuffle_idx(memory::ticket::<T>().load(), 0);
+        self.tasks += 1;
+
+        let first = task / (group * strips).max(1) * group;
+        let (rest, width) = (task - first * strips, count.saturating_sub(first).min(group).max(1));
+        (task < count * strips).then_some((first + rest % width, rest / width))
+    }
+
+    /// Where a warp puts the row that the next [`combine_columns`](Self::combine_columns) hands to all.
+    #[inline(always)]
+    pub fn shared_row<T: Real>(&self) -> simt::Shared<T> {
+        memory::exchange(self.turn, MAX_WARPS)
+    }
+
+    /// Combines what all lanes have for each of a fragment's columns. Lane c gets the result for column c,
+    /// and entry c of the [`shared_row`](Self::shared_row) of the block `sharer`, if there is one.
+    #[inline(always)]
+    pub fn combine_columns<T: Bits>(
+        &mut self,
+        parts: [T; 4],
+        sharer: Option<u32>,
+        combine: impl Fn(T, T) -> T + Copy,
+    ) -> (T, T) {
+        // Four lanes hold parts of four columns. They trade halves twice, and keep one column each.
+        let lane = lane_id();
+        let trade = |[low, high]: [T; 2], bit: u32| {
+            let (kept, given) = select_unpredictable(lane & bit == 0, (low, high), (high, low));
+            combine(kept, given.shuffle(lane ^ bit))
+        };
+        let own = trade([trade([parts[0], parts[1]], 1), trade([parts[2], parts[3]], 1)], 2);
+        let mut row = self.shared_row::<T>().at(lane);
+        let mut result = self.across_warps(lane / 4 + lane % 4 * 8, own, combine);
+
+        if self.size() > 1 {
+            let mail = self.next_round::<T>();
+            if self.warp == 0 {
+                mail.post((self.member, 0), result);
+                if sharer == Some(self.member) {
+                    mail.post((self.member, 1), row.load());
+                }
+            }
+            let gathered = mail.gather(0, [self.warp, self.warps(), self.size()], combine);
+            row = self.shared_row::<T>().at(lane);
+            if let Some(sharer) = sharer.filter(|_| self.warp == self.warps() - 1) {
+                row.store(mail.receive::<T, 1>(|_| Some((sharer, 1)))[0]);
+            }
+            result = self.across_warps(lane, gathered, combine);
+        }
+        (result, if sharer.is_some() { row.load() } else { T::ZERO })
+    }
+
+    #[inline(always)]
+    fn across_warps<T: Real>(&mut self, column: u32, value: T, combine: impl Fn(T, T) -> T) -> T {
+        let rows = memory::exchange::<T>(self.turn, 0);
+        rows.at(self.warp * BLOCK + column).store(value);
+        sync_threads();
+        self.turn += 1;
+        let part =
+            |warp: u32| if warp < self.warps() { rows.at(warp * BLOCK + lane_id()).load() } else { T::ZERO };
+        let four = |first: u32| {
+            combine(combine(part(first), part(first + 1)), combine(part(first + 2), part(first + 3)))
+        };
+        const { assert!(MAX_WARPS == 8) };
+        combine(four(0), four(4))
+    }
+
+    /// Sums all warps' projections into [`memory::total`]. Each warp makes some runs of four rows, and
+    /// calls `finish` with the first row of each. A barrier stands at either end.
+    #[inline(always)]
+    pub fn sum_projections<T: Bits + Terms>(&mut self, own: Projection<T>, finish: impl Fn(u32)) {
+        own.store(memory::partial(self.warp));
+        sync_threads();
+        let (warp, warps, size) = (self.warp, self.warps(), self.size());
+        let (down, right) = (lane_id() / 8, lane_id() % 8 * 4);
+        let in_block = |run: u32| {
+            let mut sums = [T::ZERO; 4];
+            for other in 0..MAX_WARPS {
+                if other < warps {
+                    let part: [T; 4] = memory::partial(other).at(4 * run + down, right).load_array();
+                    sums = from_fn(|e| sums[e] + part[e]);
+                }
+            }
+            sums
+        };
+
+        // Between blocks, each warp adds up a few rows of all members, and then all read the results.
+        let mail = self.next_round::<T>();
+        if size > 1 {
+            share(warp, warps, BLOCK / 4, |run| {
+                let sums = in_block(run);
+                (0..4).for_each(|e| mail.post((self.member, 4 * run + e as u32), sums[e]));
+            });
+            let (rank, ranks) = self.rank();
+            share(rank, ranks, BLOCK, |row| mail.post((size, row), mail.gather(row, [0, 1, size], T::add)));
+        }
+        share(warp, warps, BLOCK / 4, |run| {
+            let sums = if size > 1 { mail.receive(|e| Some((size, 4 * run + e))) } else { in_block(run) };
+            memory::total().at(4 * run + down, right).store_array(sums);
+            sync_warp();
+            finish(4 * run);
+        });
+        sync_threads();
+    }
+
+    #[inline(always)]
+    fn next_round<T>(&mut self) -> Mail {
+        self.round += 1;
+        Mail::new::<T>(self.schedule.mail, self.index, self.size(), self.round)
+    }
+}

@@ -1,0 +1,129 @@
+//! QR of tiny matrices: a thread to a matrix, which stays in its slot of shared memory.
+//!
+//! A slot holds the columns one after the other, then τ, then what scales each column back. This is the
+//! textbook algorithm, with the column in hand and the one that it is applied to in registers. Warp barriers
+//! stand on either side of the arithmetic, where [`Staging`] has elements change hands.
+
+use super::reflector::{Reflector, Scaling, Watch};
+use super::{Problem, small};
+use crate::status;
+use crate::tile::{Bits, STAGING_WARPS, Staging, Walk};
+use simt::warp::{WARP_SIZE, warp_vote_ballot};
+use simt::{Real, Shared, keep_rolled, kernel};
+
+/// The threads in a block, and so its matrices.
+pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
+/// The rows that each kernel has registers for.
+pub const HEIGHTS: [usize; 2] = [4, 12];
+
+/// The argument of the kernels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    problem: Problem<T>,
+    /// Of the input, the raw result and τ.
+    orders: [Walk; 3],
+}
+
+impl<T: Real> Args<T> {
+    /// The argument for a problem.
+    pub fn new(problem: Problem<T>) -> Self {
+        let matrices = [problem.a, problem.factored.raw, problem.factored.tau];
+        Self { problem, orders: matrices.map(|matrices| Walk::over(matrices, problem.count)) }
+    }
+}
+
+kernel! {
+    /// For each of the [`HEIGHTS`].
+    pub const QR_TINY_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
+    /// As above.
+    pub const QR_TINY_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = THREADS;
+    /// As above.
+    pub const QR_TINY_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = THREADS;
+    /// As above.
+    pub const QR_TINY_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = THREADS, min_blocks = 8;
+}
+
+/// The shared memory of a block.
+pub const fn shared_bytes<T: Real>(m: u32, n: u32) -> u32 {
+    Staging::<T>::shared_bytes((m + 2) * n)
+}
+
+fn qr<T: Bits, const HEIGHT: usize>(Args { problem, orders }: Args<T>) {
+    let (m, n) = (problem.a.first.rows, problem.a.first.columns);
+    let (staging, by_columns) =
+        (Staging::new((m + 2) * n, problem.count), |row, column| Some(column * m + row));
+    staging.fetch(problem.a, orders[0], by_columns);
+
+    let mut status = status::OK;
+    if let (Some(index), slot) = staging.own() {
+        status = factor::<T, HEIGHT>(slot, m, n);
+        problem.status.at(index).store(status);
+    }
+    let failed = warp_vote_ballot(status != status::OK);
+    staging.store(problem.factored.raw, orders[1], by_columns, failed);
+    staging.store(problem.factored.tau, orders[2], |_, j| Some(m * n + j), failed);
+}
+
+#[inline(always)]
+fn factor<T: Bits, const HEIGHT: usize>(slot: Shared<T>, m: u32, n: u32) -> i32 {
+    let (taus, backs, mut watch) = (slot.at(m * n), slot.at(m * n + n), Watch::NEW);
+    for column in 0..n {
+        keep_rolled();
+        let entries: [T; HEIGHT] = load(slot.at(column * m), m);
+        let scaling = Scaling::of(entries);
+        small::for_rows(HEIGHT, m, |i| slot.at(column * m + i as u32).store(entries[i] * scaling.forth));
+        backs.at(column).store(scaling.back);
+    }
+
+    // As the columns shorten, the steps go on in a loop over fewer registers.
+    let mut j = 0;
+    for phase in 0..HEIGHT / 4 {
+        let live = HEIGHT - 4 * phase;
+        while j < n && m - j > live as u32 - 4 {
+            keep_rolled();
+            let rows = m - j;
+            let (own, mut v, mut squares) = (slot.at(j * m + j), [T::ZERO; HEIGHT], T::ZERO);
+            for_below(live, rows, |i| v[i] = own.at(i as u32).load());
+            for_below(live, rows, |i| squares = v[i].mul_add(v[i], squares));
+            let Reflector { beta, tau, scale } = Reflector::new(own.load(), squares);
+            own.store(watch.scale(beta, backs.at(j).load()));
+            taus.at(j).store(tau);
+            for_below(live, rows, |i| {
+                v[i] *= scale;
+                own.at(i as u32).store(v[i]);
+            });
+
+            for column in j + 1..n {
+                keep_rolled();
+                let (other, mut entries) = (slot.at(column * m + j), [T::ZERO; HEIGHT]);
+                let (top, back) = (other.load(), backs.at(column).load());
+                let mut dot = top;
+                for_below(live, rows, |i| entries[i] = other.at(i as u32).load());
+                for_below(live, rows, |i| dot = v[i].mul_add(entries[i], dot));
+                let w = tau * dot;
+                other.store(watch.scale(top - w, back));
+                for_below(live, rows, |i| other.at(i as u32).store((-w).mul_add(v[i], entries[i])));
+            }
+            j += 1;
+        }
+    }
+    watch.status()
+}
+
+#[inline(always)]
+fn load<T: Real, const HEIGHT: usize>(column: Shared<T>, rows: u32) -> [T; HEIGHT] {
+    let mut entries = [T::ZERO; HEIGHT];
+    small::for_rows(HEIGHT, rows, |i| entries[i] = column.at(i as u32).load());
+    entries
+}
+
+/// Calls `work` on `1..rows`, where `rows` is `live` or up to three fewer.
+#[inline(always)]
+fn for_below(live: usize, rows: u32, mut work: impl FnMut(usize)) {
+    for i in 1..live {
+        if i < live - 3 || (i as u32) < rows {
+            work(i);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The way in and out for kernels that give a tiny matrix to each thread.
+//!
+//! A warp takes 32 neighbouring matrices. It reads and writes them in the order of memory, and shared
+//! memory sorts the elements into a slot for each lane. Slots are an odd number of elements apart, so the
+//! lanes hit different banks.
+
+use super::{Place, Walk};
+use crate::Matrices;
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::{Global, Real, Shared, copy};
+
+/// The warps in a block. Two keep the largest slots within 48 KiB of shared memory.
+pub const STAGING_WARPS: u32 = 2;
+
+/// Lanes work out their places in this many matrices, and reuse them for the rest. More waste fewer
+/// lanes at the end of a run; fewer save index arithmetic.
+const RUN: u32 = 4;
+
+/// A warp's matrices in shared memory.
+#[derive(Clone, Copy)]
+pub struct Staging<T> {
+    slots: Shared<T>,
+    stride: u32,
+    first: u32,
+    count: u32,
+}
+
+impl<T: Real> Staging<T> {
+    /// The shared memory of a block whose slots have `len` elements.
+    pub const fn shared_bytes(len: u32) -> u32 {
+        STAGING_WARPS * WARP_SIZE * (len | 1) * size_of::<T>() as u32
+    }
+
+    /// This warp's share of `total` matrices.
+    #[inline(always)]
+    pub fn new(len: u32, total: u32) -> Self {
+        let (warp, stride) = (warp_id(), len | 1);
+        let first = (block_idx_x() * STAGING_WARPS + warp) * WARP_SIZE;
+        let slots = Shared::base().at(warp * WARP_SIZE * stride);
+        Self { slots, stride, first, count: total.saturating_sub(first).min(WARP_SIZE) }
+    }
+
+    /// The index of this lane's matrix, if it has one, and its slot.
+    #[inline(always)]
+    pub fn own(self) -> (Option<u32>, Shared<T>) {
+        ((lane_id() < self.count).then(|| self.first + lane_id()), self.slots.at(lane_id() * self.stride))
+    }
+
+    /// Brings in each element to which `layout(row, column)` gives a place in the slot, and waits for all.
+    #[inline(always)]
+    pub fn fetch(self, matrices: Matrices<T>, order: Walk, layout: impl Fn(u32, u32) -> Option<u32>) {
+        self.for_each_element(matrices, order, layout, |_, global, staged| {
+            if let Some(staged) = staged {
+                copy::start(staged, global);
+            }
+        });
+        copy::wait_all();
+        sync_warp();
+    }
+
+    /// Writes the matrices out, after a warp barrier. Elements with no place are zero, and matrices whose
+    /// bits are set in `failed` are NaN.
+    #[inline(always)]
+    pub fn store(
+        self,
+        matrices: Matrices<T>,
+        order: Walk,
+        layout: impl Fn(u32, u32) -> Option<u32>,
+        failed: u32,
+    ) {
+        sync_warp();
+        self.for_each_element(matrices, order, layout, |matrix, global, staged| {
+            let value = staged.map_or(T::ZERO, Shared::load);
+            global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
+        });
+    }
+
+    /// Writes a vector from each lane to a column of its matrix in `x`, by way of the slots.
+    #[inline(always)]
+    pub fn store_vectors<const MAX: usize>(self, vector: [T; MAX], x: Matrices<T>, column: u32, order: Walk) {
+        for i in 0..MAX {
+            if (i as u32) < x.first.rows {
+                self.own().1.at(i as u32).store(vector[i]);
+            }
+        }
+        sync_warp();
+        for pass in 0..x.first.rows {
+            let place = Place { column, ..order.place(pass * WARP_SIZE + lane_id()) };
+            if place.matrix < self.count {
+                let value = self.slots.at(place.matrix * self.stride + place.row).load();
+                place.of(x.skip(self.first.into())).store(value);
+            }
+        }
+        sync_warp();
+    }
+
+    /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its
+    /// place in a slot if it has one.
+    #[inline(always)]
+    fn for_each_element(
+        self,
+        matrices: Matrices<T>,
+        order: Walk,
+        layout: impl Fn(u32, u32) -> Option<u32>,
+        visit: impl Fn(u32, Global<T>, Option<Shared<T>>),
+    ) {
+        let Self { slots, stride, first, count } = self;
+        let matrices = matrices.skip(first.into());
+        for pass in 0..(RUN * matrices.first.rows * matrices.first.columns).div_ceil(WARP_SIZE) {
+            let place = order.place(pass * WARP_SIZE + lane_id());
+            let (mut global, offset) = (place.of(matrices), layout(place.row, place.column));
+            let mut staged = slots.at(place.matrix * stride + offset.unwrap_or(0));
+            let end = if place.matrix < RUN { count } else { 0 };
+            for run in 0..WARP_SIZE / RUN {
+                let matrix = place.matrix + run * RUN;
+                if matrix < end {
+                    visit(matrix, global, offset.map(|_| staged));
+                }
+                (global, staged) =
+                    (global.offset(i64::from(RUN) * matrices.batch_stride), staged.at(RUN * stride));
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Which kernels factor a shape: a pure function of the shape and the device.
+
+use crate::Precision;
+use crate::device::Properties;
+use crate::scalar::Kernels;
+use gpu_kernels::qr::strips::{self, MAX_WARPS};
+use gpu_kernels::qr::{small, tiny};
+use gpu_kernels::tile::BLOCK;
+use std::fmt;
+
+/// A way to factor a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QrTier {
+    /// A thread to a matrix.
+    Tiny,
+    /// A thread to a column.
+    Small {
+        /// A block takes the matrices that fit in this many.
+        threads: u32,
+    },
+    /// Strips of 32 columns.
+    Strips {
+        /// Who holds a strip.
+        crew: Crew,
+        /// The matrices that go through their strips together. Fewer stay in L2; more wait less.
+        group: u32,
+        /// The strips of reflectors that get a launch of their own, with the crew that they need. That pays
+        /// where the rows that are then left fit a much smaller one.
+        lead: u32,
+    },
+}
+
+/// The warps that share a strip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Crew {
+    /// The fragments in each warp's registers, or none to stream them. More share a step's fixed cost;
+    /// fewer finish the step sooner.
+    pub slots: u32,
+    /// The most warps in a block. A strip that needs more goes to a team of blocks.
+    pub warps: u32,
+}
+
+impl Crew {
+    /// The built-in choice among kernels with these slots, when `tasks` strips of this height can run at once.
+    pub(super) fn choose<T: Kernels>(
+        kernels: &[(u32, impl Sized)],
+        tasks: usize,
+        rows: u32,
+        device: &Properties,
+    ) -> Self {
+        let fills_device = tasks > device.multiprocessors as usize / 2;
+        let needed = rows.div_ceil(BLOCK).div_ceil(if fills_device { 1 } else { MAX_WARPS }).max(1);
+        let slots = || kernels.iter().map(|&(slots, _)| slots);
+        let crew =
+            Self::widest::<T>(slots().find(|&slots| slots >= needed).or(slots().max()).unwrap_or(0), device);
+        if crew.fits::<T>(tasks, rows, device) { crew } else { Self::widest::<T>(0, device) }
+    }
+
+    /// The warps in a block and the blocks in a team, for `count` matrices with this many rows.
+    pub(super) fn size(self, count: usize, rows: u32, device: &Properties) -> (u32, u32) {
+        let warps = rows.div_ceil(BLOCK).div_ceil(if self.slots == 0 { 2 } else { self.slots }).max(1);
+        let fair_share = (resident(device) as usize / count.max(1)).max(1) as u32;
+        let team = warps.div_ceil(self.warps).min(if self.slots == 0 { fair_share } else { u32::MAX });
+        (warps.div_ceil(team).min(self.warps), team)
+    }
+
+    /// The same slots, and as many warps as the device has shared memory for.
+    pub(super) fn widest<T: Kernels>(slots: u32, device: &Properties) -> Self {
+        let fits = |&warps: &u32| strips::shared_bytes::<T>(warps, slots.max(1)) <= device.shared_bytes;
+        Self { slots, warps: (1..=MAX_WARPS).rev().find(fits).unwrap_or(1) }
+    }
+
+    fn fits<T: Kernels>(self, count: usize, rows: u32, device: &Properties) -> bool {
+        (1..=Self::widest::<T>(self.slots, device).warps).contains(&self.warps)
+            && self.size(count, rows, device).1 <= resident(device)
+    }
+
+    /// The blocks that a multiprocessor holds, by their registers and their shared memory.
+    pub(super) fn residency<T: Kernels>(self, warps: u32, device: &Properties) -> u32 {
+        let most_warps = if self.slots == 1 && !T::IS_F64 { strips::LEAN_THREADS / 32 } else { MAX_WARPS };
+        (most_warps / warps)
+            .min(device.shared_bytes / strips::shared_bytes::<T>(warps, self.slots.max(1)))
+            .max(1)
+    }
+}
+
+/// The blocks that are sure to run at once. The emulator runs as many as a launch asks for.
+pub(super) fn resident(device: &Properties) -> u32 {
+    if device.is_emulator { 8 } else { device.multiprocessors }
+}
+
+/// All that the choice depends on, beside the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub count: usize,
+    pub m: u32,
+    pub n: u32,
+    pub is_f64: bool,
+    pub precision: Precision,
+}
+
+impl Shape {
+    /// From this many reflectors on, the reduced modes' bound of 20·n eps leaves room for an 11-bit product.
+    const REDUCED_FROM: u32 = 512;
+
+    pub fn reflectors(self) -> u32 {
+        self.m.min(self.n)
+    }
+
+    pub fn is_reduced(self) -> bool {
+        self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
+    }
+
+    /// The built-in choice.
+    pub fn choose<T: Kernels>(self, device: &Properties) -> QrTier {
+        let small = QrTier::Small { threads: small::MAX_THREADS };
+        // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
+        if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
+            QrTier::Tiny
+        } else if self.allows::<T>(small, device) {
+            small
+        } else {
+            self.choose_strips::<T>(device)
+        }
+    }
+
+    /// The built-in choice among the strip kernels.
+    pub fn choose_strips<T: Kernels>(self, device: &Properties) -> QrTier {
+        let kernels = if self.is_reduced() { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
+        let crew = Crew::choose::<T>(kernels, self.count, self.m, device);
+        QrTier::Strips { crew, group: u32::MAX, lead: 0 }
+    }
+
+    /// The built-in choice, and its rivals.
+    pub fn candidates<T: Kernels>(self, device: &Properties) -> Vec<QrTier> {
+        let mut tiers = vec![self.choose::<T>(device), self.choose_strips::<T>(device), QrTier::Tiny];
+        tiers.extend(
+            [32, 64, 128, 256]
+                .map(|threads| QrTier::Small { threads })
+                .iter()
+                .filter(|tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n)),
+        );
+        for &(slots, _) in T::QR_STRIPS.iter().filter(|&&(slots, _)| slots > 0 && self.m > BLOCK) {
+            let crew = Crew::widest::<T>(slots, device);
+            let (warps, team) = crew.size(self.count, self.m, device);
+            let at_once = (device.multiprocessors * crew.residency::<T>(warps, device) / team).max(1);
+            let groups = [u32::MAX, at_once, at_once.div_ceil(2), at_once.div_ceil(4)];
+            let groups = groups.map(|group| if group as usize >= self.count { u32::MAX } else { group });
+            tiers.extend(groups.map(|group| QrTier::Strips { crew, group, lead: 0 }));
+            let spare = self.m.div_ceil(BLOCK) - (1 << self.m.div_ceil(BLOCK).ilog2());
+            tiers.push(QrTier::Strips { crew, group: u32::MAX, lead: spare });
+            if team > 1 || warps > 4 && self.count <= 8 {
+                tiers.push(QrTier::Strips { crew: Crew { slots, warps: 4 }, group: u32::MAX, lead: 0 });
+            }
+        }
+        let mut distinct = Vec::new();
+        for tier in tiers {
+            if self.allows::<T>(tier, device) && !distinct.contains(&tier) {
+                distinct.push(tier);
+            }
+        }
+        distinct
+    }
+
+    /// Whether a tier can factor this shape at all.
+    pub fn allows<T: Kernels>(self, tier: QrTier, device: &Properties) -> bool {
+        match tier {
+            QrTier::Tiny => {
+                (1..=tiny::HEIGHTS[1]).contains(&(self.m as usize))
+                    && (1..=BLOCK).contains(&self.n)
+                    && tiny::shared_bytes::<T>(self.m, self.n) <= 64 << 10
+            }
+            QrTier::Small { threads } => {
+                (1..=small::HEIGHTS[T::QR_SMALL.len() - 1]).contains(&(self.m as usize))
+                    && (1..=small::MAX_THREADS).contains(&self.n)
+                    && threads <= small::MAX_THREADS
+            }
+            QrTier::Strips { crew, group, lead } => {
+                T::QR_STRIPS.iter().any(|&(slots, _)| slots == crew.slots)
+                    && crew.fits::<T>(self.count, self.m, device)
+                    && group > 0
+                    && (lead == 0 || lead < self.reflectors().div_ceil(BLOCK))
+            }
+        }
+    }
+}
+
+impl fmt::Display for QrTier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Tiny => f.write_str("tiny"),
+            Self::Small { threads } => write!(f, "small threads={threads}"),
+            Self::Strips { crew: Crew { slots, warps }, group, lead } => {
+                write!(f, "strips slots={slots} warps={warps}")?;
+                if group != u32::MAX {
+                    write!(f, " group={group}")?;
+                }
+                if lead > 0 { write!(f, " lead={lead}") } else { Ok(()) }
+            }
+        }
+    }
+}
