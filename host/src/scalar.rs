@@ -67,7 +67,6 @@ pub trait Kernels: Element + Number + Send + Sync {
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>>;
     const DIAGONAL: Kernel<diagonal::Args<Self>>;
     const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2];
-    /// For the first few of [`small::HEIGHTS`].
     const QR_SMALL: &[Kernel<small::Args<Self>>];
     const QR_SMALL_APPLY: &[Kernel<Application<Self>>];
     /// By their slots, where none stands for the streamed form.
@@ -101,13 +100,8 @@ impl Kernels for f32 {
     const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F32;
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F32;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F32;
-    const QR_SMALL: &[Kernel<small::Args<Self>>] = &[
-        small::QR_SMALL_0_F32,
-        small::QR_SMALL_1_F32,
-        small::QR_SMALL_2_F32,
-        small::QR_SMALL_3_F32,
-        small::QR_SMALL_4_F32,
-    ];
+    const QR_SMALL: &[Kernel<small::Args<Self>>] =
+        &[small::QR_SMALL_0_F32, small::QR_SMALL_1_F32, small::QR_SMALL_2_F32];
     const QR_SMALL_APPLY: &[Kernel<Application<Self>>] = &[
         small_apply::QR_SMALL_APPLY_0_F32,
         small_apply::QR_SMALL_APPLY_1_F32,
@@ -117,11 +111,16 @@ impl Kernels for f32 {
         (0, factor::QR_STRIPS_STREAMED_F32),
         (1, factor::QR_STRIPS_1_F32),
         (2, factor::QR_STRIPS_2_F32),
+        (3, factor::QR_STRIPS_3_F32),
         (4, factor::QR_STRIPS_4_F32),
     ];
     const QR_STRIPS_REDUCED: &[(u32, Kernel<factor::Args<Self>>)] = &[(4, factor::QR_STRIPS_REDUCED)];
-    const QR_APPLY: &[(u32, Kernel<apply::Args<Self>>)] =
-        &[(0, apply::QR_APPLY_STREAMED_F32), (1, apply::QR_APPLY_1_F32), (4, apply::QR_APPLY_4_F32)];
+    const QR_APPLY: &[(u32, Kernel<apply::Args<Self>>)] = &[
+        (0, apply::QR_APPLY_STREAMED_F32),
+        (1, apply::QR_APPLY_1_F32),
+        (2, apply::QR_APPLY_2_F32),
+        (4, apply::QR_APPLY_4_F32),
+    ];
     const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2] = [qr::tiny::QR_TINY_0_F32, qr::tiny::QR_TINY_1_F32];
     const QR_TRIANGLES: Kernel<triangles::Args<Self>> = triangles::QR_TRIANGLES_F32;
     const QR_UPPER: Kernel<upper::Args<Self>> = upper::QR_UPPER_F32;
@@ -151,7 +150,7 @@ impl Kernels for f64 {
     const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F64;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F64;
     const QR_SMALL: &[Kernel<small::Args<Self>>] =
-        &[small::QR_SMALL_0_F64, small::QR_SMALL_1_F64, small::QR_SMALL_2_F64, small::QR_SMALL_3_F64];
+        &[small::QR_SMALL_0_F64, small::QR_SMALL_1_F64, small::QR_SMALL_2_F64];
     const QR_SMALL_APPLY: &[Kernel<Application<Self>>] = &[
         small_apply::QR_SMALL_APPLY_0_F64,
         small_apply::QR_SMALL_APPLY_1_F64,

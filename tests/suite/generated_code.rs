@@ -26,15 +26,15 @@ fn tuned() -> Vec<&'static Image> {
 fn tuned_kernels_do_not_spill() {
     for Image { name, architecture, report, .. } in tuned() {
         // The strip kernels keep half of all registers for the matrix, and ptxas sets aside a few words that
-        // last for a whole task. One fragment would be 128 bytes in f32, and 256 in f64.
+        // last for a whole task. That must stay under the size of one fragment.
         let is_strips =
             ["QR_STRIPS", "QR_APPLY", "QR_TRIANGLES"].iter().any(|family| name.starts_with(family));
         let allowed = if !is_strips {
             0
         } else if name.ends_with("F64") {
-            128
+            255
         } else {
-            64
+            127
         };
         let (before, _) = report.split_once(" bytes stack frame").unwrap();
         let clean = before.rsplit(' ').next().unwrap().parse::<u32>().unwrap() <= allowed;

@@ -1,13 +1,12 @@
 //! Factors and solves in one launch, for n ≤ 32, without storing L.
 //!
 //! The factorization is that of [`tiny`] or of [`warp`]. The right-hand sides
-//! then go through it one at a time. Where a thread has a whole system, its solution leaves through its
-//! triangle in shared memory, so that the warp writes in the order of memory.
+//! then go through it one at a time.
 
 use super::tiny::{self, SMALL};
 use super::{Shift, warp};
 use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Walk};
+use crate::tile::{BLOCK, Block, Staging, Walk};
 use crate::{Matrices, Matrix, status};
 use core::array::from_fn;
 use simt::thread::block_idx_x;
@@ -35,8 +34,6 @@ pub struct Args<T> {
     pub status: Global<i32>,
     /// The order of `a`.
     pub order: Walk,
-    /// The order of one column of `x`.
-    pub column_order: Walk,
     /// The number of matrices.
     pub count: u32,
 }
@@ -56,6 +53,11 @@ kernel! {
     pub const FUSED_WARP_F64: Kernel<Args<f64>> = by_warp, max_threads = warp::WARPS * WARP_SIZE, min_blocks = 3;
 }
 
+/// The shared memory of a block whose threads each have a system of order `n`.
+pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
+    Staging::<T>::shared_bytes(n * n)
+}
+
 /// A failed factorization comes first, then a right-hand side that is not finite, then an overflow.
 #[inline(always)]
 fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
@@ -68,8 +70,8 @@ fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
 
 fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
     let (n, columns) = (args.a.first.rows, args.b.first.columns);
-    let staging = tiny::staging::<T>(n, args.count);
-    let (index, triangle) = staging.own();
+    let staging = Staging::<T>::new(n * n, args.count);
+    let index = staging.own().0;
     let load = |column: u32| -> [T; MAX] {
         let wanted = |i: usize| index.filter(|_| (i as u32) < n && column < columns);
         from_fn(|i| wanted(i).map_or(T::ZERO, |index| args.b.get(index).at(i as u32, column).load()))
@@ -77,23 +79,24 @@ fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
 
     // The first right-hand side travels along with the matrices.
     let mut v = load(0);
-    staging.fetch(args.a, args.order, tiny::lower);
-    let (l, factored) = tiny::factor::<T, MAX>(
-        triangle,
-        if index.is_some() { n } else { 0 },
-        index.map_or(T::ZERO, |index| args.shift.get(index)),
-    );
+    let (slot, [down, right]) = staging.fetch_lower(args.a, args.order);
+    let Some(index) = index else { return };
+    let at = |row: u32, column: u32| slot.at(row * down + column * right);
+    let (l, factored) = tiny::factor::<T, MAX>(at, |_, _| (), n, args.shift.get(index));
 
     let (mut b_is_finite, mut x_is_finite) = (true, true);
     for column in 0..columns {
         b_is_finite &= all_finite(v);
         substitute(&l, &mut v);
         x_is_finite &= all_finite(v);
-        staging.store_vectors(v, args.x, column, args.column_order);
+        for i in 0..MAX {
+            if (i as u32) < n {
+                args.x.get(index).at(i as u32, column).store(v[i]);
+            }
+        }
         v = load(column + 1);
     }
 
-    let Some(index) = index else { return };
     let status = verdict(factored, b_is_finite, x_is_finite);
     args.status.at(index).store(status);
     if status != status::OK {

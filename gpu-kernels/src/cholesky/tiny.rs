@@ -62,32 +62,29 @@ const fn packed(row: u32, column: u32) -> u32 {
 
 /// The layout of a slot.
 #[inline(always)]
-pub(super) fn lower(row: u32, column: u32) -> Option<u32> {
+fn lower(row: u32, column: u32) -> Option<u32> {
     (column <= row).then_some(packed(row, column))
 }
 
-/// The slots for this warp's share of `count` matrices.
-#[inline(always)]
-pub(super) fn staging<T: Real>(n: u32, count: u32) -> Staging<T> {
-    Staging::new(packed(n, 0), count)
-}
-
 fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order }: Args<T>) {
-    let staging = staging(problem.n(), problem.count);
+    let staging = Staging::new(packed(problem.n(), 0), problem.count);
     staging.fetch(problem.a, input_order, lower);
     let mut status = status::OK;
     if let (Some(index), triangle) = staging.own() {
-        (_, status) = factor::<T, MAX>(triangle, problem.n(), problem.shift.get(index));
+        let at = |row: u32, column: u32| triangle.at(packed(row, column));
+        (_, status) =
+            factor::<T, MAX>(at, |at, entry| at.store(entry), problem.n(), problem.shift.get(index));
         problem.status.at(index).store(status);
     }
     staging.store(problem.l, output_order, lower, warp_vote_ballot(status != status::OK));
 }
 
-/// Factors a packed triangle in place, row by row. Returns the factor, with reciprocals on its diagonal
-/// and zeros past row n, and its status.
+/// Factors the triangle whose entries are `at` their rows and columns, row by row, and offers each entry of the
+/// factor to `keep`. Returns the factor, with reciprocals on its diagonal and zeros past row n, and its status.
 #[inline(always)]
 pub(super) fn factor<T: Real, const MAX: usize>(
-    triangle: Shared<T>,
+    at: impl Fn(u32, u32) -> Shared<T>,
+    keep: impl Fn(Shared<T>, T),
     n: u32,
     shift: T,
 ) -> ([[T; MAX]; MAX], i32) {
@@ -97,10 +94,10 @@ pub(super) fn factor<T: Real, const MAX: usize>(
         if i as u32 >= n {
             break;
         }
-        let row = triangle.at(packed(i as u32, 0));
+        let row = |j: usize| at(i as u32, j as u32);
         for j in 0..MAX {
             if j <= i {
-                l[i][j] = row.at(j as u32).load();
+                l[i][j] = row(j).load();
                 finite &= l[i][j].is_finite();
             }
         }
@@ -108,7 +105,7 @@ pub(super) fn factor<T: Real, const MAX: usize>(
             if j < i {
                 let scale = l[j][j];
                 l[i][j] *= scale;
-                row.at(j as u32).store(l[i][j]);
+                keep(row(j), l[i][j]);
                 for k in 0..MAX {
                     if j < k && k <= i {
                         l[i][k] = (-l[i][j]).mul_add(l[k][j], l[i][k]);
@@ -118,7 +115,7 @@ pub(super) fn factor<T: Real, const MAX: usize>(
         }
         let pivot = l[i][i] + shift;
         l[i][i] = pivot.inverse_sqrt();
-        row.at(i as u32).store(sqrt_from_inverse(pivot, l[i][i]));
+        keep(row(i), sqrt_from_inverse(pivot, l[i][i]));
         if status == status::OK && !l[i][i].is_finite() {
             status = i as i32 + 1;
         }

@@ -26,8 +26,8 @@ use simt::{Global, Real, Shared, keep_rolled, kernel};
 
 /// The most threads in a block, and so the most columns.
 pub const MAX_THREADS: u32 = 256;
-/// The rows that each kernel has registers for. f64 has all but the last.
-pub const HEIGHTS: [usize; 5] = [4, 16, 40, 72, 112];
+/// The rows that each kernel has registers for. Past the last, strips are as fast.
+pub const HEIGHTS: [usize; 3] = [16, 40, 72];
 
 /// The argument of the kernels.
 #[repr(C)]
@@ -42,22 +42,16 @@ pub struct Args<T> {
 kernel! {
     /// For each of the [`HEIGHTS`].
     pub const QR_SMALL_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
-    /// As above.
-    pub const QR_SMALL_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = MAX_THREADS;
-    /// As above.
-    pub const QR_SMALL_2_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// This bound leaves 168 registers.
-    pub const QR_SMALL_3_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[3] }>, max_threads = MAX_THREADS * 3 / 2, min_blocks = 1;
-    /// As above.
-    pub const QR_SMALL_4_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[4] }>, max_threads = MAX_THREADS, min_blocks = 1;
-    /// As above.
-    pub const QR_SMALL_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
-    /// As above.
-    pub const QR_SMALL_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// As above.
+    /// With 128 registers.
+    pub const QR_SMALL_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 2;
+    /// With 168.
+    pub const QR_SMALL_2_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[2] }>, max_threads = MAX_THREADS * 3 / 2, min_blocks = 1;
+    /// With 128.
+    pub const QR_SMALL_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = MAX_THREADS, min_blocks = 2;
+    /// With all.
+    pub const QR_SMALL_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// With all.
     pub const QR_SMALL_2_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 1;
-    /// As above.
-    pub const QR_SMALL_3_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[3] }>, max_threads = MAX_THREADS, min_blocks = 1;
 }
 
 /// The shared memory of a block: for each matrix, two copies of x and a reflector; then a status for each thread.

@@ -4,7 +4,7 @@
 //! there is no shared memory and no barrier.
 
 use super::reflector::{Scaling, Watch};
-use super::small::{HEIGHTS, for_rows, load_column};
+use super::small::{for_rows, load_column};
 use super::{Application, Product};
 use crate::tile::Bits;
 use core::array::from_fn;
@@ -14,9 +14,11 @@ use simt::{keep_rolled, kernel};
 
 /// The threads in a block. The grid has one for each column of each matrix.
 pub const THREADS: u32 = 128;
+/// The rows that each kernel has registers for.
+pub const HEIGHTS: [usize; 3] = [4, 16, 40];
 
 kernel! {
-    /// For the first three [`HEIGHTS`].
+    /// For each of the [`HEIGHTS`].
     pub const QR_SMALL_APPLY_0_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
     /// As above.
     pub const QR_SMALL_APPLY_1_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[1] }>, max_threads = THREADS;

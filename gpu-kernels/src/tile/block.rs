@@ -52,6 +52,13 @@ impl<T: Real> Block<T> {
         finite
     }
 
+    /// Has a warp make the block a multiple of the identity. Each lane writes only its own row.
+    #[inline(always)]
+    pub fn set_diagonal(self, value: T) {
+        self.at(lane_id(), 0).store_array([T::ZERO; BLOCK as usize]);
+        self.at(lane_id(), lane_id()).store(value);
+    }
+
     /// Has a warp start copying a window in. What lies outside the matrix becomes zero.
     /// `copy::wait_all` and a barrier must follow.
     #[inline(always)]

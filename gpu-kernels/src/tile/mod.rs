@@ -29,7 +29,7 @@ pub use bits::Bits;
 pub use block::{BLOCK, Block, TILE, TILE_THREADS, Tile};
 pub use columns::{Columns, PANEL};
 pub use factor::{factor, sqrt_from_inverse};
-pub use fragment::{Fragment, Projection};
+pub use fragment::{Fragment, Half, Projection, Weights};
 pub use packed::Element;
 pub use pipeline::Pipeline;
 pub use scales::{SCALED_BOUND, Scales};

@@ -4,7 +4,7 @@
 //! memory sorts the elements into a slot for each lane. Slots are an odd number of elements apart, so the
 //! lanes hit different banks.
 
-use super::{Place, Walk};
+use super::{Walk, share};
 use crate::Matrices;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
@@ -59,6 +59,32 @@ impl<T: Real> Staging<T> {
         sync_warp();
     }
 
+    /// [`fetch`](Self::fetch), for square matrices that are only read. Returns this lane's slot, and the steps
+    /// from one of its rows and columns to the next. The slots must have room for whole matrices.
+    ///
+    /// A dense batch is copied as it lies, 16 bytes at a time, unless lanes would then crowd into a few banks.
+    #[inline(always)]
+    pub fn fetch_lower(self, matrices: Matrices<T>, order: Walk) -> (Shared<T>, [u32; 2]) {
+        let (own, n) = (matrices.get(self.first), matrices.first.rows);
+        let steps = if own.is_row_major() { [n, 1] } else { [1, n] };
+        let is_dense = (own.row_stride, own.column_stride, matrices.batch_stride)
+            == (steps[0].into(), steps[1].into(), (n * n).into());
+        if !is_dense || !own.start.address().is_multiple_of(16) || n.is_multiple_of(4) {
+            self.fetch(matrices, order, |row, column| {
+                (column <= row).then_some(row * steps[0] + column * steps[1])
+            });
+            return (self.own().1, steps);
+        }
+        let bytes = self.count * n * n * size_of::<T>() as u32;
+        share(lane_id(), WARP_SIZE, bytes.div_ceil(16), |vector| {
+            let (to, from) = (self.slots.cast::<T::Vector>().at(vector), own.start.cast().at(vector));
+            copy::start_prefix(to, from, (bytes - 16 * vector).min(16));
+        });
+        copy::wait_all();
+        sync_warp();
+        (self.slots.at(lane_id() * n * n), steps)
+    }
+
     /// Writes the matrices out, after a warp barrier. Elements with no place are zero, and matrices whose
     /// bits are set in `failed` are NaN.
     #[inline(always)]
@@ -74,25 +100,6 @@ impl<T: Real> Staging<T> {
             let value = staged.map_or(T::ZERO, Shared::load);
             global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
         });
-    }
-
-    /// Writes a vector from each lane to a column of its matrix in `x`, by way of the slots.
-    #[inline(always)]
-    pub fn store_vectors<const MAX: usize>(self, vector: [T; MAX], x: Matrices<T>, column: u32, order: Walk) {
-        for i in 0..MAX {
-            if (i as u32) < x.first.rows {
-                self.own().1.at(i as u32).store(vector[i]);
-            }
-        }
-        sync_warp();
-        for pass in 0..x.first.rows {
-            let place = Place { column, ..order.place(pass * WARP_SIZE + lane_id()) };
-            if place.matrix < self.count {
-                let value = self.slots.at(place.matrix * self.stride + place.row).load();
-                place.of(x.skip(self.first.into())).store(value);
-            }
-        }
-        sync_warp();
     }
 
     /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its

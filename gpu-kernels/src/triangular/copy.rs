@@ -82,8 +82,7 @@ fn copy_blocks<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>
         (from.get(pick(picks[0])), to.get(pick(picks[1])), Block::<T>::new(Shared::base(), warp));
 
     if form == Form::Identity {
-        block.at(lane_id(), 0).store_array([T::ZERO; BLOCK as usize]);
-        block.at(lane_id(), lane_id()).store(if i == j { T::ONE } else { T::ZERO });
+        block.set_diagonal(if i == j { T::ONE } else { T::ZERO });
     } else {
         block.fetch(Window::new(from, i, j, 0));
         copy::wait_all();

@@ -9,7 +9,7 @@ use crate::scalar::Kernels;
 use crate::workspace::{Carver, Chunks};
 use crate::{Result, Stream};
 use gpu_kernels::qr::strips::{Triangles, apply, triangles};
-use gpu_kernels::qr::{Application, Factored, Product, small, small_apply};
+use gpu_kernels::qr::{Application, Factored, Product, small_apply};
 use gpu_kernels::tile::BLOCK;
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
@@ -35,7 +35,7 @@ impl<T: Kernels> Multiplier<T> {
     pub fn new(qr: Qr<'_>, factor: Shape, (count, columns): (usize, u32), product: Product) -> Result<Self> {
         let (ctx, device, m) = (qr.ctx, qr.ctx.device().properties(), factor.m);
         let (panels, strips) = (factor.reflectors().div_ceil(BLOCK), columns.div_ceil(BLOCK));
-        let class = small::HEIGHTS.partition_point(|&height| height < m as usize);
+        let class = small_apply::HEIGHTS.partition_point(|&height| height < m as usize);
         let launches = match (qr.tier, T::QR_SMALL_APPLY.get(class)) {
             (None | Some(QrTier::Tiny | QrTier::Small { .. }), Some(&kernel)) => {
                 Launches::Small(Function::own(ctx, kernel)?)
@@ -43,7 +43,7 @@ impl<T: Kernels> Multiplier<T> {
             (forced, _) => {
                 let crew = match forced {
                     Some(QrTier::Strips { crew, .. }) => crew,
-                    _ => Crew::choose::<T>(T::QR_APPLY, count.saturating_mul(strips as usize), m, device),
+                    _ => Crew::choose::<T>(T::QR_APPLY, count.saturating_mul(strips as usize), 1, m, device),
                 };
                 let streamed = Crew { slots: 0, ..crew };
                 let panel_count = factor.count.saturating_mul(panels as usize);

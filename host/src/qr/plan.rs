@@ -41,19 +41,34 @@ pub struct Crew {
 }
 
 impl Crew {
-    /// The built-in choice among kernels with these slots, when `tasks` strips of this height can run at once.
+    /// The built-in choice among kernels with these slots, for `count` matrices of this height that each
+    /// have work for `busy` teams at once.
     pub(super) fn choose<T: Kernels>(
         kernels: &[(u32, impl Sized)],
-        tasks: usize,
+        count: usize,
+        busy: u32,
         rows: u32,
         device: &Properties,
     ) -> Self {
-        let fills_device = tasks > device.multiprocessors as usize / 2;
-        let needed = rows.div_ceil(BLOCK).div_ceil(if fills_device { 1 } else { MAX_WARPS }).max(1);
-        let slots = || kernels.iter().map(|&(slots, _)| slots);
-        let crew =
-            Self::widest::<T>(slots().find(|&slots| slots >= needed).or(slots().max()).unwrap_or(0), device);
-        if crew.fits::<T>(tasks, rows, device) { crew } else { Self::widest::<T>(0, device) }
+        let crews = kernels
+            .iter()
+            .filter(|(slots, _)| *slots > 0)
+            .map(|&(slots, _)| Self::widest::<T>(slots, device));
+        let crews: Vec<_> = crews.filter(|crew| crew.fits::<T>(count, rows, device)).collect();
+        let size = |crew: &Self| crew.size(count, rows, device);
+        let mut alone = crews.iter().filter(|crew| crew.slots < 4 && size(crew).1 == 1);
+
+        let best = if count >= device.multiprocessors as usize {
+            // A step takes about as long as three slots more would, and other blocks fill that time.
+            let cost =
+                |crew: &&Self| 60 * (3 + crew.slots) / crew.residency::<T>(size(crew).0, device).min(4);
+            alone.min_by_key(cost)
+        } else {
+            // A second block doubles the time of a step, after which more cost little while there is room.
+            let has_room = |crew: &&Self| count * (busy * size(crew).1) as usize <= resident(device) as usize;
+            alone.next().or(crews.iter().find(has_room))
+        };
+        best.or(crews.last()).copied().unwrap_or(Self::widest::<T>(0, device))
     }
 
     /// The warps in a block and the blocks in a team, for `count` matrices with this many rows.
@@ -113,7 +128,7 @@ impl Shape {
 
     /// The built-in choice.
     pub fn choose<T: Kernels>(self, device: &Properties) -> QrTier {
-        let small = QrTier::Small { threads: small::MAX_THREADS };
+        let small = QrTier::Small { threads: 128 };
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
@@ -127,8 +142,13 @@ impl Shape {
     /// The built-in choice among the strip kernels.
     pub fn choose_strips<T: Kernels>(self, device: &Properties) -> QrTier {
         let kernels = if self.is_reduced() { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
-        let crew = Crew::choose::<T>(kernels, self.count, self.m, device);
-        QrTier::Strips { crew, group: u32::MAX, lead: 0 }
+        // The strips behind the one that is being factored must keep up with it.
+        let busy = (self.n.div_ceil(BLOCK) / 16).max(2);
+        let crew = Crew::choose::<T>(kernels, self.count, busy, self.m, device);
+        // A few rows too many for one block are got out of the way first.
+        let spare = self.m.div_ceil(BLOCK).saturating_sub(crew.slots * crew.warps);
+        let pays = crew.slots >= 2 && spare <= crew.slots && 8 * spare * BLOCK <= self.reflectors();
+        QrTier::Strips { crew, group: u32::MAX, lead: if pays { spare } else { 0 } }
     }
 
     /// The built-in choice, and its rivals.
@@ -144,14 +164,10 @@ impl Shape {
             let crew = Crew::widest::<T>(slots, device);
             let (warps, team) = crew.size(self.count, self.m, device);
             let at_once = (device.multiprocessors * crew.residency::<T>(warps, device) / team).max(1);
-            let groups = [u32::MAX, at_once, at_once.div_ceil(2), at_once.div_ceil(4)];
-            let groups = groups.map(|group| if group as usize >= self.count { u32::MAX } else { group });
-            tiers.extend(groups.map(|group| QrTier::Strips { crew, group, lead: 0 }));
+            let group = if (at_once as usize) < self.count { at_once.div_ceil(2) } else { u32::MAX };
+            tiers.extend([u32::MAX, group].map(|group| QrTier::Strips { crew, group, lead: 0 }));
             let spare = self.m.div_ceil(BLOCK) - (1 << self.m.div_ceil(BLOCK).ilog2());
             tiers.push(QrTier::Strips { crew, group: u32::MAX, lead: spare });
-            if team > 1 || warps > 4 && self.count <= 8 {
-                tiers.push(QrTier::Strips { crew: Crew { slots, warps: 4 }, group: u32::MAX, lead: 0 });
-            }
         }
         let mut distinct = Vec::new();
         for tier in tiers {
@@ -171,7 +187,7 @@ impl Shape {
                     && tiny::shared_bytes::<T>(self.m, self.n) <= 64 << 10
             }
             QrTier::Small { threads } => {
-                (1..=small::HEIGHTS[T::QR_SMALL.len() - 1]).contains(&(self.m as usize))
+                (1..=small::HEIGHTS[2]).contains(&(self.m as usize))
                     && (1..=small::MAX_THREADS).contains(&self.n)
                     && threads <= small::MAX_THREADS
             }

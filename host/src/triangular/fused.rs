@@ -5,7 +5,7 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Chunks;
 use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, Triangle, View};
-use gpu_kernels::cholesky::fused::{Args, LARGE_F32, LARGE_F64};
+use gpu_kernels::cholesky::fused::{Args, LARGE_F32, LARGE_F64, shared_bytes};
 use gpu_kernels::cholesky::{tiny, warp};
 use gpu_kernels::tile::{BLOCK, Walk};
 use simt::warp::WARP_SIZE;
@@ -29,9 +29,8 @@ impl<T: Scalar> Fused<T> {
         );
         require!(u32::try_from(columns).is_ok(), "{columns} right-hand sides are too many for one matrix");
         let thread_limit = if T::Device::IS_F64 { LARGE_F64 } else { LARGE_F32 };
-        let by_thread = |kernel| {
-            (kernel, tiny::WARPS * WARP_SIZE, tiny::WARPS, tiny::shared_bytes::<T::Device>(n as u32))
-        };
+        let by_thread =
+            |kernel| (kernel, tiny::WARPS * WARP_SIZE, tiny::WARPS, shared_bytes::<T::Device>(n as u32));
         let (kernel, per_block, warps, shared_bytes) = if n <= tiny::SMALL {
             by_thread(T::Device::FUSED_SMALL)
         } else if n <= thread_limit && count > 64 * ctx.device().properties().multiprocessors as usize {
@@ -74,7 +73,6 @@ impl<T: Scalar> Fused<T> {
                 x,
                 status: status.start.offset(first),
                 order: Walk::over(a, count),
-                column_order: Walk::over(x.part(0..x.first.rows, 0..1), count),
                 count,
             };
             // SAFETY: the views and spans vouch for their memory, and hold this chunk.

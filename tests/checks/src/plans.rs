@@ -127,8 +127,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     let mut cases = vec![
         case("tiny_4", QrTier::Tiny, &[(1, 1), (1, 5), (4, 1), (2, 20), (3, 3), (4, 3)]),
         case("tiny_12", QrTier::Tiny, &[(5, 5), (8, 12), (9, 9), (12, 2), (10, 7)]),
-        case("small_4", small(256), &[(1, 1), (1, 5), (4, 1), (3, 3), (2, 256), (4, 3)]),
-        case("small_16", small(64), &[(5, 5), (16, 16), (9, 70), (13, 10)]),
+        case("small_16", small(64), &[(1, 1), (1, 5), (4, 1), (2, 256), (5, 5), (16, 16), (9, 70), (13, 10)]),
         case("small_40", small(128), &[(17, 17), (32, 32), (40, 41), (33, 1), (37, 33)]),
         case("small_72", small(256), &[(41, 41), (72, 72), (65, 34)]),
         case(
@@ -143,7 +142,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         case("streamed", strips(0, 2, u32::MAX, 0), &[(20, 40), (64, 64), (270, 37)]),
     ];
     if size_of::<T>() == 4 {
-        cases.push(case("small_112", small(256), &[(73, 73), (112, 112), (90, 35)]));
+        cases.push(case("strips_3", strips(3, 2, u32::MAX, 0), &[(96, 48), (97, 49), (190, 40)]));
         cases.push(case(
             "strips_4",
             strips(4, 2, u32::MAX, 0),

@@ -1,12 +1,11 @@
 //! Multiplies by Q or Qᵀ: each task takes one strip of the product through all the panels.
 
 use super::reflect::Panel;
-use super::strip::{Strip, for_own_columns};
+use super::strip::Strip;
 use super::team::Team;
 use super::{LEAN_THREADS, MAX_THREADS, Schedule, Triangles};
 use crate::qr::{Application, Product};
-use crate::tile::{BLOCK, Element, Fragment};
-use core::hint::select_unpredictable;
+use crate::tile::{BLOCK, Block, Element, Window};
 use simt::kernel;
 
 /// The argument of the kernels.
@@ -24,6 +23,8 @@ pub struct Args<T> {
 kernel! {
     /// With one slot.
     pub const QR_APPLY_1_F32: Kernel<Args<f32>> = apply::<f32, 1, false>, max_threads = LEAN_THREADS, min_blocks = 1;
+    /// With two.
+    pub const QR_APPLY_2_F32: Kernel<Args<f32>> = apply::<f32, 2, false>, max_threads = MAX_THREADS, min_blocks = 1;
     /// With four.
     pub const QR_APPLY_4_F32: Kernel<Args<f32>> = apply::<f32, 4, false>, max_threads = MAX_THREADS, min_blocks = 1;
     /// For any number of rows.
@@ -44,11 +45,9 @@ fn apply<T: Element, const SLOTS: usize, const STREAMED: bool>(
     while let Some((matrix, task)) = team.next_task::<T>() {
         // Of Q itself the last strips take longest, so they start first.
         let own = schedule.strips - 1 - task;
-        let input = |index| match product {
-            Product::Identity => Fragment::<T>::ZERO.map(|row, q, zero| {
-                select_unpredictable((index == own) & (row == Fragment::<T>::own_column(q)), T::ONE, zero)
-            }),
-            _ => Fragment::load(b.get(matrix).strip(own * BLOCK, BLOCK), index),
+        let input = |block: Block<T>, index| match product {
+            Product::Identity => block.set_diagonal(if index == own { T::ONE } else { T::ZERO }),
+            _ => block.fetch(Window::new(b.get(matrix), index, own, 0)),
         };
         let home = x.get(matrix).strip(own * BLOCK, BLOCK);
         let (mut strip, back) = Strip::<T, SLOTS, STREAMED>::new(&mut team, home, input);
@@ -63,9 +62,6 @@ fn apply<T: Element, const SLOTS: usize, const STREAMED: bool>(
             strip.reflect::<true>(&mut team, panel, triangles.get(matrix, index), transposed);
         }
 
-        let back = for_own_columns(back);
-        let status =
-            strip.store(|_, fragment, watch| fragment.map(|_, q, entry| watch.scale(entry, back[q])));
-        failures.record(matrix, status);
+        failures.record(matrix, strip.store(|_, entry| (entry, back)));
     }
 }

@@ -1,12 +1,12 @@
 //! The factorization: each task turns one strip of the input into its part of the result.
 
 use super::reflect::Panel;
-use super::strip::{Strip, for_own_columns};
+use super::strip::Strip;
 use super::team::Team;
 use super::triangles::store_triangle;
-use super::{LEAN_THREADS, MAX_THREADS, Schedule, Triangles};
+use super::{LEAN_THREADS, MAX_THREADS, Schedule, Triangles, memory};
 use crate::qr::Factored;
-use crate::tile::{BLOCK, Element, Fragment};
+use crate::tile::{BLOCK, Block, Element, Window};
 use crate::{Failures, Matrices};
 use core::hint::select_unpredictable;
 use simt::flag::ReadyFlag;
@@ -37,6 +37,8 @@ kernel! {
     pub const QR_STRIPS_1_F32: Kernel<Args<f32>> = qr::<f32, 1, false, true>, max_threads = LEAN_THREADS, min_blocks = 1;
     /// With two, 8 do.
     pub const QR_STRIPS_2_F32: Kernel<Args<f32>> = qr::<f32, 2, false, true>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// Three fill the gaps between powers of two.
+    pub const QR_STRIPS_3_F32: Kernel<Args<f32>> = qr::<f32, 3, false, true>, max_threads = MAX_THREADS, min_blocks = 1;
     /// Four take half of all registers.
     pub const QR_STRIPS_4_F32: Kernel<Args<f32>> = qr::<f32, 4, false, true>, max_threads = MAX_THREADS, min_blocks = 1;
     /// With four slots, and one product in the place of three.
@@ -56,7 +58,7 @@ fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool
     let (mut team, panels) = (Team::new(schedule), factored.reflectors().div_ceil(BLOCK));
     while let Some((matrix, own)) = team.next_task::<T>() {
         let (raw, first) = (factored.raw.get(matrix), own * BLOCK);
-        let input = |index| Fragment::load(a.get(matrix).strip(first, BLOCK), index);
+        let input = |block: Block<T>, index| block.fetch(Window::new(a.get(matrix), index, own, 0));
         let (mut strip, back) = Strip::<T, SLOTS, STREAMED>::new(&mut team, raw.strip(first, BLOCK), input);
 
         let mut known = 0;
@@ -69,17 +71,14 @@ fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool
 
         let steps = factored.reflectors().saturating_sub(first).min(BLOCK);
         let finished = strip.factor(&mut team, own, steps);
-        let (of_r, of_v) = (for_own_columns(back), for_own_columns(finished.scale));
-        let status = strip.store(|index, mut fragment, watch| {
-            let column = Fragment::<T>::own_column;
-            if index == own {
-                let taken = |row: u32, q: usize| finished.rows.at(row, column(q)).load();
-                fragment = fragment.map(|row, q, entry| if row < steps { taken(row, q) } else { entry });
-            }
-            fragment.map(|row, q, entry| {
-                let in_v = (column(q) < steps) & (index * BLOCK + row > first + column(q));
-                watch.scale(entry, select_unpredictable(in_v, of_v[q], of_r[q]))
-            })
+        let status = strip.store(|row, entry| {
+            let entry = if row.wrapping_sub(first) < steps {
+                finished.rows.at(row - first, lane_id()).load()
+            } else {
+                entry
+            };
+            let in_v = (lane_id() < steps) & (row > first + lane_id());
+            (entry, select_unpredictable(in_v, finished.scale, back))
         });
         failures.record(matrix, status);
 
@@ -89,7 +88,13 @@ fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool
         }
         if steps > 0 && own + 1 < schedule.strips {
             if rank == ranks - 1 {
-                store_triangle(finished.gram, finished.tau, steps, finished.rows, triangles.get(matrix, own));
+                store_triangle(
+                    memory::total(),
+                    finished.tau,
+                    steps,
+                    finished.rows,
+                    triangles.get(matrix, own),
+                );
             }
             sync_threads(); // The block's part of V and T is written.
             if thread_idx_x() == 0 {

@@ -2,6 +2,8 @@
 
 use super::MAX_WARPS;
 use crate::tile::{BLOCK, Block};
+use simt::thread::block_dim_x;
+use simt::warp::WARP_SIZE;
 use simt::{Real, Shared};
 
 /// A row for each warp's part of a sum, and one that a single warp shares.
@@ -47,8 +49,8 @@ pub(super) fn partial<T: Real>(warp: u32) -> Block<T> {
     block(2 + warp)
 }
 
-/// The rows of V that go with one of a warp's fragments.
+/// Where one of a warp's fragments comes in and goes out, and in between, the rows of V that go with it.
 #[inline(always)]
-pub(super) fn staged<T: Real>(warp: u32, warps: u32, slot: u32) -> Block<T> {
-    block(2 + (1 + slot) * warps + warp)
+pub(super) fn staged<T: Real>(warp: u32, slot: u32) -> Block<T> {
+    block(2 + (1 + slot) * (block_dim_x() / WARP_SIZE) + warp)
 }

@@ -12,12 +12,12 @@
 //! A finished column stays as x. Its scale, which makes it v, is applied when the strip is stored.
 
 use super::memory;
-use super::strip::{Access, Strip, for_own_columns};
+use super::strip::{Access, Strip};
 use super::team::Team;
 use crate::qr::reflector::Reflector;
-use crate::tile::{Block, Element};
+use crate::tile::{Block, Element, Fragment};
 use core::hint::select_unpredictable;
-use simt::warp::{lane_id, sync_warp};
+use simt::warp::lane_id;
 use simt::{Real, keep_rolled};
 
 /// What a warp has of a factored strip, beside the fragments. Lane c holds the numbers of column c.
@@ -27,18 +27,16 @@ pub(super) struct Finished<T> {
     pub scale: T,
     /// The rows that were taken out, as they end up.
     pub rows: Block<T>,
-    /// `VᵀV`, below its diagonal.
-    pub gram: Block<T>,
 }
 
 impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREAMED> {
-    /// Makes `steps` reflectors from the strip, whose diagonal block is fragment `diagonal`.
+    /// Makes `steps` reflectors from the strip, whose diagonal block is fragment `diagonal`. The
+    /// block's last warp leaves `VᵀV` below the diagonal of [`memory::total`].
     #[inline(always)]
     pub fn factor(&mut self, team: &mut Team, diagonal: u32, steps: u32) -> Finished<T> {
         let (lane, sharer) = (lane_id(), diagonal % team.size());
-        let (rows, gram) = (memory::partial(team.warp), memory::staged(team.warp, team.warps(), 0));
-        let mut finished = Finished { tau: T::ZERO, scale: T::ZERO, rows, gram };
-        sync_warp(); // The last panel has been used.
+        let (rows, is_last) = (memory::partial(team.warp), team.warp == team.warps() - 1);
+        let mut finished = Finished { tau: T::ZERO, scale: T::ZERO, rows };
 
         // A lane's qth column is in the qth eighth, so this loop is unrolled and the inner one is not.
         for q in 0..4 {
@@ -60,8 +58,10 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
                 let Reflector { beta, tau, scale } = Reflector::new(top.shuffle(j), dot.shuffle(j));
                 let along_v = scale.mul_add(dot, top);
                 let w = select_unpredictable(lane > j, tau * along_v, T::ZERO);
-                let multiples = for_own_columns(-w * scale);
-                gram.at(j, lane).store(finished.scale * along_v);
+                let multiples = Fragment::<T>::for_own_columns(-w * scale);
+                if is_last {
+                    memory::total().at(j, lane).store(finished.scale * along_v);
+                }
                 rows.at(j, lane).store(select_unpredictable(lane == j, beta, top - w));
                 (finished.tau, finished.scale) =
                     select_unpredictable(lane == j, (tau, scale), (finished.tau, finished.scale));
@@ -82,7 +82,6 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
                 });
             }
         }
-        sync_warp(); // Each lane is about to read what others recorded.
         finished
     }
 }

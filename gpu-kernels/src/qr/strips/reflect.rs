@@ -6,7 +6,7 @@ use super::memory;
 use super::strip::{Access, Strip};
 use super::team::Team;
 use crate::Matrix;
-use crate::tile::{BLOCK, Block, Element, Projection, Window};
+use crate::tile::{BLOCK, Block, Element, Projection, Weights, Window};
 use core::array::from_fn;
 use simt::warp::{lane_id, sync_warp};
 use simt::{Real, copy, keep_rolled, rolled};
@@ -56,61 +56,54 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
         t: Matrix<T>,
         transposed: bool,
     ) {
-        let (warp, warps) = (team.warp, team.warps());
-        let staged = |slot: u32| memory::staged::<T>(warp, warps, slot);
+        let (staged, halves) = (self.staging(), self.halves());
         sync_warp(); // The last panel has been used.
-        if warp == 0 {
+        if !STREAMED {
+            self.each_index(panel.index, |slot, rows| panel.fetch(staged(slot), rows));
+        }
+        if team.warp == team.warps() - 1 {
             memory::triangle().fetch(Window::new(t, 0, 0, 0));
         }
+        copy::wait_all();
         if !STREAMED {
-            for slot in 0..rolled(SLOTS as u32) {
-                keep_rolled();
-                if let Some(rows) = self.index(slot, panel.index) {
-                    panel.fetch(staged(slot), rows);
-                }
-                copy::commit();
-            }
+            self.each_index(panel.index, |slot, rows| panel.complete(staged(slot), rows));
         }
 
-        let mut projection = Projection::ZERO;
-        self.each(
-            panel.index,
-            Access::Read,
-            #[inline(always)]
-            |slot, rows, fragment| {
-                if STREAMED {
-                    panel.load(staged(0), rows);
-                } else {
-                    wait_for_all_but(SLOTS - 1 - slot);
-                    panel.complete(staged(slot as u32), rows);
-                }
-                fragment.project::<ACCURATE>(staged(slot as u32), &mut projection);
-            },
-        );
-        copy::wait_all();
-        team.sum_projections(projection, |first| multiply_by_t::<T>(first, transposed));
+        for half in 0..halves {
+            keep_rolled();
+            let mut projection = Projection::ZERO;
+            self.each_half(
+                panel.index,
+                half,
+                Access::Read,
+                #[inline(always)]
+                |slot, rows, columns| {
+                    if STREAMED {
+                        panel.load(staged(slot), rows);
+                    }
+                    projection.add::<ACCURATE>(columns, staged(slot));
+                },
+            );
+            projection.write(memory::partial(team.warp).corner(16 * half, 0));
+        }
+        team.sum_projections::<T>(16 * halves, |first| multiply_by_t::<T>(first, transposed));
 
-        self.each(
-            panel.index,
-            Access::Update,
-            #[inline(always)]
-            |slot, rows, fragment| {
-                if STREAMED {
-                    panel.load(staged(0), rows);
-                }
-                fragment.subtract_product::<ACCURATE>(staged(slot as u32), memory::total());
-            },
-        );
-    }
-}
-
-#[inline(always)]
-fn wait_for_all_but(groups: usize) {
-    match groups {
-        0 => copy::wait::<0>(),
-        1 => copy::wait::<1>(),
-        2 => copy::wait::<2>(),
-        _ => copy::wait::<3>(),
+        for half in 0..halves {
+            keep_rolled();
+            let weights = Weights::read(memory::total().corner(16 * half, 0));
+            self.each_half(
+                panel.index,
+                half,
+                Access::Update,
+                #[inline(always)]
+                |slot, rows, columns| {
+                    if STREAMED {
+                        panel.load(staged(slot), rows);
+                    }
+                    columns.subtract_product::<ACCURATE>(staged(slot), &weights);
+                },
+            );
+        }
     }
 }
 

@@ -3,12 +3,18 @@
 //! Dealing them in turn keeps all warps busy as the rows at the top are finished. A warp keeps its
 //! fragments in `SLOTS` slots of registers. A strip that is too tall for all the registers of the GPU is
 //! `STREAMED` instead: it lives in the output, and passes through one slot each time that it is needed.
+//!
+//! Registers have no addresses, so a loop over the slots has to be unrolled. To keep the kernels within the
+//! instruction cache, the way in and out is a loop over shared memory, and the products one over halves.
 
+use super::memory;
 use super::team::Team;
 use crate::Matrix;
 use crate::qr::reflector::{Scaling, Watch};
-use crate::tile::{BLOCK, Element, Fragment};
+use crate::tile::{BLOCK, Block, Element, Fragment, Half, Window};
 use core::array::from_fn;
+use simt::warp::{lane_id, sync_warp};
+use simt::{copy, keep_rolled, rolled};
 
 /// What a pass does to the fragments.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,74 +31,168 @@ pub(super) struct Strip<T, const SLOTS: usize, const STREAMED: bool> {
     home: Matrix<T>,
     rank: u32,
     ranks: u32,
+    warp: u32,
 }
 
 impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREAMED> {
-    /// The strip whose `index`th fragment is `source(index)`, with its columns scaled. Lane c gets what
-    /// scales column c back.
+    /// The strip whose `index`th 32 rows `fetch(block, index)` starts to bring in, with its columns scaled.
+    /// Lane c gets what scales column c back.
     #[inline(always)]
-    pub fn new(team: &mut Team, home: Matrix<T>, source: impl Fn(u32) -> Fragment<T>) -> (Self, T) {
+    pub fn new(team: &mut Team, home: Matrix<T>, fetch: impl Fn(Block<T>, u32)) -> (Self, T) {
         let (rank, ranks) = team.rank();
-        let mut strip = Self { slots: [Fragment::ZERO; SLOTS], home, rank, ranks };
-        strip.each(0, Access::Write, |_, index, fragment| *fragment = source(index));
-
-        let mut largest = [T::ZERO; 4];
-        strip.each(0, Access::Read, |_, _, fragment| {
+        let mut strip = Self { slots: [Fragment::ZERO; SLOTS], home, rank, ranks, warp: team.warp };
+        let (staged, mut largest) = (strip.staging(), [T::ZERO; 4]);
+        if !STREAMED {
+            strip.each_index(0, |slot, index| fetch(staged(slot), index));
+        }
+        strip.each(0, Access::Write, |slot, index, fragment| {
+            if STREAMED {
+                sync_warp(); // The rows before these have been read.
+                fetch(staged(0), index);
+            }
+            copy::wait_all();
+            sync_warp();
+            *fragment = Fragment::read(staged(slot as u32));
             for i in 0..32 {
                 largest[i % 4] = largest[i % 4].larger(fragment.0[i % 4][i / 4].magnitude());
             }
         });
+
         let scaling = Scaling::new(team.combine_columns(largest, None, T::larger).0);
-        let forth = for_own_columns(scaling.forth);
+        let forth = Fragment::<T>::for_own_columns(scaling.forth);
         strip.each(0, Access::Update, |_, _, fragment| {
-            *fragment = fragment.map(|_, q, entry| entry * forth[q])
+            fragment.0 = from_fn(|q| fragment.0[q].map(|x| x * forth[q]))
         });
         (strip, scaling.back)
     }
 
-    /// The index of the fragment in a slot, if there is one and it is `first` or later.
+    /// This warp's block of shared memory for each slot.
     #[inline(always)]
-    pub fn index(&self, slot: u32, first: u32) -> Option<u32> {
-        let index = self.rank + slot * self.ranks;
-        (first..self.home.rows.div_ceil(BLOCK)).contains(&index).then_some(index)
+    pub fn staging(&self) -> impl Fn(u32) -> Block<T> + Copy + use<T, SLOTS, STREAMED> {
+        let warp = self.warp;
+        move |slot| memory::staged(warp, if STREAMED { 0 } else { slot })
     }
 
-    /// Calls `work(slot, index, fragment)` on this warp's fragments from index `first` on.
+    /// The halves that have any columns.
+    #[inline(always)]
+    pub fn halves(&self) -> u32 {
+        self.home.columns.div_ceil(BLOCK / 2)
+    }
+
+    /// Calls `work(slot, index)` in a loop, for this warp's fragments from index `first` on.
+    #[inline(always)]
+    pub fn each_index(&self, first: u32, mut work: impl FnMut(u32, u32)) {
+        let mut slot = if STREAMED { first.saturating_sub(self.rank) / self.ranks.max(1) } else { 0 };
+        while self.rank + slot * self.ranks < self.home.rows.div_ceil(BLOCK) {
+            keep_rolled();
+            if self.rank + slot * self.ranks >= first {
+                work(slot, self.rank + slot * self.ranks);
+            }
+            slot += 1;
+        }
+    }
+
+    /// Calls `work(slot, index, fragment)` on the same fragments, unrolled.
     #[inline(always)]
     pub fn each(&mut self, first: u32, access: Access, mut work: impl FnMut(usize, u32, &mut Fragment<T>)) {
-        if !STREAMED {
-            for slot in 0..SLOTS {
-                if let Some(index) = self.index(slot as u32, first) {
-                    work(slot, index, &mut self.slots[slot]);
-                }
-            }
-            return;
+        if STREAMED {
+            return self
+                .each_index(first, |_, index| streamed(self.home, index, access, |own| work(0, index, own)));
         }
-        let mut index = self.rank + first.saturating_sub(self.rank).div_ceil(self.ranks.max(1)) * self.ranks;
-        while index < self.home.rows.div_ceil(BLOCK) {
-            let mut fragment =
-                if access == Access::Write { Fragment::ZERO } else { Fragment::load(self.home, index) };
-            work(0, index, &mut fragment);
-            if access != Access::Read {
-                fragment.store(self.home, index);
+        for slot in 0..SLOTS {
+            let index = self.rank + slot as u32 * self.ranks;
+            if (first..self.home.rows.div_ceil(BLOCK)).contains(&index) {
+                work(slot, index, &mut self.slots[slot]);
             }
-            index += self.ranks;
         }
     }
 
-    /// Writes `finish(index, fragment, watch)` to the output for each fragment, and returns a status.
+    /// Calls `work(slot, index, columns)` on one half of each of the same fragments. The caller takes the
+    /// [`halves`](Self::halves) in order: they trade registers after each, so that one loop can serve both.
     #[inline(always)]
-    pub fn store(mut self, finish: impl Fn(u32, Fragment<T>, &mut Watch<T>) -> Fragment<T>) -> i32 {
-        let (home, mut watch) = (self.home, Watch::NEW);
-        self.each(0, Access::Read, |_, index, fragment| {
-            finish(index, *fragment, &mut watch).store(home, index)
-        });
+    pub fn each_half(
+        &mut self,
+        first: u32,
+        half: u32,
+        access: Access,
+        mut work: impl FnMut(u32, u32, &mut Half<T>),
+    ) {
+        if STREAMED {
+            let home = self.home.strip(16 * half, 16);
+            return self.each_index(
+                first,
+                #[inline(always)]
+                |slot, index| {
+                    streamed(
+                        home,
+                        index,
+                        access,
+                        #[inline(always)]
+                        |own| work(slot, index, own),
+                    );
+                },
+            );
+        }
+        let trades = self.halves() > 1;
+        self.each(
+            first,
+            access,
+            #[inline(always)]
+            |slot, index, Fragment([a, b, c, d])| {
+                let mut own = Fragment([*a, *b]);
+                work(slot as u32, index, &mut own);
+                [*a, *b] = own.0;
+                if trades {
+                    (*a, *b, *c, *d) = (*c, *d, *a, *b);
+                }
+            },
+        );
+    }
+
+    /// Writes the strip to the output, and returns a status. Lane c does column c: `finish(row, entry)` gives
+    /// what belongs in the place of an entry, and the factor that scales it.
+    #[inline(always)]
+    pub fn store(mut self, finish: impl Fn(u32, T) -> (T, T)) -> i32 {
+        let (staged, home, mut watch) = (self.staging(), self.home, Watch::NEW);
+        sync_warp(); // The last panel has been used.
+        if !STREAMED {
+            self.each(0, Access::Read, |slot, _, fragment| fragment.write(staged(slot as u32)));
+        }
+        self.each_index(
+            0,
+            #[inline(always)]
+            |slot, index| {
+                let block = staged(slot);
+                if STREAMED {
+                    sync_warp(); // The rows before these have gone.
+                    Fragment::<T>::load(home, index).write(block);
+                }
+                sync_warp();
+                for run in 0..rolled(BLOCK / 8) {
+                    keep_rolled();
+                    let place = |i: usize| block.corner(8 * run, lane_id()).at(i as u32, 0);
+                    let finished: [_; 8] =
+                        from_fn(|i| finish(index * BLOCK + 8 * run + i as u32, place(i).load()));
+                    (0..8).for_each(|i| place(i).store(watch.scale(finished[i].0, finished[i].1)));
+                }
+                sync_warp();
+                block.store(Window::new(home, index, 0, 0));
+            },
+        );
         watch.status()
     }
 }
 
-/// From a value for column c in lane c, those for the four columns that this lane has of a fragment.
 #[inline(always)]
-pub(super) fn for_own_columns<T: Element>(value: T) -> [T; 4] {
-    from_fn(|q| value.shuffle(Fragment::<T>::own_column(q)))
+fn streamed<T: Element, const Q: usize>(
+    home: Matrix<T>,
+    index: u32,
+    access: Access,
+    work: impl FnOnce(&mut Fragment<T, Q>),
+) {
+    let mut fragment = if access == Access::Write { Fragment::ZERO } else { Fragment::load(home, index) };
+    work(&mut fragment);
+    if access != Access::Read {
+        fragment.store(home, index);
+    }
 }

@@ -5,7 +5,7 @@
 
 use super::mail::Mail;
 use super::memory;
-use crate::tile::{BLOCK, Bits, Projection, Terms, share};
+use crate::tile::{BLOCK, Bits, share};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
@@ -155,11 +155,10 @@ impl Team {
         combine(four(0), four(4))
     }
 
-    /// Sums all warps' projections into [`memory::total`]. Each warp makes some runs of four rows, and
-    /// calls `finish` with the first row of each. A barrier stands at either end.
+    /// Sums the first `rows` of all warps' [`memory::partial`] into [`memory::total`]. Each warp makes some runs
+    /// of four rows, and calls `finish` with the first row of each. A barrier stands at either end.
     #[inline(always)]
-    pub fn sum_projections<T: Bits + Terms>(&mut self, own: Projection<T>, finish: impl Fn(u32)) {
-        own.store(memory::partial(self.warp));
+    pub fn sum_projections<T: Bits>(&mut self, rows: u32, finish: impl Fn(u32)) {
         sync_threads();
         let (warp, warps, size) = (self.warp, self.warps(), self.size());
         let (down, right) = (lane_id() / 8, lane_id() % 8 * 4);
@@ -177,14 +176,14 @@ impl Team {
         // Between blocks, each warp adds up a few rows of all members, and then all read the results.
         let mail = self.next_round::<T>();
         if size > 1 {
-            share(warp, warps, BLOCK / 4, |run| {
+            share(warp, warps, rows / 4, |run| {
                 let sums = in_block(run);
                 (0..4).for_each(|e| mail.post((self.member, 4 * run + e as u32), sums[e]));
             });
             let (rank, ranks) = self.rank();
-            share(rank, ranks, BLOCK, |row| mail.post((size, row), mail.gather(row, [0, 1, size], T::add)));
+            share(rank, ranks, rows, |row| mail.post((size, row), mail.gather(row, [0, 1, size], T::add)));
         }
-        share(warp, warps, BLOCK / 4, |run| {
+        share(warp, warps, rows / 4, |run| {
             let sums = if size > 1 { mail.receive(|e| Some((size, 4 * run + e))) } else { in_block(run) };
             memory::total().at(4 * run + down, right).store_array(sums);
             sync_warp();

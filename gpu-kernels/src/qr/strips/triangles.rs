@@ -5,10 +5,10 @@
 
 use super::reflect::Panel;
 use super::team::Team;
-use super::{LEAN_THREADS, MAX_THREADS, Schedule, Triangles, memory};
+use super::{MAX_THREADS, Schedule, Triangles, memory};
 use crate::Matrix;
 use crate::qr::Factored;
-use crate::tile::{BLOCK, Block, Columns, Element, Fragment, Projection, Window, share, solve};
+use crate::tile::{BLOCK, Block, Columns, Element, Half, Projection, Window, share, solve};
 use simt::warp::{lane_id, sync_warp};
 use simt::{Real, kernel};
 
@@ -26,7 +26,7 @@ pub struct Args<T> {
 
 kernel! {
     /// For f32.
-    pub const QR_TRIANGLES_F32: Kernel<Args<f32>> = triangles, max_threads = LEAN_THREADS, min_blocks = 1;
+    pub const QR_TRIANGLES_F32: Kernel<Args<f32>> = triangles, max_threads = MAX_THREADS, min_blocks = 1;
     /// For f64.
     pub const QR_TRIANGLES_F64: Kernel<Args<f64>> = triangles, max_threads = MAX_THREADS, min_blocks = 1;
 }
@@ -35,14 +35,13 @@ fn triangles<T: Element>(Args { factored, triangles, schedule }: Args<T>) {
     let mut team = Team::new(schedule);
     while let Some((matrix, index)) = team.next_task::<T>() {
         let (panel, (rank, ranks)) = (Panel { raw: factored.raw.get(matrix), index }, team.rank());
-        let (v, mut gram) = (memory::staged::<T>(team.warp, team.warps(), 0), Projection::ZERO);
+        let (v, mut halves) = (memory::staged::<T>(team.warp, 0), [Projection::ZERO; 2]);
         share(index + rank, ranks, panel.raw.rows.div_ceil(BLOCK), |rows| {
             panel.load(v, rows);
-            let fragment =
-                Fragment::<T>::ZERO.map(|row, q, _| v.at(row, Fragment::<T>::own_column(q)).load());
-            fragment.project::<true>(v, &mut gram);
+            (0..2).for_each(|half| halves[half].add::<true>(&Half::read(v.corner(0, 16 * half as u32)), v));
         });
-        team.sum_projections(gram, |_| ());
+        (0..2).for_each(|half| halves[half].write(memory::partial(team.warp).corner(16 * half as u32, 0)));
+        team.sum_projections::<T>(BLOCK, |_| ());
 
         if rank == 0 {
             let tau = factored.tau.get(matrix).strip(index * BLOCK, BLOCK);
@@ -60,8 +59,7 @@ pub(super) fn store_triangle<T: Real>(gram: Block<T>, tau: T, steps: u32, scratc
     if lane >= steps {
         gram.at(lane, 0).store_array([T::ZERO; BLOCK as usize]);
     }
-    scratch.at(lane, 0).store_array([T::ZERO; BLOCK as usize]);
-    scratch.at(lane, lane).store(T::ONE);
+    scratch.set_diagonal(T::ONE);
     solve(scratch, Columns::replace(gram, tau), 0);
     sync_warp();
     scratch.store(Window::new(t, 0, 0, 0));
