@@ -8,7 +8,7 @@ executables=$(grep -o '"executable":"[^"]*"' <<<"$built" | cut -d'"' -f4)
 
 mkdir -p dist
 strip -o dist/warpfactor "$(grep '/warpfactor$' <<<"$executables")"
-for test in suite command gaussian_process; do
+for test in suite command gaussian_process whitening; do
   strip -o "dist/test-$test" "$(grep "/$test-[0-9a-f]*$" <<<"$executables")"
 done
 cat >dist/test <<'SCRIPT'
@@ -19,6 +19,7 @@ status=0
 "$here/test-suite" "$@" || status=1
 "$here/test-command" "$@" || status=1
 "$here/test-gaussian_process" "$@" || status=1
+"$here/test-whitening" "$@" || status=1
 exit $status
 SCRIPT
 chmod +x dist/test

@@ -1,17 +1,14 @@
 //! `warpfactor cholesky`.
 
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::files::{Input, Output, Stored};
 use crate::options::{Common, Dtype};
 use crate::report::Report;
-use crate::symmetry::symmetrize;
+use crate::symmetry::Symmetric;
 use crate::terminal;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use host::{Batch, Cholesky, CholeskyFactor, Context, Jitter, Triangle};
 use std::path::PathBuf;
-
-/// Past this many multiplications, which take the host a few seconds, the residual is estimated.
-const EXACT_RESIDUAL_LIMIT: f64 = 2e10;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,49 +25,14 @@ pub struct Arguments {
 /// A file of symmetric positive definite matrices, and how to take them.
 #[derive(Args)]
 pub struct Matrices {
-    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
-    #[arg(value_name = "A")]
-    path: PathBuf,
-    /// Read only this triangle of A, and ignore the other
-    #[arg(long)]
-    triangle: Option<Side>,
+    #[command(flatten)]
+    pub file: Symmetric,
     /// Retry a matrix that is not positive definite up to three times, with a growing shift of its diagonal
     #[arg(long)]
     jitter: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Side {
-    Lower,
-    Upper,
-}
-
 impl Matrices {
-    fn refuse(&self, cause: String) -> Failure {
-        Failure::Input(format!("{}: {cause}", self.path.display()))
-    }
-
-    pub fn open(&self) -> Result<Input> {
-        let input = Input::open(&self.path)?;
-        match input.batch_shape() {
-            [_, rows, columns] if rows == columns => Ok(input),
-            [_, rows, columns] => {
-                Err(self
-                    .refuse(format!("Cholesky needs square matrices, but the file holds {rows} × {columns}")))
-            }
-        }
-    }
-
-    /// The matrices, made exactly symmetric.
-    pub fn read<T: Stored>(&self, input: Input, preferred: Triangle) -> Result<Vec<T>> {
-        let named = self
-            .triangle
-            .map(|side| if matches!(side, Side::Upper) { Triangle::Upper } else { Triangle::Lower });
-        let (n, mut values) = (input.batch_shape()[1], input.read::<T>()?);
-        symmetrize(&mut values, n, named, preferred).map_err(|cause| self.refuse(cause))?;
-        Ok(values)
-    }
-
     pub fn cholesky<'a>(&self, ctx: &'a Context, common: &Common) -> Cholesky<'a> {
         let cholesky = Cholesky::new(ctx).precision(common.precision.into());
         if self.jitter { cholesky.jitter(Jitter::default()) } else { cholesky }
@@ -94,7 +56,7 @@ impl Matrices {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let input = arguments.matrices.open()?;
+    let input = arguments.matrices.file.open("Cholesky")?;
     match common.dtype.unwrap_or(input.dtype()) {
         Dtype::F32 => factor_file::<f32>(input, arguments, common),
         Dtype::F64 => factor_file::<f64>(input, arguments, common),
@@ -107,7 +69,7 @@ fn factor_file<T: Stored>(input: Input, arguments: &Arguments, common: &Common) 
     let ctx = &common.context()?;
     let progress = terminal::progress(3).with_message("reading");
     let triangle = if arguments.upper { Triangle::Upper } else { Triangle::Lower };
-    let a = arguments.matrices.read::<T>(input, triangle)?;
+    let a = arguments.matrices.file.read::<T>(input, triangle)?;
     progress.inc(1);
 
     progress.set_message("factoring");
@@ -121,7 +83,7 @@ fn factor_file<T: Stored>(input: Input, arguments: &Arguments, common: &Common) 
     progress.inc(1);
 
     progress.set_message("checking");
-    let is_estimate = count as f64 * (n as f64).powi(3) > EXACT_RESIDUAL_LIMIT && n > 64;
+    let is_estimate = checks::is_estimate(count as f64 * (n as f64).powi(3)) && n > 64;
     let measure = if is_estimate { checks::estimate_cholesky_error } else { checks::cholesky_error };
     let (a, l) = (
         Matrices::with_jitter(a, n, &factor),

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cholesky;
+mod eigh;
 mod failure;
 mod files;
 mod info;
@@ -42,6 +43,8 @@ enum Command {
     Qr(qr::Arguments),
     /// Find the X that makes ‖A·X − B‖ least; for wide matrices A, the one of least norm
     Lstsq(lstsq::Arguments),
+    /// Find the eigenvalues and eigenvectors of the symmetric matrices in a file
+    Eigh(eigh::Arguments),
     /// Describe the device
     Info,
     /// Check every kernel and kind of plan on the device
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
         Command::Solve(arguments) => solve::run(&arguments, &common),
         Command::Qr(arguments) => qr::run(&arguments, &common),
         Command::Lstsq(arguments) => lstsq::run(&arguments, &common),
+        Command::Eigh(arguments) => eigh::run(&arguments, &common),
         Command::Info => info::run(&common),
         Command::Selftest => selftest::run(&common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

@@ -96,6 +96,7 @@ pub fn spelling(value: impl ValueEnum) -> String {
 pub enum Factorization {
     Cholesky,
     Qr,
+    Eigh,
 }
 
 /// `count` matrices of m × n, typed as `COUNTxMxN`, or as `COUNTxN` if they are square.

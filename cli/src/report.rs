@@ -23,6 +23,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     orthogonality_eps: Option<f64>,
     pub residual_is_estimate: bool,
+    /// The least and the greatest eigenvalue of all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spectrum: Option<(f64, f64)>,
     /// For each matrix. JSON has null for the NaN of one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logdet: Option<Vec<f64>>,
@@ -81,6 +84,7 @@ impl Report {
             residual_eps: residuals.into_iter().reduce(f64::max),
             orthogonality_eps: orthogonalities.into_iter().flatten().reduce(f64::max),
             residual_is_estimate: false,
+            spectrum: None,
             logdet: None,
             jitter: None,
             failures: failed.into_iter().map(failure).collect(),
@@ -124,6 +128,7 @@ impl Report {
                 false => format!("logdet    {least:.6} to {most:.6}; --json lists each"),
             },
         ));
+        lines.extend(self.spectrum.map(|(least, most)| format!("spectrum  {least:.6e} to {most:.6e}")));
         let method = if self.residual_is_estimate { ", estimated with probe vectors" } else { "" };
         lines.extend(self.residual_eps.map(|residual| format!("residual  {residual:.2} eps{method}")));
         lines.extend(

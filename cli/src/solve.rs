@@ -57,7 +57,7 @@ pub fn common_dtype(common: &Common, a: &Input, b: &Input) -> Dtype {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let a = arguments.matrices.open()?;
+    let a = arguments.matrices.file.open("Cholesky")?;
     let (b, output) = arguments.sides.open(&a)?;
     match common_dtype(common, &a, &b) {
         Dtype::F32 => solve_files::<f32>([a, b], output, arguments, common),
@@ -75,7 +75,7 @@ fn solve_files<T: Stored>(
         (b.shape().to_vec(), a.batch_shape(), b.batch_shape());
     let ctx = &common.context()?;
     let progress = terminal::progress(3).with_message("reading");
-    let (a, b) = (arguments.matrices.read::<T>(a, Triangle::Lower)?, b.read::<T>()?);
+    let (a, b) = (arguments.matrices.file.read::<T>(a, Triangle::Lower)?, b.read::<T>()?);
     progress.inc(1);
 
     progress.set_message("solving");

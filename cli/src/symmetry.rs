@@ -1,15 +1,61 @@
 //! Deciding which triangle of a file's matrices is meant.
 
+use crate::failure::{self, Failure};
+use crate::files::{Input, Stored};
 use checks::Float;
+use clap::{Args, ValueEnum};
 use host::Triangle;
+use std::path::PathBuf;
 
 /// Mirror images may differ by this much of their scale, which covers numbers that were computed in
 /// f32 or printed with six digits.
 const ROUNDING: f64 = 1e-5;
 
+/// A file of symmetric matrices.
+#[derive(Args)]
+pub struct Symmetric {
+    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
+    #[arg(value_name = "A")]
+    path: PathBuf,
+    /// Read only this triangle of A, and ignore the other
+    #[arg(long)]
+    triangle: Option<Side>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Side {
+    Lower,
+    Upper,
+}
+
+impl Symmetric {
+    fn refuse(&self, cause: String) -> Failure {
+        Failure::Input(format!("{}: {cause}", self.path.display()))
+    }
+
+    pub fn open(&self, operation: &str) -> failure::Result<Input> {
+        let input = Input::open(&self.path)?;
+        match input.batch_shape() {
+            [_, rows, columns] if rows == columns => Ok(input),
+            [_, rows, columns] => Err(self
+                .refuse(format!("{operation} needs square matrices, but the file holds {rows} × {columns}"))),
+        }
+    }
+
+    /// The matrices, made exactly symmetric.
+    pub fn read<T: Stored>(&self, input: Input, preferred: Triangle) -> failure::Result<Vec<T>> {
+        let named = self
+            .triangle
+            .map(|side| if matches!(side, Side::Upper) { Triangle::Upper } else { Triangle::Lower });
+        let (n, mut values) = (input.batch_shape()[1], input.read::<T>()?);
+        symmetrize(&mut values, n, named, preferred).map_err(|cause| self.refuse(cause))?;
+        Ok(values)
+    }
+}
+
 /// Makes each n × n matrix symmetric. Its values come from the `named` triangle; or else from the only
 /// one that is not all zero; or else, if the two agree, from the `preferred` one.
-pub fn symmetrize<T: Float>(
+fn symmetrize<T: Float>(
     values: &mut [T],
     n: usize,
     named: Option<Triangle>,

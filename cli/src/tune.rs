@@ -6,8 +6,8 @@ use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
 use checks::Float;
 use clap::Args;
-use host::unstable::{Timer, random_normal, random_spd};
-use host::{Cholesky, Context, Precision, Qr};
+use host::unstable::{Timer, random_normal, random_spd, random_symmetric};
+use host::{Cholesky, Context, Eigh, Precision, Qr};
 use serde::Serialize;
 
 #[derive(Args)]
@@ -73,6 +73,12 @@ fn rank<T: Float>(
             let cholesky = Cholesky::new(ctx).precision(precision);
             let theirs = |vendor: &Vendor| vendor.fastest_cholesky(&timer, &random_spd::<T>(ctx, count, n)?);
             (cholesky.prepare::<T>(size)?.tier().to_string(), cholesky.tune::<T>(size)?, vendor.map(theirs))
+        }
+        Factorization::Eigh => {
+            let eigh = Eigh::new(ctx).precision(precision);
+            let theirs =
+                |vendor: &Vendor| vendor.fastest_eigh(&timer, &random_symmetric::<T>(ctx, count, n)?);
+            (format!("{:?}", eigh.prepare::<T>(size)?), eigh.tune::<T>(size)?, vendor.map(theirs))
         }
         Factorization::Qr => {
             let qr = Qr::new(ctx).precision(precision);

@@ -11,6 +11,7 @@
 )]
 
 pub mod cholesky;
+pub mod eigh;
 mod failure;
 mod matrices;
 pub mod measure;

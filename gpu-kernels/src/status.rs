@@ -6,5 +6,7 @@ pub const OK: i32 = 0;
 pub const NOT_FINITE: i32 = -1;
 /// A triangular matrix has a zero on its diagonal, or a solution overflows.
 pub const SINGULAR: i32 = -2;
-/// An entry of an orthogonal transformation's result is too large for its type.
+/// An entry of the result of QR, or an eigenvalue, is too large for its type.
 pub const OVERFLOW: i32 = -3;
+/// An iteration reached its limit.
+pub const NOT_CONVERGED: i32 = -4;

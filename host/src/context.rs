@@ -5,7 +5,7 @@ use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
 use crate::error::require;
 use crate::triangular::SolveTier;
-use crate::{Error, Result, Stream, cholesky, qr};
+use crate::{Error, Result, Stream, cholesky, eigh, qr};
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,6 +23,7 @@ pub struct Context {
 pub(crate) struct Tuned {
     pub cholesky: cholesky::Tuned,
     pub qr: qr::Tuned,
+    pub eigh: eigh::Tuned,
 }
 
 impl Context {

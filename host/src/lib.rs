@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Under [`Cholesky::run`] sits [`CholeskyPlan`], which works on memory and a stream that the caller
-//! owns. [`Qr`] has the same two levels. [`kernel`] launches kernels of your own.
+//! owns. [`Qr`] and [`Eigh`] have the same two levels. [`kernel`] launches kernels of your own.
 // What only the command line and the tests use is compiled either way.
 #![cfg_attr(not(feature = "unstable"), allow(dead_code))]
 
@@ -22,6 +22,7 @@ mod buffer;
 mod cholesky;
 mod context;
 mod device;
+mod eigh;
 mod error;
 mod input;
 pub mod kernel;
@@ -43,6 +44,7 @@ pub use batch::Batch;
 pub use buffer::{Buffer, Plain, Span, SpanMut};
 pub use cholesky::{Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan};
 pub use context::Context;
+pub use eigh::{Eigen, Eigh, EighPlan};
 pub use error::{Error, Result};
 pub use input::{Input, InputMut, Shift};
 pub use options::{Precision, Side, Triangle};

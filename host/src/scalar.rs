@@ -5,6 +5,7 @@ use crate::device::gemm::{Number, NumberKind};
 use gpu_kernels::cholesky::{
     Problem, begin, finish, fused, on_chip, persistent, scale_in, tiny, warp, wide_warp,
 };
+use gpu_kernels::eigh::{self, conquer};
 use gpu_kernels::measure::convert;
 use gpu_kernels::qr::strips::{apply, factor, triangles};
 use gpu_kernels::qr::{self, Application, condition, small, small_apply, upper};
@@ -76,6 +77,14 @@ pub trait Kernels: Element + Number + Send + Sync {
     const QR_TRIANGLES: Kernel<triangles::Args<Self>>;
     const QR_UPPER: Kernel<upper::Args<Self>>;
     const CONDITION: Kernel<condition::Args<Self>>;
+    const EIGH_TINY: Kernel<eigh::tiny::Args<Self>>;
+    const EIGH_JACOBI: Kernel<eigh::Problem<Self>>;
+    const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>>;
+    const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>>;
+    const EIGH_TEAR: Kernel<conquer::tear::Args<Self>>;
+    const EIGH_FINISH: Kernel<eigh::finish::Args<Self>>;
+    /// The steps of a merge, in order.
+    const EIGH_MERGE: [Kernel<conquer::Args<Self>>; 5];
     const COPY: Kernel<convert::Args<Self, Self>>;
     const TO_F64: Kernel<convert::Args<Self, f64>>;
     const FROM_F64: Kernel<convert::Args<f64, Self>>;
@@ -125,6 +134,19 @@ impl Kernels for f32 {
     const QR_TRIANGLES: Kernel<triangles::Args<Self>> = triangles::QR_TRIANGLES_F32;
     const QR_UPPER: Kernel<upper::Args<Self>> = upper::QR_UPPER_F32;
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F32;
+    const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F32;
+    const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F32;
+    const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F32;
+    const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F32;
+    const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F32;
+    const EIGH_FINISH: Kernel<eigh::finish::Args<Self>> = eigh::finish::EIGH_FINISH_F32;
+    const EIGH_MERGE: [Kernel<conquer::Args<Self>>; 5] = [
+        conquer::EIGH_SORT_F32,
+        conquer::EIGH_DEFLATE_F32,
+        conquer::EIGH_SECULAR_F32,
+        conquer::EIGH_WEIGH_F32,
+        conquer::EIGH_VECTORS_F32,
+    ];
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F32;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::WIDEN;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::NARROW;
@@ -165,6 +187,19 @@ impl Kernels for f64 {
     const QR_TRIANGLES: Kernel<triangles::Args<Self>> = triangles::QR_TRIANGLES_F64;
     const QR_UPPER: Kernel<upper::Args<Self>> = upper::QR_UPPER_F64;
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F64;
+    const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F64;
+    const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F64;
+    const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F64;
+    const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F64;
+    const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F64;
+    const EIGH_FINISH: Kernel<eigh::finish::Args<Self>> = eigh::finish::EIGH_FINISH_F64;
+    const EIGH_MERGE: [Kernel<conquer::Args<Self>>; 5] = [
+        conquer::EIGH_SORT_F64,
+        conquer::EIGH_DEFLATE_F64,
+        conquer::EIGH_SECULAR_F64,
+        conquer::EIGH_WEIGH_F64,
+        conquer::EIGH_VECTORS_F64,
+    ];
     const COPY: Kernel<convert::Args<Self, Self>> = convert::COPY_F64;
     const TO_F64: Kernel<convert::Args<Self, f64>> = convert::COPY_F64;
     const FROM_F64: Kernel<convert::Args<f64, Self>> = convert::COPY_F64;

@@ -22,6 +22,8 @@ pub enum Status {
     Singular,
     /// Code -3: the input is finite, but an entry of the result is too large for its type.
     Overflow,
+    /// Code -4: an iteration of the eigendecomposition reached its limit. No input is known that does this.
+    NotConverged,
 }
 
 impl Status {
@@ -32,6 +34,7 @@ impl Status {
             status::NOT_FINITE => Some(Self::NotFinite),
             status::SINGULAR => Some(Self::Singular),
             status::OVERFLOW => Some(Self::Overflow),
+            status::NOT_CONVERGED => Some(Self::NotConverged),
             _ => usize::try_from(code).ok().map(|pivot| Self::NotPositiveDefinite { pivot }),
         }
     }
@@ -49,6 +52,7 @@ impl fmt::Display for Status {
                 f.write_str("is singular: it lacks full rank to working precision, or the result overflows")
             }
             Self::Overflow => f.write_str("is too large: its result overflows, so scale it down"),
+            Self::NotConverged => f.write_str("did not converge: an iteration reached its limit"),
             Self::NotFinite => f.write_str("is not finite: it holds a NaN or an infinity"),
         }
     }

@@ -35,6 +35,17 @@ impl Tuning {
     }
 }
 
+/// The first of each plan.
+pub(crate) fn distinct<P: PartialEq>(plans: impl Iterator<Item = P>) -> Vec<P> {
+    let mut distinct = Vec::new();
+    for plan in plans {
+        if !distinct.contains(&plan) {
+            distinct.push(plan);
+        }
+    }
+    distinct
+}
+
 /// Times `run` with each plan, and returns the fastest whose `error` is within the bound.
 pub(crate) fn rank<P: Copy + Display, R>(
     ctx: &Context,

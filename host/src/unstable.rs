@@ -7,10 +7,12 @@ use crate::{Context, Result};
 pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
 pub use crate::device::cuda::{Graph, open_library};
+pub use crate::eigh::EighTier;
 pub use crate::measure::{
     CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
     random_spd, stages,
 };
+pub use crate::measure::{EighError, eigh_error, random_symmetric};
 pub use crate::qr::{Crew, QrTier};
 pub use crate::triangular::SolveTier;
 pub use simt::emulator::Options as EmulatorOptions;

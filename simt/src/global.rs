@@ -1,6 +1,7 @@
 //! Addresses in the device's global memory.
 
-use crate::Word;
+use crate::real::{from_vectors, to_vectors};
+use crate::{Real, Word};
 use core::marker::PhantomData;
 
 /// The address of a `T` in global memory: what a kernel's arguments hold in place of a pointer.
@@ -71,5 +72,19 @@ impl<T: Word> Global<T> {
     #[inline(always)]
     pub fn store(self, value: T) {
         T::store_global(self.address, value)
+    }
+}
+
+impl<T: Real> Global<T> {
+    /// Reads `N` elements, 16 bytes to an instruction. The address must be a multiple of 16.
+    #[inline(always)]
+    pub fn load_array<const N: usize>(self) -> [T; N] {
+        from_vectors(|v| self.cast().at(v).load())
+    }
+
+    /// Writes `N` elements, 16 bytes to an instruction. The address must be a multiple of 16.
+    #[inline(always)]
+    pub fn store_array<const N: usize>(self, values: [T; N]) {
+        to_vectors(values, |v, vector| self.cast().at(v).store(vector));
     }
 }

@@ -8,6 +8,7 @@ use crate::{Global, atomic};
 #[derive(Debug)]
 pub struct GridBarrier {
     arrivals: Global<u32>,
+    blocks: u32,
     expected: u32,
 }
 
@@ -15,14 +16,20 @@ impl GridBarrier {
     /// A barrier that counts in a word which was zero when the kernel started.
     #[inline(always)]
     pub fn new(arrivals: Global<u32>) -> Self {
-        Self { arrivals, expected: 0 }
+        Self::among(arrivals, grid_dim_x())
     }
 
-    /// Waits until every thread of the grid is here. What each wrote before, all can read after.
+    /// A barrier for the `blocks` blocks that share this word, and not for the whole grid.
+    #[inline(always)]
+    pub fn among(arrivals: Global<u32>, blocks: u32) -> Self {
+        Self { arrivals, blocks, expected: 0 }
+    }
+
+    /// Waits until every thread of its blocks is here. What each wrote before, all can read after.
     #[inline(always)]
     #[track_caller]
     pub fn sync(&mut self) {
-        self.expected += grid_dim_x();
+        self.expected += self.blocks;
         sync_threads();
         if thread_idx_x() == 0 {
             device_fence();

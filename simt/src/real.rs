@@ -45,6 +45,10 @@ pub trait Real:
     /// square root. The emulator's last bit may differ from the GPU's.
     fn inverse_sqrt(self) -> Self;
 
+    /// `1 / self` to within an ulp, if both are normal values. Like [`inverse_sqrt`](Self::inverse_sqrt), it
+    /// refines the hardware's estimate.
+    fn reciprocal(self) -> Self;
+
     /// This value as lane `source` holds it. All lanes of the warp must call this together.
     #[track_caller]
     fn shuffle(self, source: u32) -> Self;
@@ -57,6 +61,29 @@ pub trait Real:
             vector[e] = element(e);
         }
         vector
+    }
+}
+
+/// The array whose `v`th vector is `load(v)`.
+#[inline(always)]
+pub(crate) fn from_vectors<T: Real, const N: usize>(load: impl Fn(u32) -> T::Vector) -> [T; N] {
+    const { assert!(N.is_multiple_of(T::PER_VECTOR), "not a whole number of vectors") };
+    let mut values = [T::ZERO; N];
+    for v in 0..N / T::PER_VECTOR {
+        let vector = load(v as u32);
+        for e in 0..T::PER_VECTOR {
+            values[v * T::PER_VECTOR + e] = vector[e];
+        }
+    }
+    values
+}
+
+/// Calls `store(v, vector)` for each vector of an array.
+#[inline(always)]
+pub(crate) fn to_vectors<T: Real, const N: usize>(values: [T; N], store: impl Fn(u32, T::Vector)) {
+    const { assert!(N.is_multiple_of(T::PER_VECTOR), "not a whole number of vectors") };
+    for v in 0..N / T::PER_VECTOR {
+        store(v as u32, T::vector(|e| values[v * T::PER_VECTOR + e]));
     }
 }
 
@@ -103,6 +130,15 @@ impl Real for f32 {
     }
 
     #[inline(always)]
+    fn reciprocal(self) -> Self {
+        let estimate: f32 = bodies! {
+            gpu => pure_ptx!("rcp.approx.ftz.f32 {}, {};", reg32, in(reg32) self),
+            emulator => self.recip(),
+        };
+        Real::mul_add(estimate, Real::mul_add(-self, estimate, 1.0), estimate)
+    }
+
+    #[inline(always)]
     fn shuffle(self, source: u32) -> Self {
         Self::from_bits(warp_shuffle_idx(self.to_bits(), source))
     }
@@ -124,6 +160,16 @@ impl Real for f64 {
         let error = Real::mul_add(-(x * estimate), estimate, 1.0);
         let lifted = estimate * lift;
         Real::mul_add(lifted * error, Real::mul_add(0.375, error, 0.5), lifted)
+    }
+
+    #[inline(always)]
+    fn reciprocal(self) -> Self {
+        let estimate: f64 = bodies! {
+            gpu => pure_ptx!("rcp.approx.ftz.f64 {}, {};", reg64, in(reg64) self),
+            emulator => f64::from_bits(self.recip().to_bits() & !0xffff_ffff),
+        };
+        let error = Real::mul_add(-self, estimate, 1.0);
+        Real::mul_add(estimate, Real::mul_add(error, error, error), estimate)
     }
 
     #[inline(always)]

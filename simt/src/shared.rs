@@ -3,6 +3,7 @@
 //! Rust has no `__shared__`. A launch asks for a number of bytes, and the kernel carves them up from
 //! [`Shared::base`], by a layout that the host computes too.
 
+use crate::real::{from_vectors, to_vectors};
 use crate::{Real, Word};
 use core::marker::PhantomData;
 
@@ -69,23 +70,12 @@ impl<T: Real> Shared<T> {
     /// Reads `N` elements, 16 bytes to an instruction. The address must be a multiple of 16.
     #[inline(always)]
     pub fn load_array<const N: usize>(self) -> [T; N] {
-        const { assert!(N.is_multiple_of(T::PER_VECTOR), "not a whole number of vectors") };
-        let mut values = [T::ZERO; N];
-        for v in 0..N / T::PER_VECTOR {
-            let vector = self.cast::<T::Vector>().at(v as u32).load();
-            for e in 0..T::PER_VECTOR {
-                values[v * T::PER_VECTOR + e] = vector[e];
-            }
-        }
-        values
+        from_vectors(|v| self.cast().at(v).load())
     }
 
     /// Writes `N` elements, 16 bytes to an instruction. The address must be a multiple of 16.
     #[inline(always)]
     pub fn store_array<const N: usize>(self, values: [T; N]) {
-        const { assert!(N.is_multiple_of(T::PER_VECTOR), "not a whole number of vectors") };
-        for v in 0..N / T::PER_VECTOR {
-            self.cast().at(v as u32).store(T::vector(|e| values[v * T::PER_VECTOR + e]));
-        }
+        to_vectors(values, |v, vector| self.cast().at(v).store(vector));
     }
 }

@@ -16,7 +16,7 @@ fn tuned() -> Vec<&'static Image> {
     let tuned: Vec<_> = images()
         .iter()
         .filter(|image| {
-            ["CHOLESKY", "FUSED", "SOLVE", "QR"].iter().any(|family| image.name.starts_with(family))
+            ["CHOLESKY", "FUSED", "SOLVE", "QR", "EIGH"].iter().any(|family| image.name.starts_with(family))
         })
         .collect();
     assert!(tuned.len() > 20);

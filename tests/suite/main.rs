@@ -5,6 +5,7 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod cholesky;
+mod eigh;
 mod generated_code;
 mod harness;
 mod operations;
@@ -24,5 +25,6 @@ fn main() -> ExitCode {
     cholesky::register(&mut suite);
     solves::register(&mut suite);
     qr::register(&mut suite);
+    eigh::register(&mut suite);
     suite.run()
 }

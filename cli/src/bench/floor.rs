@@ -28,6 +28,8 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         Operation::Solve => (triangle + 2.0 * n * columns, 2.0 * n * n * columns),
         Operation::FactorAndSolve => (triangle + 2.0 * n * columns, n.powi(3) / 3.0 + 2.0 * n * n * columns),
         Operation::Qr => (2.0 * m * n + k, householder(n)),
+        // The reduction, the merges, and the product with Q.
+        Operation::Eigh => (triangle + n * n + n, (4.0 / 3.0 + 4.0 / 3.0 + 2.0) * n.powi(3)),
         Operation::QrWithQ => (m * n + (m + n) * k, householder(n) + householder(k)),
     };
     let bytes = size * elements;

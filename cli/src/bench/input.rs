@@ -1,8 +1,8 @@
 //! The kinds of matrices that the benchmark times.
 
-use checks::{Float, General, Spectrum};
+use checks::{Float, General, Kind, Spectrum, Symmetric};
 use clap::ValueEnum;
-use host::unstable::random_normal;
+use host::unstable::{random_normal, random_symmetric};
 use host::{Batch, Context, Result};
 use serde::Serialize;
 
@@ -27,6 +27,15 @@ impl Input {
         match self {
             Self::Random => random_normal(ctx, shape),
             _ => self.repeated(ctx, shape, |kind, seed| kinds[kind].generate(m, n, seed)),
+        }
+    }
+
+    pub fn symmetric<T: Float>(self, ctx: &Context, count: usize, n: usize) -> Result<Batch<T>> {
+        let clustered = Symmetric::Definite(Kind::Prescribed(Spectrum::Clustered, 1e5));
+        let kinds = [Symmetric::Random, Symmetric::Gram(n.div_ceil(4)), clustered];
+        match self {
+            Self::Random => random_symmetric(ctx, count, n),
+            _ => self.repeated(ctx, [count, n, n], |kind, seed| kinds[kind].generate(n, seed)),
         }
     }
 

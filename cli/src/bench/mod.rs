@@ -2,6 +2,7 @@
 
 mod blas;
 mod cusolver;
+mod eigh;
 mod floor;
 mod input;
 mod qr;

@@ -165,7 +165,8 @@ impl Vendor {
         // Both routes end with the same loop of `orgqr`, so they race without it.
         let routes = if count > 2 { [true, false] } else { [false, true] };
         let routes = routes.into_iter().filter(|&is_batched| !is_batched || m * n * k <= BATCHED_LIMIT);
-        let launches = |is_batched| if is_batched { 1 } else { count };
+        // `Xgeqrf` takes longer than a launch for every eight columns.
+        let launches = |is_batched| if is_batched { 1 } else { count * (1 + k / 8) };
         let (is_batched, mut timing) = race(timer, routes, launches, |route| run(route, false, &mut raw))?;
         let mut with_its_q = Batch::<T>::zeros(ctx, [count, n, m])?;
         if with_q {

@@ -8,7 +8,7 @@ use crate::failure::Result;
 use crate::files::Stored;
 use crate::options::{Precision, Shape, spelling};
 use host::unstable::{
-    CholeskyError, QrError, Timer, Timing, cholesky_error, error_floor, random_spd, stages,
+    CholeskyError, EighError, QrError, Timer, Timing, cholesky_error, error_floor, random_spd, stages,
 };
 use host::{Buffer, Cholesky, Context, Stream};
 use serde::Serialize;
@@ -48,6 +48,12 @@ impl From<QrError> for Errors {
             scaled_error_eps: error.by_column,
             orthogonality_eps: Some(error.orthogonality),
         }
+    }
+}
+
+impl From<EighError> for Errors {
+    fn from(EighError { residual, orthogonality }: EighError) -> Self {
+        Self { error_eps: residual, scaled_error_eps: residual, orthogonality_eps: Some(orthogonality) }
     }
 }
 
@@ -97,6 +103,7 @@ impl Bench<'_> {
                 self.measure_solve::<T>(work)
             }
             Operation::Qr | Operation::QrWithQ => self.measure_qr::<T>(work),
+            Operation::Eigh => self.measure_eigh::<T>(work),
         }
     }
 
@@ -201,6 +208,7 @@ impl Row {
         );
         match self.work.operation {
             Operation::Cholesky => {}
+            Operation::Eigh => text += "; eigh",
             Operation::Qr => text += "; QR",
             Operation::QrWithQ => text += "; QR with Q",
             Operation::Inverse => text += "; inverse",

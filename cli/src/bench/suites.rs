@@ -41,6 +41,7 @@ pub enum Operation {
     FactorAndSolve,
     Qr,
     QrWithQ,
+    Eigh,
 }
 
 /// What one row measures.
@@ -62,6 +63,7 @@ impl Work {
         let operation = match factorization {
             Factorization::Cholesky => Operation::Cholesky,
             Factorization::Qr => Operation::Qr,
+            Factorization::Eigh => Operation::Eigh,
         };
         let (dtype, precision) = (common.dtype.unwrap_or(Dtype::F32), common.precision);
         Self { suite, operation, shape, columns: shape.n, input: Input::Random, dtype, precision }
@@ -74,6 +76,7 @@ const CHOLESKY: [(usize, usize); 15] = [
     (2, 2048), (8, 2048), (1, 4096), (2, 4096), (1, 8192), (1, 16384), (1, 32768),
 ];
 
+/// The eigendecomposition has all but the last.
 const QR: [(usize, usize); 7] =
     [(20, 32), (40, 176), (40, 352), (640, 512), (60, 1024), (8, 2048), (2, 4096)];
 
@@ -87,7 +90,7 @@ const ODD: [(usize, &[usize]); 9] = [
 impl Suite {
     /// The suite's rows, of which a factorization may have none.
     pub fn work(self, factorization: Factorization, common: &Common) -> Vec<Work> {
-        use Factorization::{Cholesky, Qr};
+        use Factorization::{Cholesky, Eigh, Qr};
         let shaped =
             |[count, m, n]: [usize; 3]| Work::new(factorization, Some(self), Shape { count, m, n }, common);
         let work = |(count, n): (usize, usize)| shaped([count, n, n]);
@@ -101,6 +104,7 @@ impl Suite {
         let main = match factorization {
             Cholesky => &CHOLESKY[..],
             Qr => &QR,
+            Eigh => &QR[..6],
         };
         match (self, factorization) {
             (Self::Main, _) => main.iter().copied().map(work).collect(),
@@ -114,7 +118,7 @@ impl Suite {
                 .filter(|&&(_, n)| n <= 8192)
                 .map(|&row| Work { dtype: Dtype::F64, ..work(row) })
                 .collect(),
-            (Self::Reduced, _) => {
+            (Self::Reduced, Cholesky | Qr) => {
                 let modes = |&row| [Precision::Tf32, Precision::Fp16].map(|precision| (row, precision));
                 let rows = main[main.len() - 3..].iter().flat_map(modes);
                 rows.map(|(row, precision)| Work { dtype: Dtype::F32, precision, ..work(row) }).collect()
@@ -129,8 +133,9 @@ impl Suite {
             }
             (Self::Fused, Cholesky) => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
             (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),
+            (Self::Single, Eigh) => [768, 1024, 4096].map(|n| work((1, n))).into(),
             (Self::Tall, Qr) => [[10_000, 256, 32], [64, 2048, 128], [1, 100_000, 64]].map(with_q).into(),
-            (Self::Kinds, Qr) => {
+            (Self::Kinds, Qr | Eigh) => {
                 let inputs =
                     |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });
                 [(640, 512), (60, 1024)].into_iter().flat_map(inputs).collect()

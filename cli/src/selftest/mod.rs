@@ -1,6 +1,7 @@
 //! `warpfactor selftest`: every kernel and kind of plan, on small matrices with known outcomes.
 
 mod cholesky;
+mod eigh;
 mod qr;
 
 use crate::failure::{Failure, Result};
@@ -44,7 +45,7 @@ pub fn run(common: &Common) -> Result<()> {
 }
 
 fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
-    let (progress, mut checks) = (terminal::progress(2), Vec::new());
+    let (progress, mut checks) = (terminal::progress(3), Vec::new());
     let mut record = |name: String, verdict: Verdict| {
         progress.set_message(name.clone());
         checks.push(Check {
@@ -52,7 +53,7 @@ fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
             fault: verdict.err().map(|fault| fault.to_string()),
         });
     };
-    for family in progress.wrap_iter([cholesky::check::<T>, qr::check::<T>].into_iter()) {
+    for family in progress.wrap_iter([cholesky::check::<T>, qr::check::<T>, eigh::check::<T>].into_iter()) {
         family(ctx, &mut record);
     }
     checks

@@ -21,7 +21,7 @@ fn selftest_passes() {
     let report = Sandbox::new().run("selftest --json").succeeds().json();
     let checks = report["checks"].as_array().unwrap();
     assert!(checks.iter().all(|check| check["fault"].is_null()));
-    assert_eq!(checks.len(), if report["device"] == "emulator" { 64 } else { 65 });
+    assert_eq!(checks.len(), if report["device"] == "emulator" { 72 } else { 73 });
 }
 
 #[test]

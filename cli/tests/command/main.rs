@@ -1,6 +1,7 @@
 //! The `warpfactor` command, run as a user runs it: on a GPU where there is one, and else on the emulator.
 
 mod cholesky;
+mod eigh;
 mod formats;
 mod instruments;
 mod public_data;

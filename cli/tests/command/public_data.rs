@@ -168,3 +168,29 @@ fn certified_regressions_have_their_digits() {
         }
     }
 }
+
+fn eigenpairs_of_all<T: checks::Float + npyz::Deserialize>() {
+    for (name, text, facts) in matrices("spd/") {
+        let (sandbox, n) = (Sandbox::new(), facts["rows"].as_u64().unwrap() as usize);
+        sandbox.write("a.mtx", &text);
+        sandbox.run(&format!("eigh a.mtx --values w.npy --vectors v.npy --dtype {}", T::NAME)).succeeds();
+        let a: Vec<T> = dense(&text, n, n).into_iter().map(T::round_from).collect();
+        let [values, vectors] = ["w.npy", "v.npy"].map(|file| sandbox.read_npy::<T>(file).1);
+        let (error, bound) = (checks::eigh_error(&a, &values, &vectors, false), checks::eigh_bound(&a, n));
+        assert!(
+            error.residual <= bound.residual && error.orthogonality <= bound.orthogonality,
+            "{name}: {error:?} is past {bound:?}"
+        );
+        assert_relative_eq!(values[n - 1].into(), facts["eig_max"].as_f64().unwrap(), max_relative = 1e-5);
+    }
+}
+
+#[test]
+fn real_matrices_have_their_eigenpairs_in_f32() {
+    eigenpairs_of_all::<f32>();
+}
+
+#[test]
+fn real_matrices_have_their_eigenpairs_in_f64() {
+    eigenpairs_of_all::<f64>();
+}

@@ -10,7 +10,7 @@
 
 use super::Problem;
 use crate::status;
-use crate::tile::{STAGING_WARPS, Staging, Walk, sqrt_from_inverse};
+use crate::tile::{STAGING_WARPS, Staging, Walk, packed_lower, sqrt_from_inverse};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
 use simt::{Real, Shared, kernel};
 
@@ -53,25 +53,21 @@ kernel! {
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
-    Staging::<T>::shared_bytes(packed(n, 0))
-}
-
-const fn packed(row: u32, column: u32) -> u32 {
-    row * (row + 1) / 2 + column
+    Staging::<T>::shared_bytes(packed_lower(n, 0))
 }
 
 /// The layout of a slot.
 #[inline(always)]
 fn lower(row: u32, column: u32) -> Option<u32> {
-    (column <= row).then_some(packed(row, column))
+    (column <= row).then_some(packed_lower(row, column))
 }
 
 fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order }: Args<T>) {
-    let staging = Staging::new(packed(problem.n(), 0), problem.count);
+    let staging = Staging::new(packed_lower(problem.n(), 0), problem.count);
     staging.fetch(problem.a, input_order, lower);
     let mut status = status::OK;
     if let (Some(index), triangle) = staging.own() {
-        let at = |row: u32, column: u32| triangle.at(packed(row, column));
+        let at = |row: u32, column: u32| triangle.at(packed_lower(row, column));
         (_, status) =
             factor::<T, MAX>(at, |at, entry| at.store(entry), problem.n(), problem.shift.get(index));
         problem.status.at(index).store(status);

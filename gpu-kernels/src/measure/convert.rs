@@ -14,6 +14,8 @@ pub enum Upper {
     Zero,
     /// The mirror image of the lower triangle.
     Mirrored,
+    /// On both sides, the mean of the two triangles.
+    Averaged,
 }
 
 /// The argument of the kernel, which is a [`Walk::sweep`] over `to`.
@@ -46,6 +48,9 @@ fn convert<From: Real, To: Real>(Args { from, to, order, upper }: Args<From, To>
         let above = place.column > place.row;
         let mirror = Place { row: place.column, column: place.row, ..place };
         let source = if above && upper == Upper::Mirrored { mirror } else { place };
+        if upper == Upper::Averaged {
+            return From::from_f64(0.5) * (place.of(from).load() + mirror.of(from).load());
+        }
         if above && upper == Upper::Zero { From::ZERO } else { source.of(from).load() }
     };
     order.sweep(read, |place, value| place.of(to).store(To::from_f64(value.to_f64())));

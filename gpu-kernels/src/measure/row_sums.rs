@@ -2,6 +2,7 @@
 //! largest is the 1-norm.
 
 use crate::Matrices;
+use crate::tile::across_lanes;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Global, Real, kernel};
@@ -44,10 +45,7 @@ fn row_sums(Args { matrices, diagonals, sums, rows }: Args) {
         weighted += magnitude * weight(column);
         column += WARP_SIZE;
     }
-    for step in 0..5 {
-        plain += plain.shuffle(lane_id() ^ 1 << step);
-        weighted += weighted.shuffle(lane_id() ^ 1 << step);
-    }
+    let [plain, weighted] = [plain, weighted].map(|sum| across_lanes(sum, |a, b| a + b));
     if lane_id() == 0 {
         sums.at(index).store([plain, weighted * weight(row)]);
     }

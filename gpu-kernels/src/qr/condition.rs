@@ -3,8 +3,8 @@
 //! Two steps of the power method on `UᵀU` give the largest singular value, and two on its inverse, which
 //! the host gets from triangular solves, the smallest. Both estimates err towards a small condition.
 
-use super::reflector::Scaling;
-use crate::tile::Bits;
+use super::scaling::Scaling;
+use crate::tile::{Bits, fold};
 use crate::{Matrices, status};
 use simt::thread::{block_idx_x, thread_idx_x};
 use simt::{Global, Real, kernel};
@@ -103,22 +103,6 @@ fn condition<T: Bits>(args: Args<T>) {
         }
         Step::Judge => {}
     }
-}
-
-/// Folds `value(i)` over a range, from zero. Eight are read at a time, so that their loads overlap.
-#[inline(always)]
-fn fold<T: Real>(range: core::ops::Range<u32>, value: impl Fn(u32) -> T, combine: impl Fn(T, T) -> T) -> T {
-    let (mut first, mut result) = (range.start, T::ZERO);
-    while first < range.end {
-        let values: [T; 8] = core::array::from_fn(|i| {
-            if first + (i as u32) < range.end { value(first + i as u32) } else { T::ZERO }
-        });
-        for i in 0..values.len() {
-            result = combine(result, values[i]);
-        }
-        first += 8;
-    }
-    result
 }
 
 /// A value between -1 and 1 that has no pattern in `i`, so no structure in a matrix is orthogonal to all.

@@ -15,7 +15,7 @@
 //! infinity in the input always reaches the output, and is looked for there.
 
 pub mod condition;
-mod reflector;
+mod scaling;
 pub mod small;
 pub mod small_apply;
 pub mod strips;

@@ -16,9 +16,9 @@
 //! in hand is always the first, and the steps can be a loop although registers have no addresses.
 
 use super::Problem;
-use super::reflector::{Reflector, Scaling, Watch};
+use super::scaling::{Scaling, Watch};
 use crate::status;
-use crate::tile::Bits;
+use crate::tile::{Bits, Reflector};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};

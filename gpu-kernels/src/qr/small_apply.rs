@@ -3,7 +3,7 @@
 //! Neighbouring threads read the same reflector, which the cache broadcasts. They share nothing else, so
 //! there is no shared memory and no barrier.
 
-use super::reflector::{Scaling, Watch};
+use super::scaling::{Scaling, Watch};
 use super::small::{for_rows, load_column};
 use super::{Application, Product};
 use crate::tile::Bits;

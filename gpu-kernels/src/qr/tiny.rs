@@ -4,10 +4,10 @@
 //! textbook algorithm, with the column in hand and the one that it is applied to in registers. Warp barriers
 //! stand on either side of the arithmetic, where [`Staging`] has elements change hands.
 
-use super::reflector::{Reflector, Scaling, Watch};
+use super::scaling::{Scaling, Watch};
 use super::{Problem, small};
 use crate::status;
-use crate::tile::{Bits, STAGING_WARPS, Staging, Walk};
+use crate::tile::{Bits, Reflector, STAGING_WARPS, Staging, Walk};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
 use simt::{Real, Shared, keep_rolled, kernel};
 

@@ -17,6 +17,11 @@ pub const STAGING_WARPS: u32 = 2;
 /// lanes at the end of a run; fewer save index arithmetic.
 const RUN: u32 = 4;
 
+/// The place of an entry in a lower triangle whose rows are packed one after the other.
+pub const fn packed_lower(row: u32, column: u32) -> u32 {
+    row * (row + 1) / 2 + column
+}
+
 /// A warp's matrices in shared memory.
 #[derive(Clone, Copy)]
 pub struct Staging<T> {

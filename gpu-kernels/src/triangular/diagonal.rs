@@ -1,6 +1,7 @@
 //! One number from each matrix's diagonal, computed in f64: a warp to a matrix.
 
 use crate::Matrices;
+use crate::tile::across_lanes;
 use core::f64::consts::{LN_2, SQRT_2};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
@@ -52,9 +53,7 @@ fn summarize<T: Real>(Args { matrices, results, summary, count }: Args<T>) {
         sum += if summary == Summary::Mean { entry * share } else { 2.0 * logarithm(entry) };
         i += WARP_SIZE;
     }
-    for step in 0..5 {
-        sum += sum.shuffle(lane_id() ^ 1 << step);
-    }
+    let sum = across_lanes(sum, |a, b| a + b);
     if lane_id() == 0 {
         results.at(index).store(T::from_f64(sum));
     }

@@ -12,7 +12,9 @@ mod tune;
 pub use drive::CholeskyPlan;
 pub use jitter::Jitter;
 pub use logdet::LogdetPlan;
-pub use plan::{Blocking, Tier};
+#[cfg(feature = "unstable")]
+pub use plan::Blocking;
+pub use plan::Tier;
 pub use result::CholeskyFactor;
 
 use crate::device::lock;

@@ -143,13 +143,7 @@ impl Shape {
                 [&panels[..], &depths, &updates, &tails, &ahead].concat().into_iter().map(Tier::Blocked),
             );
         }
-        let mut distinct = Vec::new();
-        for tier in tiers {
-            if self.allows(tier, device) && !distinct.contains(&tier) {
-                distinct.push(tier);
-            }
-        }
-        distinct
+        crate::tuning::distinct(tiers.into_iter().filter(|&tier| self.allows(tier, device)))
     }
 
     /// Whether a tier can factor this shape at all.

@@ -37,9 +37,19 @@ pub fn random_spd<T: Scalar>(ctx: &Context, count: usize, n: usize) -> Result<Ba
 }
 
 /// Matrices of random normal values.
-pub fn random_normal<T: Scalar>(
+pub fn random_normal<T: Scalar>(ctx: &Context, shape: [usize; 3]) -> Result<Batch<T>> {
+    random(ctx, shape, Upper::Copied)
+}
+
+/// Matrices `(G + Gᵀ)/2`, with G random and normal.
+pub fn random_symmetric<T: Scalar>(ctx: &Context, count: usize, n: usize) -> Result<Batch<T>> {
+    random(ctx, [count, n, n], Upper::Averaged)
+}
+
+fn random<T: Scalar>(
     ctx: &Context,
     shape @ [count, rows, columns]: [usize; 3],
+    upper: Upper,
 ) -> Result<Batch<T>> {
     let (batch, normal) = (Batch::<T>::unwritten(ctx, shape)?, Function::own(ctx, NORMAL)?);
     let chunk = (CHUNK_ELEMENTS / (rows * columns).max(1)).clamp(1, count.max(1));
@@ -56,7 +66,7 @@ pub fn random_normal<T: Scalar>(
                 T::Device::FROM_F64,
                 (to, batch.view().matrices().skip(first as i64)),
                 count,
-                Upper::Copied,
+                upper,
             )?;
         }
     }

@@ -3,13 +3,16 @@
 #![cfg_attr(not(feature = "unstable"), allow(unused_imports))]
 
 mod accuracy;
+mod eigh;
 mod input;
 mod qr;
+mod residuals;
 mod stages;
 mod timer;
 
 pub use accuracy::{CholeskyError, cholesky_error};
-pub use input::{copy, copy_lower, random_normal, random_spd};
+pub use eigh::{EighError, eigh_error};
+pub use input::{copy, copy_lower, random_normal, random_spd, random_symmetric};
 pub use qr::{QrError, qr_error};
 pub(crate) use stages::Recorder;
 pub use stages::{Stage, stages};

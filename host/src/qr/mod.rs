@@ -12,6 +12,7 @@ mod unpack;
 
 pub use drive::QrPlan;
 pub use least_squares::LeastSquaresPlan;
+pub(crate) use multiply::Multiplier;
 #[cfg(feature = "unstable")]
 pub use plan::Crew;
 pub use plan::QrTier;

@@ -7,7 +7,7 @@ use crate::bracket::{Bracket, Inherited, Outputs};
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::{Carver, Chunks};
-use crate::{Result, Stream};
+use crate::{Context, Precision, Result, Stream};
 use gpu_kernels::qr::strips::{Triangles, apply, triangles};
 use gpu_kernels::qr::{Application, Factored, Product, small_apply};
 use gpu_kernels::tile::BLOCK;
@@ -19,7 +19,7 @@ enum Launches<T> {
     Strips(Teams<triangles::Args<T>>, Teams<apply::Args<T>>),
 }
 
-pub(super) struct Multiplier<T> {
+pub(crate) struct Multiplier<T> {
     launches: Launches<T>,
     bracket: Bracket<T>,
     product: Product,
@@ -32,7 +32,12 @@ pub(super) struct Multiplier<T> {
 
 impl<T: Kernels> Multiplier<T> {
     /// For factors of a shape, and `count` products with this many columns.
-    pub fn new(qr: Qr<'_>, factor: Shape, (count, columns): (usize, u32), product: Product) -> Result<Self> {
+    pub(super) fn new(
+        qr: Qr<'_>,
+        factor: Shape,
+        (count, columns): (usize, u32),
+        product: Product,
+    ) -> Result<Self> {
         let (ctx, device, m) = (qr.ctx, qr.ctx.device().properties(), factor.m);
         let (panels, strips) = (factor.reflectors().div_ceil(BLOCK), columns.div_ceil(BLOCK));
         let class = small_apply::HEIGHTS.partition_point(|&height| height < m as usize);
@@ -58,8 +63,19 @@ impl<T: Kernels> Multiplier<T> {
 
         let matrix_bytes = m as usize * (factor.n + columns) as usize * size_of::<T>();
         let most = qr.chunk_limit.min(chunk_limit(m, columns.max(factor.n)));
-        let bytes = |count| Carver::measure(|carver| multiplier.carve(carver, count));
+        let bytes = |count| multiplier.workspace_bytes(count);
         Ok(Self { chunks: Chunks::new(count, matrix_bytes, most, bytes), ..multiplier })
+    }
+
+    /// For `Q·B`, with up to `count` square factors of order `m` that each have a B of their own.
+    pub fn square(ctx: &Context, count: usize, m: u32, columns: u32) -> Result<Self> {
+        let factor = Shape { count, m, n: m, is_f64: T::IS_F64, precision: Precision::Accurate };
+        Self::new(Qr::new(ctx), factor, (count, columns), Product::Q)
+    }
+
+    /// The workspace for a chunk of `count` matrices.
+    pub fn workspace_bytes(&self, count: u32) -> usize {
+        Carver::measure(|carver| self.carve(carver, count))
     }
 
     fn factors(&self, count: u32) -> u32 {
@@ -95,33 +111,54 @@ impl<T: Kernels> Multiplier<T> {
         workspace: Global<u8>,
         status: Global<i32>,
     ) -> Result<()> {
-        for (first, count) in self.chunks.each() {
-            let (triangles, failures, (counters, words)) = self.carve(&mut Carver::new(workspace), count);
-            let (factored, b, x) =
-                (factored.skip(if self.shared { 0 } else { first }), b.skip(first), x.skip(first));
-            let application = Application { factored, b, x, failures, product: self.product, count };
-            // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
-            let work = || unsafe {
-                match &self.launches {
-                    Launches::Small(function) => {
-                        let blocks = (count * x.first.columns).div_ceil(small_apply::THREADS);
-                        function.launch(stream, Grid::new(blocks, small_apply::THREADS), application)?;
-                    }
-                    Launches::Strips(first, second) => {
-                        let args = |schedule| triangles::Args { factored, triangles, schedule };
-                        first.launch(stream, counters, [self.factors(count), self.panels, 1], args)?;
-                        stream.end_stage("triangles")?;
-                        let args = |schedule| apply::Args { application, triangles, schedule };
-                        second.launch(stream, counters.at(words[0]), [count, self.strips, 1], args)?;
-                    }
-                }
-                stream.end_stage("product with Q")
-            };
-            let outputs =
-                Outputs { inherited: inherited.skip(first), ..Outputs::new(x, status.offset(first), count) };
+        self.chunks.each().try_for_each(|(first, count)| {
+            let factor = (factored.skip(if self.shared { 0 } else { first }), inherited.skip(first));
             // SAFETY: the caller's promise.
-            unsafe { self.bracket.around(stream, failures, (counters, words[0] + words[1]), outputs, work) }?;
-        }
-        Ok(())
+            unsafe {
+                self.launch_chunk(
+                    stream,
+                    factor,
+                    [b.skip(first), x.skip(first)],
+                    workspace,
+                    status.offset(first),
+                    count,
+                )
+            }
+        })
+    }
+
+    /// # Safety
+    /// All memory must be valid for `count` matrices until the work ends.
+    pub unsafe fn launch_chunk(
+        &self,
+        stream: Stream<'_>,
+        (factored, inherited): (Factored<T>, Inherited),
+        [b, x]: [Matrices<T>; 2],
+        workspace: Global<u8>,
+        status: Global<i32>,
+        count: u32,
+    ) -> Result<()> {
+        let (triangles, failures, (counters, words)) = self.carve(&mut Carver::new(workspace), count);
+        let application = Application { factored, b, x, failures, product: self.product, count };
+        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
+        let work = || unsafe {
+            match &self.launches {
+                Launches::Small(function) => {
+                    let blocks = (count * x.first.columns).div_ceil(small_apply::THREADS);
+                    function.launch(stream, Grid::new(blocks, small_apply::THREADS), application)?;
+                }
+                Launches::Strips(first, second) => {
+                    let args = |schedule| triangles::Args { factored, triangles, schedule };
+                    first.launch(stream, counters, [self.factors(count), self.panels, 1], args)?;
+                    stream.end_stage("triangles")?;
+                    let args = |schedule| apply::Args { application, triangles, schedule };
+                    second.launch(stream, counters.at(words[0]), [count, self.strips, 1], args)?;
+                }
+            }
+            stream.end_stage("product with Q")
+        };
+        let outputs = Outputs { inherited, ..Outputs::new(x, status, count) };
+        // SAFETY: the caller's promise.
+        unsafe { self.bracket.around(stream, failures, (counters, words[0] + words[1]), outputs, work) }
     }
 }

@@ -169,13 +169,7 @@ impl Shape {
             let spare = self.m.div_ceil(BLOCK) - (1 << self.m.div_ceil(BLOCK).ilog2());
             tiers.push(QrTier::Strips { crew, group: u32::MAX, lead: spare });
         }
-        let mut distinct = Vec::new();
-        for tier in tiers {
-            if self.allows::<T>(tier, device) && !distinct.contains(&tier) {
-                distinct.push(tier);
-            }
-        }
-        distinct
+        crate::tuning::distinct(tiers.into_iter().filter(|&tier| self.allows::<T>(tier, device)))
     }
 
     /// Whether a tier can factor this shape at all.

@@ -2,22 +2,26 @@
 //!
 //! Matrices are row-major slices.
 
+mod eigh;
 mod error;
 mod general;
 mod kinds;
 mod plans;
 mod qr;
 mod solve;
+mod symmetric;
 
+pub use eigh::{EighError, eigh_bound, eigh_error};
 pub use error::{CholeskyError, bound, cholesky_error, estimate_cholesky_error};
 pub use general::General;
 pub use kinds::{Kind, Spectrum};
-pub use plans::{Case, QrCase, SolveCase, cases, qr_cases, solve_cases};
+pub use plans::{Case, EighCase, QrCase, SolveCase, cases, eigh_cases, qr_cases, solve_cases};
 pub use qr::{
     QrError, column_sums, is_estimate, least_squares_error, norm, q_from_reflectors, qr_bound, qr_error,
     row_major, widened,
 };
 pub use solve::{identity, normal, solve_error, solve_error_is_estimate};
+pub use symmetric::Symmetric;
 
 use faer::traits::RealField;
 

@@ -1,8 +1,8 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, Crew, QrTier, SolveTier, Tier};
-use host::{Cholesky, Context, Precision, Qr};
+use host::unstable::{Blocking, Crew, EighTier, QrTier, SolveTier, Tier};
+use host::{Cholesky, Context, Eigh, Precision, Qr};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
 #[derive(Clone, Debug)]
@@ -150,4 +150,42 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         ));
     }
     cases
+}
+
+/// A tier of the eigendecomposition, and the sizes on both sides of its inner boundaries.
+#[derive(Clone, Debug)]
+pub struct EighCase {
+    /// A short name.
+    pub name: &'static str,
+    /// The tier.
+    pub tier: EighTier,
+    /// Orders that the tier takes on any GPU. The last has it go through all its steps.
+    pub sizes: Vec<usize>,
+}
+
+impl EighCase {
+    /// A decomposition that uses this plan. With teams, it takes up to six matrices on any device.
+    pub fn eigh<'a>(&self, ctx: &'a Context) -> Eigh<'a> {
+        Eigh::new(ctx).force_tier(self.tier)
+    }
+
+    /// The last of the sizes.
+    pub fn n(&self) -> usize {
+        self.sizes[self.sizes.len() - 1]
+    }
+}
+
+/// The cases of the eigendecomposition.
+pub fn eigh_cases() -> [EighCase; 4] {
+    let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
+    [
+        case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
+        case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 64, 33]),
+        case(
+            "reduce",
+            EighTier::Reduce { warps: 3, team: 1, leaf: 16 },
+            &[17, 18, 32, 33, 34, 64, 65, 128, 70],
+        ),
+        case("reduce_in_teams", EighTier::Reduce { warps: 1, team: 4, leaf: 5 }, &[6, 7, 40, 96, 67]),
+    ]
 }

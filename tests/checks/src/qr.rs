@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use host::Precision;
 pub use host::unstable::QrError;
 
-/// Past this many multiplications, only [`PROBES`] columns of a residual are formed.
+/// Past this many multiplications, which take a few seconds, only [`PROBES`] columns of a residual are formed.
 const EXACT_LIMIT: f64 = 2e10;
 const PROBES: usize = 64;
 

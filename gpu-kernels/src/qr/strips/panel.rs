@@ -14,8 +14,7 @@
 use super::memory;
 use super::strip::{Access, Strip};
 use super::team::Team;
-use crate::qr::reflector::Reflector;
-use crate::tile::{Block, Element, Fragment};
+use crate::tile::{Block, Element, Fragment, Reflector};
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Real, keep_rolled};

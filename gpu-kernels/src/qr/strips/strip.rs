@@ -10,7 +10,7 @@
 use super::memory;
 use super::team::Team;
 use crate::Matrix;
-use crate::qr::reflector::{Scaling, Watch};
+use crate::qr::scaling::{Scaling, Watch};
 use crate::tile::{BLOCK, Block, Element, Fragment, Half, Window};
 use core::array::from_fn;
 use simt::warp::{lane_id, sync_warp};

@@ -5,9 +5,8 @@
 
 use super::mail::Mail;
 use super::memory;
-use crate::tile::{BLOCK, Bits, share};
+use crate::tile::{BLOCK, Bits, share, trade};
 use core::array::from_fn;
-use core::hint::select_unpredictable;
 use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::{Global, Real, atomic};
@@ -114,11 +113,7 @@ impl Team {
     ) -> (T, T) {
         // Four lanes hold parts of four columns. They trade halves twice, and keep one column each.
         let lane = lane_id();
-        let trade = |[low, high]: [T; 2], bit: u32| {
-            let (kept, given) = select_unpredictable(lane & bit == 0, (low, high), (high, low));
-            combine(kept, given.shuffle(lane ^ bit))
-        };
-        let own = trade([trade([parts[0], parts[1]], 1), trade([parts[2], parts[3]], 1)], 2);
+        let own = trade([0, 2].map(|q| trade([parts[q], parts[q + 1]], 1, combine)), 2, combine);
         let mut row = self.shared_row::<T>().at(lane);
         let mut result = self.across_warps(lane / 4 + lane % 4 * 8, own, combine);
 

@@ -1,0 +1,202 @@
+//! Householder reduction to a tridiagonal matrix: a block of threads to a matrix, or a team of them.
+//!
+//! Step j reflects column j below its subdiagonal, which takes `v·wᵀ + w·vᵀ` from the rest of the matrix. As
+//! in LAPACK, the v and w of 16 steps wait in a panel, so the matrix is written once for every 16 times that
+//! it is read. Reading it is what bounds the reduction, so only one triangle is kept.
+//!
+//! A step has two parts, each of which ends with a barrier of the team:
+//!
+//! | part | a warp takes | and makes |
+//! |---|---|---|
+//! | `product` | tiles of the matrix and of the panel | their shares of `A·x`, `xᵀ·A·x`, `xᵀ·x` and `Pᵀ·x` |
+//! | `rows` | 32 rows at a time | the reflector from those sums, then v, w, and the next x |
+//!
+//! Here x is the column below its subdiagonal entry α, and v is (1, scale·x). Multiplying by x, and
+//! scaling afterwards, spares the norm a barrier of its own.
+
+mod product;
+mod rows;
+mod team;
+
+pub use team::{MAX_THREADS, MAX_WARPS, SHARED_LEN, SUMS_LEN};
+
+use super::Scale;
+use crate::qr::Factored;
+use crate::tile::{BLOCK, Bits, across_lanes, in_eights, share};
+use crate::{Failures, Matrices, Matrix};
+use simt::warp::lane_id;
+use simt::{Global, keep_rolled, kernel};
+use team::Team;
+
+/// The steps that wait in a panel. It has their v, and then their w, as rows.
+const PANEL: u32 = BLOCK / 2;
+
+/// Tridiagonal matrices, each scaled to have entries of about one.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Tridiagonals<T> {
+    /// Two rows for each: the diagonal, and what lies below each of its entries.
+    pub entries: Matrices<T>,
+    /// Two values for each: what scales it back, and a bound on its eigenvalues' magnitudes.
+    pub scales: Global<T>,
+}
+
+impl<T: Bits> Tridiagonals<T> {
+    #[inline(always)]
+    pub(super) fn back(self, matrix: u32) -> T {
+        self.scales.at(2 * matrix).load()
+    }
+
+    #[inline(always)]
+    pub(super) fn bound(self, matrix: u32) -> T {
+        self.scales.at(2 * matrix + 1).load()
+    }
+}
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The input, of which the lower triangle is read.
+    pub a: Matrices<T>,
+    /// Receives the reflectors of Q without its first row and column, unless `raw` has no rows.
+    pub factored: Factored<T>,
+    /// Receives T.
+    pub tridiagonals: Tridiagonals<T>,
+    /// [`scratch_rows`] rows for each matrix, as long as its order rounded up to whole blocks.
+    pub scratch: Matrices<T>,
+    /// [`SUMS_LEN`] values for each block, if teams have several.
+    pub sums: Global<T>,
+    /// A word for each team's barrier, which starts at zero.
+    pub arrivals: Global<u32>,
+    /// Where input that is not finite is recorded.
+    pub failures: Failures,
+    /// The blocks in a team. With more than one, the launch is cooperative.
+    pub team_size: u32,
+}
+
+kernel! {
+    /// Two blocks fit on a multiprocessor.
+    pub const EIGH_REDUCE_F32: Kernel<Args<f32>> = reduce, max_threads = MAX_THREADS, min_blocks = 2;
+    /// One does.
+    pub const EIGH_REDUCE_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_THREADS, min_blocks = 1;
+}
+
+/// The rows of scratch memory for a matrix of order `n`.
+pub const fn scratch_rows(n: u32) -> u32 {
+    n.next_multiple_of(BLOCK) + n.div_ceil(BLOCK) + BLOCK + 2
+}
+
+/// A matrix's scratch memory: rows that are `side` blocks long, and aligned.
+#[derive(Clone, Copy)]
+struct Scratch<T> {
+    start: Global<T>,
+    side: u32,
+}
+
+impl<T: Bits> Scratch<T> {
+    #[inline(always)]
+    fn row(self, row: u32) -> Global<T> {
+        self.start.offset(i64::from(row) * i64::from(self.side * BLOCK))
+    }
+
+    #[inline(always)]
+    fn x(self) -> Global<T> {
+        self.row(0)
+    }
+
+    /// Each step's α.
+    #[inline(always)]
+    fn alphas(self) -> Global<T> {
+        self.row(1)
+    }
+
+    #[inline(always)]
+    fn panel(self, row: u32) -> Global<T> {
+        self.row(2 + row)
+    }
+
+    /// The share of `A·x` that comes from one block of x.
+    #[inline(always)]
+    fn share(self, block: u32) -> Global<T> {
+        self.row(2 + BLOCK + block)
+    }
+
+    /// A row of A, from its diagonal block on. Its rows are what the algorithm calls columns.
+    #[inline(always)]
+    fn a(self, row: u32) -> Global<T> {
+        self.row(2 + BLOCK + self.side + row)
+    }
+
+    /// Takes entry i of column j, once all earlier steps are in it.
+    #[inline(always)]
+    fn begin_column(self, diagonal: Global<T>, (i, j): (u32, u32), entry: T) {
+        if i == j {
+            diagonal.store(entry);
+        } else if i == j + 1 {
+            self.alphas().at(j).store(entry);
+        }
+        self.x().at(i).store(if i > j + 1 { entry } else { T::ZERO });
+    }
+}
+
+fn reduce<T: Bits>(args: Args<T>) {
+    let (mut team, matrix) = Team::new(args.team_size, args.arrivals, args.sums);
+    let (n, entries) = (args.a.first.rows, args.tridiagonals.entries.get(matrix));
+    let scratch = Scratch { start: args.scratch.get(matrix).start, side: n.div_ceil(BLOCK) };
+    let scale = load(&mut team, args.a.get(matrix), scratch, entries.start);
+    team.sync();
+
+    // Gershgorin's bound, from each row's three entries.
+    let (mut bound, mut row_sum) = (T::ONE, scratch.a(0).load().magnitude());
+    for j in 0..n - 1 {
+        keep_rolled();
+        let sums = product::multiply(&team, scratch, j);
+        let step = rows::Step::new(scratch, j, team.combine(sums, T::add));
+        step.finish_rows(&team, entries.at(0, j + 1), args.factored.raw.get(matrix));
+        if team.is_first_thread() {
+            entries.at(1, j).store(step.reflector.beta);
+            args.factored.tau.get(matrix).at(0, j).store(step.reflector.tau);
+        }
+        bound = bound.larger(row_sum + step.reflector.beta.magnitude());
+        row_sum = step.reflector.beta.magnitude() + step.next_diagonal().magnitude();
+        team.sync();
+    }
+
+    if team.is_first_thread() {
+        entries.at(1, n - 1).store(T::ZERO);
+        args.tridiagonals.scales.at(2 * matrix).store(scale.back);
+        args.tridiagonals.scales.at(2 * matrix + 1).store(bound.larger(row_sum));
+        if !scale.is_finite {
+            args.failures.not_finite(matrix);
+        }
+    }
+}
+
+/// Copies the input to the scratch memory, scaled, and begins the first column.
+#[inline(always)]
+fn load<T: Bits>(team: &mut Team<T>, a: Matrix<T>, scratch: Scratch<T>, diagonal: Global<T>) -> Scale<T> {
+    let mut largest = T::ZERO;
+    each_entry(team, a, |_, _, entry| largest = largest.larger(Scale::size(entry)));
+    let scale = Scale::new(across_lanes(team.combine([largest; 3], T::larger)[0], T::larger));
+    each_entry(team, a, |i, j, entry| {
+        scratch.a(j).at(i).store(scale.apply(entry));
+        if j == 0 {
+            scratch.begin_column(diagonal, (i, 0), scale.apply(entry));
+        }
+    });
+    scale
+}
+
+/// Has the team call `work(i, j, entry)` for all of the tiles on and below the diagonal, padding included.
+#[inline(always)]
+fn each_entry<T: Bits>(team: &Team<T>, a: Matrix<T>, mut work: impl FnMut(u32, u32, T)) {
+    let ((rank, ranks), side) = (team.rank(), a.rows.div_ceil(BLOCK).max(1));
+    share(rank, ranks, side * side, |tile| {
+        let (i, first) = (tile / side * BLOCK + lane_id(), tile % side * BLOCK);
+        let entry = |j: u32| if i.max(j) < a.rows { a.at(i.max(j), i.min(j)).load() } else { T::ZERO };
+        if first <= i {
+            in_eights(first..first + BLOCK, entry, |j, entry| work(i, j, entry));
+        }
+    });
+}

@@ -1,0 +1,99 @@
+//! The first part of a step: multiplying the matrix and the panel by x.
+//!
+//! Lane `8g + t` has rows `8g..8g + 8` and columns `4t..4t + 4` of a tile, so each load is of whole lines.
+//! A tile above the diagonal stands for its mirror image too, and is multiplied from both sides.
+
+use super::team::Team;
+use super::{PANEL, Scratch};
+use crate::tile::{BLOCK, Bits, share, trade};
+use core::array::from_fn;
+use simt::warp::lane_id;
+use simt::{Global, Real, keep_rolled, rolled};
+
+/// Writes the shares of `A·x` for step j, and returns this lane's of `Pᵀ·x` for the panel's row `lane`, of
+/// `xᵀ·x`, and of `xᵀ·A·x`. A full panel is first subtracted from the matrix.
+#[inline(always)]
+pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> [T; 3] {
+    let (lane, (rank, ranks), live) = (lane_id(), team.rank(), scratch.side - (j + 1) / BLOCK);
+    let (own_rows, own_columns) = (lane / 8 * 8, lane % 8 * 4);
+    let (mut sums, mut from_end) = ([T::ZERO; 3], 0);
+
+    // Counted from the end, a tile stays with one warp. Each row of tiles is followed by the panel's.
+    let before = |rows: u32| rows * (rows + 3) / 2;
+    share(
+        rank,
+        ranks,
+        before(live),
+        #[inline(always)]
+        |item| {
+            while before(from_end + 1) <= item {
+                from_end += 1;
+            }
+            let down = scratch.side - 1 - from_end;
+            let right = down + item - before(from_end);
+            let is_panel = right == scratch.side;
+            let (top, left) =
+                (down * BLOCK + own_rows, if is_panel { down } else { right } * BLOCK + own_columns);
+            let row = |i: usize| {
+                if is_panel { scratch.panel(own_rows + i as u32) } else { scratch.a(top + i as u32) }.at(left)
+            };
+
+            let mut tile = Tile(from_fn(|i| row(i).load_array()));
+            if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
+                tile.subtract_panel(scratch, top, left);
+                (0..8).for_each(|i| row(i).store_array(tile.0[i]));
+            }
+            let (x_rows, own_x) =
+                (scratch.x().at(top).load_array(), scratch.x().at(down * BLOCK + lane).load());
+            let product = tile.times(scratch.x().at(left));
+            if is_panel {
+                (sums[0], sums[1]) = (sums[0] + product, own_x.mul_add(own_x, sums[1]));
+                return;
+            }
+            scratch.share(right).at(down * BLOCK + lane).store(product);
+            sums[2] = (if down == right { own_x } else { own_x + own_x }).mul_add(product, sums[2]);
+            if down != right {
+                scratch.share(down).at(left + lane / 8).store(tile.transpose_times(x_rows));
+            }
+        },
+    );
+    sums
+}
+
+struct Tile<T>([[T; 4]; 8]);
+
+impl<T: Real> Tile<T> {
+    /// Lane i gets entry i of the product with a vector, of which `x` is this lane's part.
+    #[inline(always)]
+    fn times(&self, x: Global<T>) -> T {
+        let x: [T; 4] = x.load_array();
+        let sums = self.0.map(|row| (1..4).fold(row[0] * x[0], |sum, k| row[k].mul_add(x[k], sum)));
+        let fours: [T; 4] = from_fn(|i| trade([sums[2 * i], sums[2 * i + 1]], 1, T::add));
+        trade([0, 2].map(|i| trade([fours[i], fours[i + 1]], 2, T::add)), 4, T::add)
+    }
+
+    /// Lane `8g + t` gets entry `4t + g` of the transpose's product.
+    #[inline(always)]
+    fn transpose_times(&self, x: [T; 8]) -> T {
+        let sums: [T; 4] =
+            from_fn(|k| (1..8).fold(self.0[0][k] * x[0], |sum, i| self.0[i][k].mul_add(x[i], sum)));
+        trade([0, 2].map(|k| trade([sums[k], sums[k + 1]], 8, T::add)), 16, T::add)
+    }
+}
+
+impl<T: Bits> Tile<T> {
+    /// Subtracts `v·wᵀ + w·vᵀ` for all of the panel's steps. Their sum starts from zero, which rounds less.
+    #[inline(always)]
+    fn subtract_panel(&mut self, scratch: Scratch<T>, top: u32, left: u32) {
+        let mut sums = [[T::ZERO; 4]; 8];
+        for step in 0..rolled(PANEL) {
+            keep_rolled();
+            for half in 0..2 {
+                let down: [T; 8] = scratch.panel(step + half * PANEL).at(top).load_array();
+                let across: [T; 4] = scratch.panel(step + (1 - half) * PANEL).at(left).load_array();
+                sums = from_fn(|i| from_fn(|k| down[i].mul_add(across[k], sums[i][k])));
+            }
+        }
+        self.0 = from_fn(|i| from_fn(|k| self.0[i][k] - sums[i][k]));
+    }
+}

@@ -1,0 +1,46 @@
+//! The plane rotation of Jacobi's method.
+
+use crate::tile::Bits;
+use core::hint::select_unpredictable;
+
+/// A random matrix takes under ten sweeps, and one with clusters a few times that.
+pub(super) const MAX_SWEEPS: u32 = 60;
+
+/// Whether an entry off the diagonal of a scaled matrix can stay. All of a column's together are then
+/// worth a few eps.
+#[inline(always)]
+pub(super) fn is_negligible<T: Bits>(entry: T) -> bool {
+    entry.magnitude() <= T::EPSILON * T::from_f64(0.125)
+}
+
+/// A rotation by an angle with the sine s, where τ is the tangent of half of it.
+#[derive(Clone, Copy)]
+pub(super) struct Rotation<T> {
+    pub s: T,
+    pub tau: T,
+}
+
+impl<T: Bits> Rotation<T> {
+    /// The smaller rotation that makes `[[p, off], [off, q]]` diagonal, and what that moves from p to q.
+    #[inline(always)]
+    pub fn new(p: T, q: T, off: T) -> (Self, T) {
+        let (half, gap) = (T::from_f64(0.5), T::from_f64(0.5) * (q - p));
+        let inverse_radius = gap.mul_add(gap, off * off).inverse_sqrt();
+        let cosine_squared = (half * gap.magnitude()).mul_add(inverse_radius, half);
+        let secant = cosine_squared.inverse_sqrt();
+        let s = select_unpredictable(gap < T::ZERO, -half, half) * off * inverse_radius * secant;
+        let tau = s * cosine_squared.mul_add(secant, T::ONE).reciprocal();
+        select_unpredictable(
+            is_negligible(off),
+            (Self { s: T::ZERO, tau: T::ZERO }, T::ZERO),
+            (Self { s, tau }, s * secant * off),
+        )
+    }
+
+    /// Turns a pair. Written as a change to each, a small rotation does not round its cosine, which
+    /// hundreds of them would add up to an error.
+    #[inline(always)]
+    pub fn turn(self, [x, y]: [T; 2]) -> [T; 2] {
+        [(-self.s).mul_add(self.tau.mul_add(x, y), x), self.s.mul_add((-self.tau).mul_add(y, x), y)]
+    }
+}

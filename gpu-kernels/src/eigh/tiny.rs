@@ -1,0 +1,142 @@
+//! Jacobi's method for tiny matrices: a thread to a matrix, which stays in its slot of shared memory.
+//!
+//! A slot holds V, then the packed lower triangle of A, whose start in the end holds the eigenvalues. Warp
+//! barriers stand on either side of the arithmetic, where [`Staging`] has elements change hands.
+
+use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
+use super::{Problem, Scale, Sign};
+use crate::status;
+use crate::tile::{Bits, STAGING_WARPS, Staging, Walk, packed_lower};
+use simt::warp::{WARP_SIZE, warp_vote_ballot};
+use simt::{Real, Shared, kernel};
+
+/// The threads in a block, and so its matrices.
+pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    problem: Problem<T>,
+    /// Of the input, the values and the vectors.
+    orders: [Walk; 3],
+}
+
+impl<T: Real> Args<T> {
+    /// The argument for a problem.
+    pub fn new(problem: Problem<T>) -> Self {
+        let matrices = [problem.a, problem.values, problem.vectors];
+        Self { problem, orders: matrices.map(|matrices| Walk::over(matrices, problem.count)) }
+    }
+}
+
+kernel! {
+    /// For f32.
+    pub const EIGH_TINY_F32: Kernel<Args<f32>> = eigh, max_threads = THREADS, min_blocks = 8;
+    /// For f64.
+    pub const EIGH_TINY_F64: Kernel<Args<f64>> = eigh, max_threads = THREADS, min_blocks = 8;
+}
+
+/// The shared memory of a block.
+pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
+    Staging::<T>::shared_bytes(n * n + packed_lower(n, 0))
+}
+
+fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {
+    let n = problem.n();
+    let staging = Staging::new(n * n + packed_lower(n, 0), problem.count);
+    staging.fetch(problem.a, orders[0], |row, column| {
+        (column <= row).then_some(n * n + packed_lower(row, column))
+    });
+
+    let mut status = status::OK;
+    if let (Some(index), slot) = staging.own() {
+        status = Slot { v: slot, a: slot.at(n * n), n, rows: problem.vectors.first.rows }.decompose();
+        problem.status.at(index).store(status);
+    }
+    let failed = warp_vote_ballot(status != status::OK);
+    staging.store(problem.values, orders[1], |_, j| Some(n * n + j), failed);
+    staging.store(problem.vectors, orders[2], |row, column| Some(column * n + row), failed);
+}
+
+#[derive(Clone, Copy)]
+struct Slot<T> {
+    v: Shared<T>,
+    a: Shared<T>,
+    n: u32,
+    /// Of V: n, or none.
+    rows: u32,
+}
+
+impl<T: Bits> Slot<T> {
+    #[inline(always)]
+    fn a(self, i: u32, j: u32) -> Shared<T> {
+        self.a.at(packed_lower(i.max(j), i.min(j)))
+    }
+
+    #[inline(always)]
+    fn v(self, row: u32, column: u32) -> Shared<T> {
+        self.v.at(column * self.n + row)
+    }
+
+    #[inline(always)]
+    fn decompose(self) -> i32 {
+        let (n, entries) = (self.n, || (0..packed_lower(self.n, 0)).map(|i| self.a.at(i)));
+        let scale = Scale::new(entries().fold(T::ZERO, |most, at| most.larger(Scale::size(at.load()))));
+        entries().for_each(|at| at.store(scale.apply(at.load())));
+        for column in 0..n {
+            (0..self.rows)
+                .for_each(|row| self.v(row, column).store(if row == column { T::ONE } else { T::ZERO }));
+        }
+
+        let converged = (0..simt::rolled(MAX_SWEEPS)).any(|_| !self.sweep());
+
+        // The diagonal moves to the front of the triangle, and is sorted there by selection.
+        (0..n).for_each(|j| self.a.at(j).store(self.a(j, j).load()));
+        let mut largest = T::ZERO;
+        for j in 0..n {
+            let value = |i: u32| self.a.at(i).load();
+            let least = (j..n).fold(j, |least, i| if value(i) < value(least) { i } else { least });
+            let sign = (0..self.rows).fold(Sign::UNKNOWN, |sign, row| sign.see(self.v(row, least).load()));
+            largest = largest.larger(value(least).magnitude());
+            take(self.a.at(j), self.a.at(least), scale.back);
+            (0..self.rows).for_each(|row| take(self.v(row, j), self.v(row, least), sign.factor()));
+        }
+        scale.status(converged, largest)
+    }
+
+    /// Rotates each pair in turn, and returns whether any needed it.
+    #[inline(always)]
+    fn sweep(self) -> bool {
+        let mut rotated = false;
+        for q in 1..self.n {
+            for p in 0..q {
+                let [first, second, off] = [self.a(p, p), self.a(q, q), self.a(q, p)];
+                if is_negligible(off.load()) {
+                    continue;
+                }
+                let (rotation, moved) = Rotation::new(first.load(), second.load(), off.load());
+                let turn = |x: Shared<T>, y: Shared<T>| {
+                    let turned = rotation.turn([x.load(), y.load()]);
+                    x.store(turned[0]);
+                    y.store(turned[1]);
+                };
+                (0..self.n).filter(|&i| i != p && i != q).for_each(|i| turn(self.a(i, p), self.a(i, q)));
+                (0..self.rows).for_each(|row| turn(self.v(row, p), self.v(row, q)));
+                first.store(first.load() - moved);
+                second.store(second.load() + moved);
+                off.store(T::ZERO);
+                rotated = true;
+            }
+        }
+        rotated
+    }
+}
+
+/// Swaps two elements, and multiplies the one that ends up at `to`.
+#[inline(always)]
+fn take<T: Real>(to: Shared<T>, from: Shared<T>, factor: T) {
+    let taken = from.load();
+    from.store(to.load());
+    to.store(taken * factor);
+}

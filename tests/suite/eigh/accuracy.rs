@@ -1,0 +1,78 @@
+//! Eigenpairs within the bound, clustered ones above all.
+
+use super::{assert_decomposes, batch, parts};
+use crate::cholesky::bits;
+use crate::harness::{On, Suite};
+use checks::{EighCase, Float, Symmetric};
+use host::unstable::{eigh_error, random_symmetric};
+use host::{Context, Eigh};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+pub fn register<T: Float>(suite: &mut Suite) {
+    let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
+    suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
+    suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
+    for (count, n) in [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (9, 513), (1, 2500)] {
+        suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, count, n));
+    }
+    suite.add(name("large::kinds"), On::Gpu, |ctx| built_in::<T>(ctx, &Symmetric::all::<T>(), 420));
+    suite.add(name("large::rank_8"), On::Gpu, |ctx| built_in::<T>(ctx, &[Symmetric::Gram(8)], 1024));
+    suite.add(name("large::repeats_its_bits"), On::Gpu, repeats_its_bits::<T>);
+}
+
+pub fn sizes<T: Float>(ctx: &Context, case: &EighCase) {
+    for &n in &case.sizes {
+        let a = [1, 2].map(|seed| Symmetric::Random.generate::<T>(n, seed)).concat();
+        assert_decomposes(ctx, case.eigh(ctx), &a, n, |index| format!("matrix {index}"));
+    }
+}
+
+/// Clusters and ordinary matrices in one batch.
+pub fn kinds<T: Float>(ctx: &Context, case: &EighCase) {
+    for kinds in Symmetric::all::<T>().chunks(6) {
+        let a: Vec<T> = kinds.iter().flat_map(|kind| kind.generate(case.n(), 3)).collect();
+        assert_decomposes(ctx, case.eigh(ctx), &a, case.n(), |index| format!("{:?}", kinds[index]));
+    }
+}
+
+fn built_in<T: Float>(ctx: &Context, kinds: &[Symmetric], n: usize) {
+    let a: Vec<T> = kinds.iter().flat_map(|kind| kind.generate(n, n as u64)).collect();
+    assert_decomposes(ctx, Eigh::new(ctx), &a, n, |index| format!("{:?}", kinds[index]));
+}
+
+fn random_shapes<T: Float>(ctx: &Context) {
+    let (random, kinds) = (&mut SmallRng::seed_from_u64(7), Symmetric::all::<T>());
+    for round in 0..if ctx.is_emulator() { 24 } else { 100 } {
+        let n = random.random_range(1..=if round % 2 == 0 { 24 } else { 200 });
+        built_in::<T>(ctx, &[(); 2].map(|()| kinds[random.random_range(0..kinds.len())]), n);
+    }
+}
+
+fn exact_diagonals<T: Float>(ctx: &Context) {
+    for (n, vectors) in [3, 33, 70].into_iter().flat_map(|n| [(n, true), (n, false)]) {
+        let a = [Symmetric::LastOne, Symmetric::Descending].map(|kind| kind.generate::<T>(n, 0)).concat();
+        let [values, _] = parts(&Eigh::new(ctx).vectors(vectors).run(&batch(ctx, &a, n)).unwrap());
+        let expected = (1..=n).map(|j| f64::from(j == n)).chain((1..=n).map(|j| j as f64));
+        assert_eq!(values, expected.map(T::round_from).collect::<Vec<_>>(), "n = {n}, vectors: {vectors}");
+    }
+}
+
+fn within_bound<T: Float>(ctx: &Context, count: usize, n: usize) {
+    let a = random_symmetric::<T>(ctx, count, n).unwrap();
+    let eigen = Eigh::new(ctx).run(&a).unwrap();
+    eigen.check().unwrap();
+    let (error, n) =
+        (eigh_error(a.view(), eigen.values(), eigen.vectors().unwrap().view()).unwrap(), n as f64);
+    assert!(
+        error.residual <= (4.0 * n.sqrt()).max(20.0) && error.orthogonality <= (2.0 * n).max(40.0),
+        "{error:?}"
+    );
+}
+
+fn repeats_its_bits<T: Float>(ctx: &Context) {
+    let a = random_symmetric::<T>(ctx, 3, 700).unwrap();
+    let outcome = || parts(&Eigh::new(ctx).run(&a).unwrap()).map(|part| bits(&part));
+    let first = outcome();
+    (1..10).for_each(|_| assert_eq!(outcome(), first));
+}
