@@ -38,11 +38,15 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
                 if is_panel { scratch.panel(own_rows + i as u32) } else { scratch.a(top + i as u32) }.at(left)
             };
 
-            let mut tile = Tile(from_fn(|i| row(i).load_array()));
-            if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
-                tile.subtract_panel(scratch, top, left);
-                (0..8).for_each(|i| row(i).store_array(tile.0[i]));
-            }
+            let tile = if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
+                let waiting = panel_sum(scratch, top, left);
+                let entries: [[T; 4]; 8] = from_fn(|i| row(i).load_array());
+                let updated = from_fn(|i| from_fn(|k| entries[i][k] - waiting[i][k]));
+                (0..8).for_each(|i| row(i).store_array(updated[i]));
+                Tile(updated)
+            } else {
+                Tile(from_fn(|i| row(i).load_array()))
+            };
             let (x_rows, own_x) =
                 (scratch.x().at(top).load_array(), scratch.x().at(down * BLOCK + lane).load());
             let product = tile.times(scratch.x().at(left));
@@ -81,19 +85,17 @@ impl<T: Real> Tile<T> {
     }
 }
 
-impl<T: Bits> Tile<T> {
-    /// Subtracts `v·wᵀ + w·vᵀ` for all of the panel's steps. Their sum starts from zero, which rounds less.
-    #[inline(always)]
-    fn subtract_panel(&mut self, scratch: Scratch<T>, top: u32, left: u32) {
-        let mut sums = [[T::ZERO; 4]; 8];
-        for step in 0..rolled(PANEL) {
-            keep_rolled();
-            for half in 0..2 {
-                let down: [T; 8] = scratch.panel(step + half * PANEL).at(top).load_array();
-                let across: [T; 4] = scratch.panel(step + (1 - half) * PANEL).at(left).load_array();
-                sums = from_fn(|i| from_fn(|k| down[i].mul_add(across[k], sums[i][k])));
-            }
+/// A lane's part of a tile of `v·wᵀ + w·vᵀ`, summed over the panel's steps.
+#[inline(always)]
+fn panel_sum<T: Bits>(scratch: Scratch<T>, top: u32, left: u32) -> [[T; 4]; 8] {
+    let mut sums = [[T::ZERO; 4]; 8];
+    for step in 0..rolled(PANEL) {
+        keep_rolled();
+        for half in 0..2 {
+            let down: [T; 8] = scratch.panel(step + half * PANEL).at(top).load_array();
+            let across: [T; 4] = scratch.panel(step + (1 - half) * PANEL).at(left).load_array();
+            sums = from_fn(|i| from_fn(|k| down[i].mul_add(across[k], sums[i][k])));
         }
-        self.0 = from_fn(|i| from_fn(|k| self.0[i][k] - sums[i][k]));
     }
+    sums
 }
