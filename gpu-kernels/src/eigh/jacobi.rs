@@ -4,8 +4,8 @@
 //! (I, J) has the 2×2 entries of A where pair I meets pair J, and two rows of pair J's columns of V:
 //!
 //! ```text
-//!   the first threads each find one pair's rotation;               barrier
-//!   all turn their entries of A from both sides, and those of V.   barrier
+//!   a warp of its own finds the rotations, while the others read their entries;   barrier
+//!   they turn those of A from both sides, and those of V.                         barrier
 //! ```
 //!
 //! A sweep is the n − 1 rounds in which each row meets each other. Only A's lower triangle is kept.
@@ -15,11 +15,11 @@ use super::{Problem, Scale, Sign, precedes};
 use crate::status;
 use crate::tile::{Bits, across_lanes, share};
 use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
-use simt::warp::{WARP_SIZE, lane_id};
+use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Real, Shared, keep_rolled, kernel, rolled};
 
 /// The largest order.
-pub const MAX_ORDER: u32 = 64;
+pub const MAX_ORDER: u32 = 48;
 
 kernel! {
     /// The grid has a block of [`threads`] for each matrix.
@@ -30,7 +30,7 @@ kernel! {
 
 /// The threads for a matrix of order `n`, which is not zero.
 pub const fn threads(n: u32) -> u32 {
-    n.div_ceil(2).pow(2).next_multiple_of(WARP_SIZE)
+    n.div_ceil(2).pow(2).next_multiple_of(WARP_SIZE) + WARP_SIZE
 }
 
 /// The shared memory: the rotations, a value from each warp, A and V.
@@ -68,12 +68,14 @@ fn eigh<T: Bits>(problem: Problem<T>) {
     });
     sync_threads();
 
-    let mut sweeps = 0;
+    let (pairs, mut sweeps) = ((chip.side / 2).max(1), 0);
+    let (finds_rotations, meeting) = (warp_id() == 0, thread.wrapping_sub(WARP_SIZE));
+    let meeting = (meeting < pairs * pairs).then_some([meeting / pairs, meeting % pairs]);
     while sweeps < rolled(MAX_SWEEPS) && !is_negligible(chip.largest_off_diagonal()) {
         keep_rolled();
         for round in 0..chip.side - 1 {
             keep_rolled();
-            chip.round(round, problem.has_vectors());
+            chip.round(round, finds_rotations, meeting, problem.has_vectors());
         }
         sweeps += 1;
     }
@@ -144,36 +146,51 @@ impl<T: Bits> OnChip<T> {
     }
 
     #[inline(always)]
-    fn round(self, round: u32, with_vectors: bool) {
-        let (thread, pairs) = (thread_idx_x(), (self.side / 2).max(1));
-        let place = |pair: u32| self.memory.at(2 * pair);
-        if thread < pairs {
-            let [p, q] = self.pair(round, thread);
-            let (first, second) = (self.a(p, p).load(), self.a(q, q).load());
-            let (rotation, moved) = Rotation::new(first, second, self.a(p, q).load());
-            place(thread).store(rotation.s);
-            place(thread).at(1).store(rotation.tau);
-            self.a(p, p).store(first - moved);
-            self.a(q, q).store(second + moved);
-            self.a(p, q).store(T::ZERO);
+    fn rotation(self, pair: u32) -> [Shared<T>; 2] {
+        [self.memory.at(2 * pair), self.memory.at(2 * pair + 1)]
+    }
+
+    /// Finds a pair's rotation, and makes the pair's own 2×2 entries diagonal.
+    #[inline(always)]
+    fn find_rotation(self, round: u32, pair: u32) {
+        let [p, q] = self.pair(round, pair);
+        let places = [self.a(p, p), self.a(q, q), self.a(p, q)];
+        let [first, second, off] = places.map(Shared::load);
+        let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
+        store([self.rotation(pair)], [[s, tau]]);
+        store([places], [[first - moved, second + moved, T::ZERO]]);
+    }
+
+    /// `meeting` is this thread's I and J, if it has them.
+    #[inline(always)]
+    fn round(self, round: u32, finds_rotations: bool, meeting: Option<[u32; 2]>, with_vectors: bool) {
+        let (pairs, [down, right]) = (self.side / 2, meeting.unwrap_or([0; 2]));
+        let (has_a, has_v) = (right < down, meeting.is_some() && with_vectors);
+        let (mut places, mut entries) = ([[[self.memory; 2]; 2]; 2], [[[T::ZERO; 2]; 2]; 2]);
+        if !finds_rotations {
+            let (rows, columns) = (self.pair(round, down), self.pair(round, right));
+            places = [
+                rows.map(|i| columns.map(|j| self.a(i, j))),
+                [down, down + pairs].map(|i| columns.map(|j| self.v(i, j))),
+            ];
+            entries = [(0, has_a), (1, has_v)]
+                .map(|(of, has)| if has { places[of].map(|row| row.map(Shared::load)) } else { entries[of] });
+        } else if lane_id() < pairs {
+            self.find_rotation(round, lane_id());
         }
         sync_threads();
 
-        let (down, right) = (thread / pairs, thread % pairs);
-        if down < pairs {
-            let rotation = |pair: u32| Rotation { s: place(pair).load(), tau: place(pair).at(1).load() };
-            let (rows, columns, from_right) =
-                (self.pair(round, down), self.pair(round, right), rotation(right));
-            if right < down {
-                update(rows.map(|i| columns.map(|j| self.a(i, j))), |entries| {
-                    let [[a, b], [c, d]] = entries.map(|row| from_right.turn(row));
-                    let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| rotation(down).turn(column));
-                    [[a, b], [c, d]]
-                });
+        if !finds_rotations {
+            let [from_left, from_right] = [down, right]
+                .map(|pair| self.rotation(pair).map(Shared::load))
+                .map(|[s, tau]| Rotation { s, tau });
+            let [[[a, b], [c, d]], of_v] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
+            let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
+            if has_a {
+                store(places[0], [[a, b], [c, d]]);
             }
-            if with_vectors {
-                let places = [down, down + pairs].map(|i| columns.map(|j| self.v(i, j)));
-                update(places, |entries| entries.map(|row| from_right.turn(row)));
+            if has_v {
+                store(places[1], of_v);
             }
         }
         sync_threads();
@@ -181,9 +198,8 @@ impl<T: Bits> OnChip<T> {
 }
 
 #[inline(always)]
-fn update<T: Real>(places: [[Shared<T>; 2]; 2], change: impl FnOnce([[T; 2]; 2]) -> [[T; 2]; 2]) {
-    let changed = change(places.map(|row| row.map(Shared::load)));
-    for i in 0..4 {
-        places[i / 2][i % 2].store(changed[i / 2][i % 2]);
+fn store<T: Real, const M: usize, const N: usize>(places: [[Shared<T>; N]; M], values: [[T; N]; M]) {
+    for i in 0..M * N {
+        places[i / N][i % N].store(values[i / N][i % N]);
     }
 }

@@ -12,7 +12,7 @@
 //!
 //! Transposed, that is how the tensor cores want both a left operand and a result. So a fragment C
 //! takes part in `Cᵀ·V` and in `C -= V·Wᵀ` where it lies, and four lanes share each column's dot product.
-//! The products go by [`Half`]s of 16 columns, which keeps their code and their registers small.
+//! A product can leave out the second of its two `HALVES` of 16 columns.
 
 use super::terms::Quad;
 use super::{BLOCK, Block, Terms};
@@ -21,12 +21,9 @@ use core::array::from_fn;
 use simt::Global;
 use simt::warp::lane_id;
 
-/// One lane's part of `8 * Q` columns.
+/// One lane's four columns.
 #[derive(Clone, Copy)]
-pub struct Fragment<T, const Q: usize = 4>(pub [[T; 8]; Q]);
-
-/// Sixteen columns of a fragment.
-pub type Half<T> = Fragment<T, 2>;
+pub struct Fragment<T>(pub [[T; 8]; 4]);
 
 /// The row, counted from a lane's first, of its `i`th entry in a column.
 const fn down(i: usize) -> u32 {
@@ -39,17 +36,17 @@ fn place() -> (u32, u32) {
     (lane_id() % 4, lane_id() / 4)
 }
 
-impl<T: Terms, const Q: usize> Fragment<T, Q> {
+impl<T: Terms> Fragment<T> {
     /// All zeros.
-    pub const ZERO: Self = Self([[T::ZERO; 8]; Q]);
+    pub const ZERO: Self = Self([[T::ZERO; 8]; 4]);
 
     /// From a value for column c in lane c, those for this lane's columns.
     #[inline(always)]
-    pub fn for_own_columns(value: T) -> [T; Q] {
+    pub fn for_own_columns(value: T) -> [T; 4] {
         from_fn(|q| value.shuffle(place().1 + 8 * q as u32))
     }
 
-    /// Reads a block's first columns.
+    /// Reads a block.
     #[inline(always)]
     pub fn read(block: Block<T>) -> Self {
         let own = block.corner(2 * place().0, place().1);
@@ -60,12 +57,12 @@ impl<T: Terms, const Q: usize> Fragment<T, Q> {
     #[inline(always)]
     pub fn write(&self, block: Block<T>) {
         let own = block.corner(2 * place().0, place().1);
-        for at in 0..8 * Q {
+        for at in 0..32 {
             own.at(down(at % 8), (at / 8 * 8) as u32).store(self.0[at / 8][at % 8]);
         }
     }
 
-    /// Reads the `index`th 32 rows of a matrix's first columns. What lies outside it is zero.
+    /// Reads the `index`th 32 rows of a matrix's first 32 columns. What lies outside it is zero.
     #[inline(always)]
     pub fn load(matrix: Matrix<T>, index: u32) -> Self {
         let mut fragment = Self::ZERO;
@@ -84,7 +81,7 @@ impl<T: Terms, const Q: usize> Fragment<T, Q> {
         let (top, left) = (index * BLOCK + 2 * place().0, place().1);
         let mut row = matrix.at(top, left);
         for i in 0..8 {
-            for q in 0..Q {
+            for q in 0..4 {
                 if (top + down(i) < matrix.rows) & (left + 8 * (q as u32) < matrix.columns) {
                     visit(q, i, row.offset(8 * q as i64 * matrix.column_stride));
                 }
@@ -104,65 +101,55 @@ impl<T: Terms, const Q: usize> Fragment<T, Q> {
     pub fn take_row(&mut self, p: usize, r: u32, take: impl Fn(u32, T)) {
         for e in 0..2 {
             if 2 * place().0 + e as u32 == r {
-                for q in 0..Q {
+                for q in 0..4 {
                     take(place().1 + 8 * q as u32, core::mem::replace(&mut self.0[q][2 * p + e], T::ZERO));
+                }
+            }
+        }
+    }
+
+    /// Subtracts `V·Wᵀ`. A sum does not care which lane brings which term, so each brings eight neighbours.
+    #[inline(always)]
+    pub fn subtract_product<const ACCURATE: bool, const HALVES: usize>(&mut self, v: Block<T>, w: Block<T>) {
+        let terms = |block: Block<T>, patch: usize| {
+            block.corner(place().1, 8 * place().0).at(8 * patch as u32, 0).load_array::<8>().map(T::term)
+        };
+        for half in 0..HALVES {
+            let left = [terms(w, 2 * half), terms(w, 2 * half + 1)];
+            for p in 0..4 {
+                let (right, mut sum) = (terms(v, p), [[-T::ZERO; 2]; 2]);
+                for k in 0..4 {
+                    let pair = |terms: [T::Term; 8]| [terms[2 * k], terms[2 * k + 1]];
+                    sum = T::add_product::<ACCURATE>(sum, left.map(pair), pair(right));
+                }
+                for i in 0..4 {
+                    self.0[2 * half + i / 2][2 * p + i % 2] -= sum[i / 2][i % 2];
                 }
             }
         }
     }
 }
 
-impl<T: Terms> Half<T> {
-    /// Subtracts `V·Wᵀ`.
-    #[inline(always)]
-    pub fn subtract_product<const ACCURATE: bool>(&mut self, v: Block<T>, w: &Weights<T>) {
-        for p in 0..4 {
-            let (right, mut sum) = (eight_terms(v, p), [[-T::ZERO; 2]; 2]);
-            for k in 0..4 {
-                let pair = |terms: [T::Term; 8]| [terms[2 * k], terms[2 * k + 1]];
-                sum = T::add_product::<ACCURATE>(sum, w.0.map(pair), pair(right));
-            }
-            for i in 0..4 {
-                self.0[i / 2][2 * p + i % 2] -= sum[i / 2][i % 2];
-            }
-        }
-    }
-}
-
-/// The 16 rows of W that go with a half, ready for the tensor cores.
-pub struct Weights<T: Terms>([[T::Term; 8]; 2]);
-
-impl<T: Terms> Weights<T> {
-    /// A block's first rows.
-    #[inline(always)]
-    pub fn read(block: Block<T>) -> Self {
-        Self(from_fn(|patch| eight_terms(block, patch)))
-    }
-}
-
-/// A sum does not care which lane brings which term, so each brings eight neighbours from row `8 * patch + g`.
-#[inline(always)]
-fn eight_terms<T: Terms>(block: Block<T>, patch: usize) -> [T::Term; 8] {
-    block.corner(place().1, 8 * place().0).at(8 * patch as u32, 0).load_array::<8>().map(T::term)
-}
-
-/// A sum of products `Cᵀ·V` for halves C. Lane `4g + t` holds columns `8t..8t + 8` of rows g and g + 8.
+/// A sum of products `Cᵀ·V` for fragments C. Lane `4g + t` holds columns `8t..8t + 8` of rows g, g + 8, ….
 #[derive(Clone, Copy)]
-pub struct Projection<T>([Quad<T>; 4]);
+pub struct Projection<T, const HALVES: usize>([[Quad<T>; 4]; HALVES]);
 
-impl<T: Terms> Projection<T> {
+impl<T: Terms, const HALVES: usize> Projection<T, HALVES> {
     /// The empty sum.
-    pub const ZERO: Self = Self([[[T::ZERO; 2]; 2]; 4]);
+    pub const ZERO: Self = Self([[[[T::ZERO; 2]; 2]; 4]; HALVES]);
 
     /// Adds a product.
     #[inline(always)]
-    pub fn add<const ACCURATE: bool>(&mut self, c: &Half<T>, v: Block<T>) {
+    pub fn add<const ACCURATE: bool>(&mut self, c: &Fragment<T>, v: Block<T>) {
         let own = v.corner(2 * place().0, 4 * place().1);
         for p in 0..4 {
             let rows: [[T; 4]; 2] = from_fn(|e| own.at(down(2 * p + e), 0).load_array());
-            let left = from_fn(|q| from_fn(|e| c.0[q][2 * p + e].term()));
-            for n in 0..4 {
-                self.0[n] = T::add_product::<ACCURATE>(self.0[n], left, from_fn(|e| rows[e][n].term()));
+            for half in 0..HALVES {
+                let left = from_fn(|i| from_fn(|e| c.0[2 * half + i][2 * p + e].term()));
+                for n in 0..4 {
+                    let sum = &mut self.0[half][n];
+                    *sum = T::add_product::<ACCURATE>(*sum, left, from_fn(|e| rows[e][n].term()));
+                }
             }
         }
     }
@@ -170,9 +157,9 @@ impl<T: Terms> Projection<T> {
     /// Writes the sum to a block's first rows.
     #[inline(always)]
     pub fn write(self, block: Block<T>) {
-        for q in 0..2 {
+        for q in 0..2 * HALVES {
             let row = block.corner(place().1, 8 * place().0).at(8 * q as u32, 0);
-            row.store_array::<8>(from_fn(|i| self.0[i % 4][q][i / 4]));
+            row.store_array::<8>(from_fn(|i| self.0[q / 2][i % 4][q % 2][i / 4]));
         }
     }
 }

@@ -4,22 +4,41 @@ use core::array::from_fn;
 use core::ops::Range;
 use simt::{Real, keep_rolled};
 
-/// Calls `work(i, read(i))` for each i in turn. `read` may be called more than once for the last.
+/// Calls `work(i, read(i))` for each i in turn. `read` may be called more than once for the last. The eight
+/// reads have no branch between them, so any arithmetic in them overlaps too.
 #[inline(always)]
-pub fn in_eights<V: Copy>(range: Range<u32>, read: impl Fn(u32) -> V, mut work: impl FnMut(u32, V)) {
+pub fn in_eights<V: Copy>(range: Range<u32>, read: impl Fn(u32) -> V, work: impl FnMut(u32, V)) {
+    in_steps(range, 1, read, work);
+}
+
+/// The same for every `step`th i.
+#[inline(always)]
+pub fn in_steps<V: Copy>(
+    range: Range<u32>,
+    step: u32,
+    read: impl Fn(u32) -> V,
+    mut work: impl FnMut(u32, V),
+) {
     let mut first = range.start;
     while first < range.end {
         keep_rolled();
+        let at = |i: usize| first + i as u32 * step;
         let values: [V; 8] = from_fn(
             #[inline(always)]
-            |i| read((first + i as u32).min(range.end - 1)),
+            |i| read(at(i).min(range.end - 1)),
         );
-        for i in 0..values.len() {
-            if first + (i as u32) < range.end {
-                work(first + i as u32, values[i]);
+        if at(7) < range.end {
+            for i in 0..8 {
+                work(at(i), values[i]);
+            }
+        } else {
+            for i in 0..7 {
+                if at(i) < range.end {
+                    work(at(i), values[i]);
+                }
             }
         }
-        first += 8;
+        first = at(8);
     }
 }
 

@@ -7,22 +7,15 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
-use gpu_kernels::eigh::conquer::{Args, INDICES, NUMBERS, THREADS, tear};
+use gpu_kernels::eigh::conquer::{Args, INDICES, NUMBERS, THREADS, tear, threads};
 use gpu_kernels::eigh::{Problem, reduce::Tridiagonals};
 use gpu_kernels::tile::Walk;
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
-use simt::warp::WARP_SIZE;
 use std::sync::Mutex;
 
-/// The names of a level's steps, and whether each has a warp to a merge.
-const STEPS: [(&str, bool); 5] = [
-    ("deflation", false),
-    ("deflation", true),
-    ("secular equation", false),
-    ("merged vectors", false),
-    ("merged vectors", false),
-];
+/// The stage that each step of a level counts towards.
+const STAGES: [&str; 5] = ["deflation", "deflation", "secular equation", "merged vectors", "merged vectors"];
 
 pub(super) struct Conquer<T> {
     tear: Function<tear::Args<T>>,
@@ -108,9 +101,8 @@ impl<T: Kernels> Conquer<T> {
                 let (u, count) = (square(spare, level), count * per_matrix);
                 let args =
                     Args { tridiagonals, values, halves, u, numbers, indices, failures, per_matrix, count };
-                for (function, (name, by_warp)) in self.steps.iter().zip(STEPS) {
-                    let threads = count * if by_warp { WARP_SIZE } else { size };
-                    function.launch(stream, Grid::new(threads.div_ceil(THREADS), THREADS), args)?;
+                for ((function, name), threads) in self.steps.iter().zip(STAGES).zip(threads(size)) {
+                    function.launch(stream, Grid::new((count * threads).div_ceil(THREADS), THREADS), args)?;
                     stream.end_stage(name)?;
                 }
                 // Each half's eigenvectors times its rows of U are its rows of the merge's.

@@ -43,43 +43,42 @@ impl Shape {
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if (self.n <= 3 || self.count > 32 * multiprocessors) && self.allows::<T>(EighTier::Tiny, device) {
             EighTier::Tiny
-        } else if self.n <= if self.count > 2 * multiprocessors { 36 } else { 48 } {
+        } else if self.n <= if self.count > 2 * multiprocessors { 36 } else { jacobi::MAX_ORDER } {
             EighTier::Jacobi
         } else {
-            self.reduction(device)
+            self.reduction::<T>(device)
         }
     }
 
-    fn reduction(self, device: &Properties) -> EighTier {
-        let side = self.n.div_ceil(BLOCK);
+    fn reduction<T>(self, device: &Properties) -> EighTier {
+        let (side, multiprocessors, most) =
+            (self.n.div_ceil(BLOCK), device.multiprocessors as usize, reduce::max_warps::<T>());
         let tiles = side * (side + 1) / 2;
-        // A team's barriers cost about as much as five tiles for each warp, and half the tiles are done on average.
-        let wanted = if tiles > 10 * reduce::MAX_WARPS { tiles / (2 * reduce::MAX_WARPS) } else { 1 };
-        let fills_device = self.count > 4 * device.multiprocessors as usize;
+        // Blocks are small enough for the whole batch to run at once, if that leaves them a few warps.
+        let room =
+            (most as usize / self.count.div_ceil(multiprocessors).max(1)).max(side.min(4) as usize) as u32;
+        let warps = (tiles + side).clamp(1, 1 << room.max(1).ilog2());
+        // A team's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on average.
+        let wanted = if tiles > 9 * most { tiles / (2 * most) } else { 1 };
         EighTier::Reduce {
-            warps: if fills_device { side } else { tiles + side }.clamp(1, reduce::MAX_WARPS),
-            team: wanted.min(self.largest_team(device)),
-            leaf: if side <= 32 && self.count * side as usize > 8 * device.multiprocessors as usize {
-                16
-            } else {
-                32
-            },
+            warps,
+            team: wanted.min((multiprocessors / self.count.max(1)).max(1) as u32),
+            leaf: if side <= 32 && self.count * side as usize > 8 * multiprocessors { 16 } else { 32 },
         }
     }
 
     /// All blocks of all teams must run at once. The emulator runs as many as a launch asks for.
     fn largest_team(self, device: &Properties) -> u32 {
-        let resident =
-            if device.is_emulator { 24 } else { device.multiprocessors * if self.is_f64 { 1 } else { 2 } };
-        (resident as usize / self.count.max(1)).max(1) as u32
+        ((if device.is_emulator { 24 } else { device.multiprocessors }) as usize / self.count.max(1)).max(1)
+            as u32
     }
 
     /// The built-in choice, and its rivals.
     pub fn candidates<T: Kernels>(self, device: &Properties) -> Vec<EighTier> {
         let mut tiers = vec![self.choose::<T>(device), EighTier::Tiny, EighTier::Jacobi];
-        if let (EighTier::Reduce { warps, team, leaf }, 17..) = (self.reduction(device), self.n) {
+        if let (EighTier::Reduce { warps, team, leaf }, 17..) = (self.reduction::<T>(device), self.n) {
             // Each rival changes one size.
-            tiers.extend([warps, warps / 2].map(|warps| EighTier::Reduce { warps, team, leaf }));
+            tiers.extend([warps, warps / 2, 2 * warps].map(|warps| EighTier::Reduce { warps, team, leaf }));
             tiers.extend([team / 2, 2 * team].map(|team| EighTier::Reduce { warps, team, leaf }));
             tiers.extend(
                 [16, 32].map(|leaf| EighTier::Reduce { warps, team, leaf }).iter().filter(|_| self.vectors),
@@ -96,7 +95,7 @@ impl Shape {
             }
             EighTier::Jacobi => self.n <= jacobi::MAX_ORDER,
             EighTier::Reduce { warps, team, leaf } => {
-                (1..=reduce::MAX_WARPS).contains(&warps)
+                (1..=reduce::max_warps::<T>()).contains(&warps)
                     && (1..=self.largest_team(device)).contains(&team)
                     && (2..=jacobi::MAX_ORDER).contains(&leaf)
             }

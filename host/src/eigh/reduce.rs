@@ -109,8 +109,8 @@ impl<T: Kernels> Reduction<T> {
         let Workspace { scratch, factored, tridiagonals, sums, arrivals, failures, vectors } =
             self.carve(&mut Carver::new(workspace), count);
         let grid = |threads: u32, per_block: u32| Grid::new(threads.div_ceil(per_block), per_block);
-        let teams = Grid::new(count * self.team, self.warps * WARP_SIZE)
-            .shared_bytes(reduce::SHARED_LEN * size_of::<T>() as u32);
+        let teams =
+            Grid::new(count * self.team, self.warps * WARP_SIZE).shared_bytes(reduce::shared_bytes::<T>());
         let args = reduce::Args {
             a: problem.a,
             factored,

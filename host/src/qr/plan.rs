@@ -143,7 +143,7 @@ impl Shape {
     pub fn choose_strips<T: Kernels>(self, device: &Properties) -> QrTier {
         let kernels = if self.is_reduced() { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
         // The strips behind the one that is being factored must keep up with it.
-        let busy = (self.n.div_ceil(BLOCK) / 16).max(2);
+        let busy = (self.n.div_ceil(BLOCK) / 12).max(2);
         let crew = Crew::choose::<T>(kernels, self.count, busy, self.m, device);
         // A few rows too many for one block are got out of the way first.
         let spare = self.m.div_ceil(BLOCK).saturating_sub(crew.slots * crew.warps);

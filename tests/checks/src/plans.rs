@@ -180,7 +180,7 @@ pub fn eigh_cases() -> [EighCase; 4] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
-        case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 64, 33]),
+        case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 48, 33]),
         case(
             "reduce",
             EighTier::Reduce { warps: 3, team: 1, leaf: 16 },

@@ -5,8 +5,9 @@
 
 use super::{DECOUPLED, Index, Merge, Number, ROTATED};
 use crate::tile::{Bits, sqrt_from_inverse};
+use core::hint::select_unpredictable;
 use simt::keep_rolled;
-use simt::warp::{WARP_SIZE, lane_id};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 
 /// Puts one entry of D and of z in its place. z is the last row of the first half's eigenvectors, and the first of the second's.
 #[inline(always)]
@@ -41,59 +42,88 @@ struct Entry<T> {
     z: T,
 }
 
-/// Has a warp go through the entries. Each depends on the last, so all lanes do the same, and share only the reading.
+/// What became of an entry when the next came: its role, and the rotation if that took over its z.
+#[derive(Clone, Copy)]
+struct Verdict<T> {
+    entry: Entry<T>,
+    role: u32,
+    rotation: [T; 2],
+}
+
+impl<T: Bits> Verdict<T> {
+    const NONE: Self = Self {
+        entry: Entry { index: 0, d: T::ZERO, z: T::ZERO },
+        role: DECOUPLED,
+        rotation: [T::ONE, T::ZERO],
+    };
+
+    #[inline(always)]
+    fn record(self, merge: Merge<T>) {
+        let Entry { index, d, z } = self.entry;
+        if self.role != DECOUPLED {
+            merge.index(Index::Role, index).store(self.role);
+            merge.number(Number::Diagonal, index).store(d);
+        }
+        if self.role < ROTATED {
+            merge.index(Index::PoleEntry, self.role).store(index);
+            merge.number(Number::Pole, self.role).store(d);
+            merge.number(Number::PoleZ, self.role).store(z);
+        }
+    }
+}
+
+/// Has a warp go through the entries. Each depends on the last, so all lanes do the same arithmetic, and
+/// share only the reading and the writing: each keeps the verdict that its own entry brings about.
 #[inline(always)]
 pub(super) fn deflate<T: Bits>(merge: Merge<T>) {
     let (rho, tolerance) = (merge.rho(), T::EPSILON * merge.args.tridiagonals.bound(merge.matrix()));
-    let (writes, mut poles, mut held) = (lane_id() == 0, 0, None::<Entry<T>>);
-    let mut keep = |Entry { index, d, z }: Entry<T>| {
-        if writes {
-            merge.index(Index::Role, index).store(poles);
-            merge.index(Index::PoleEntry, poles).store(index);
-            merge.number(Number::Pole, poles).store(d);
-            merge.number(Number::PoleZ, poles).store(z);
-        }
-        poles += 1;
-    };
-
+    let (mut poles, mut held) = (0, None::<Entry<T>>);
     for run in 0..merge.size().div_ceil(WARP_SIZE) {
-        let own = (run * WARP_SIZE + lane_id()).min(merge.size() - 1);
-        let [own_d, own_z] = [Number::Diagonal, Number::Z].map(|array| merge.number(array, own).load());
-        for lane in 0..(merge.size() - run * WARP_SIZE).min(WARP_SIZE) {
+        let (own, mut own_verdict) = (run * WARP_SIZE + lane_id(), Verdict::NONE);
+        let read = |array| if own < merge.size() { merge.number(array, own).load() } else { T::ZERO };
+        let [own_d, own_z] = [Number::Diagonal, Number::Z].map(read);
+        let is_coupled = rho * own_z.magnitude() > tolerance;
+
+        let mut waiting = warp_vote_ballot(is_coupled);
+        while waiting != 0 {
             keep_rolled();
+            let lane = waiting.trailing_zeros();
+            waiting &= waiting - 1;
             let mut entry =
                 Entry { index: run * WARP_SIZE + lane, d: own_d.shuffle(lane), z: own_z.shuffle(lane) };
-            let (mut cosine, mut sine, mut absorbed) = (T::ONE, T::ZERO, DECOUPLED);
-            if rho * entry.z.magnitude() > tolerance {
-                if let Some(last) = held {
-                    let (gap, squares) = (entry.d - last.d, entry.z.mul_add(entry.z, last.z * last.z));
-                    if (gap * entry.z * last.z).magnitude() <= tolerance * squares {
-                        let inverse = squares.inverse_sqrt();
-                        (cosine, sine, absorbed) = (entry.z * inverse, -last.z * inverse, last.index);
-                        (entry.d, entry.z) =
-                            (entry.d - gap * sine * sine, sqrt_from_inverse(squares, inverse));
-                        if writes {
-                            merge.index(Index::Role, last.index).store(ROTATED);
-                            merge.number(Number::Diagonal, last.index).store(last.d + gap * sine * sine);
-                        }
-                    } else {
-                        keep(last);
-                    }
+            if let Some(last) = held {
+                let (gap, squares) = (entry.d - last.d, entry.z.mul_add(entry.z, last.z * last.z));
+                let mut verdict = Verdict { entry: last, role: poles, ..Verdict::NONE };
+                if (gap * entry.z * last.z).magnitude() <= tolerance * squares {
+                    let inverse = squares.inverse_sqrt();
+                    let rotation @ [_, sine] = [entry.z * inverse, -last.z * inverse];
+                    verdict = Verdict {
+                        entry: Entry { d: last.d + gap * sine * sine, ..last },
+                        role: ROTATED,
+                        rotation,
+                    };
+                    (entry.d, entry.z) = (entry.d - gap * sine * sine, sqrt_from_inverse(squares, inverse));
+                } else {
+                    poles += 1;
                 }
-                held = Some(entry);
+                own_verdict = select_unpredictable(lane_id() == lane, verdict, own_verdict);
             }
-            if writes {
-                merge.index(Index::Role, entry.index).store(DECOUPLED);
-                merge.index(Index::Absorbed, entry.index).store(absorbed);
-                merge.number(Number::Cosine, entry.index).store(cosine);
-                merge.number(Number::Sine, entry.index).store(sine);
+            held = Some(entry);
+        }
+
+        own_verdict.record(merge);
+        if own < merge.size() {
+            let Verdict { entry, role, rotation: [cosine, sine] } = own_verdict;
+            merge.index(Index::Absorbed, own).store(if role == ROTATED { entry.index } else { DECOUPLED });
+            merge.number(Number::Cosine, own).store(cosine);
+            merge.number(Number::Sine, own).store(sine);
+            if !is_coupled {
+                merge.index(Index::Role, own).store(DECOUPLED);
             }
         }
     }
-    if let Some(last) = held {
-        keep(last);
-    }
-    if writes {
-        merge.index(Index::Poles, 0).store(poles);
+    if lane_id() == 0 {
+        held.map_or(Verdict::NONE, |entry| Verdict { entry, role: poles, ..Verdict::NONE }).record(merge);
+        merge.index(Index::Poles, 0).store(poles + u32::from(held.is_some()));
     }
 }

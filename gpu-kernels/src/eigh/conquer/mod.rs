@@ -9,7 +9,7 @@
 //! | [`tear`] | an entry of a leaf | |
 //! | `sort` | an entry of D | its place among both halves' |
 //! | `deflate` | (a warp has a merge) | which entries are eigenvalues already; the others are *poles* |
-//! | `secular` | a pole | the eigenvalue above it |
+//! | `secular` | (four have) a pole | the eigenvalue above it |
 //! | `weigh` | an entry | the z for which those eigenvalues are exact, and the place of its own |
 //! | `vectors` | a column of U | |
 //!
@@ -25,11 +25,18 @@ use super::reduce::Tridiagonals;
 use crate::tile::Bits;
 use crate::{Failures, Matrices};
 use simt::thread::{block_idx_x, thread_idx_x};
-use simt::warp::WARP_SIZE;
+use simt::warp::{WARP_SIZE, warp_id};
 use simt::{Global, kernel};
 
-/// The threads in a block. The grid has one for each row of each merge, or to deflate, a warp for each merge.
+/// The threads in a block.
 pub const THREADS: u32 = 64;
+/// The lanes that share the search for a root. More end it sooner; fewer repeat less of its fixed cost.
+const LANES: u32 = 4;
+
+/// The threads that each step of a level has for a merge of this size.
+pub const fn threads(size: u32) -> [u32; 5] {
+    [size, WARP_SIZE, (size * LANES).next_multiple_of(WARP_SIZE), size, size]
+}
 
 /// The arrays of numbers that a level needs, each with an element for each row of each merge.
 #[derive(Clone, Copy)]
@@ -106,7 +113,7 @@ kernel! {
     /// The second.
     pub const EIGH_DEFLATE_F32: Kernel<Args<f32>> = by_warp, max_threads = THREADS, min_blocks = 8;
     /// The third.
-    pub const EIGH_SECULAR_F32: Kernel<Args<f32>> = |args| by_row(args, secular::solve), max_threads = THREADS, min_blocks = 8;
+    pub const EIGH_SECULAR_F32: Kernel<Args<f32>> = by_lanes, max_threads = THREADS, min_blocks = 8;
     /// The fourth.
     pub const EIGH_WEIGH_F32: Kernel<Args<f32>> = |args| by_row(args, vectors::weigh), max_threads = THREADS, min_blocks = 8;
     /// The last.
@@ -116,7 +123,7 @@ kernel! {
     /// The second.
     pub const EIGH_DEFLATE_F64: Kernel<Args<f64>> = by_warp, max_threads = THREADS, min_blocks = 8;
     /// The third.
-    pub const EIGH_SECULAR_F64: Kernel<Args<f64>> = |args| by_row(args, secular::solve), max_threads = THREADS, min_blocks = 8;
+    pub const EIGH_SECULAR_F64: Kernel<Args<f64>> = by_lanes, max_threads = THREADS, min_blocks = 8;
     /// The fourth.
     pub const EIGH_WEIGH_F64: Kernel<Args<f64>> = |args| by_row(args, vectors::weigh), max_threads = THREADS, min_blocks = 8;
     /// The last.
@@ -132,9 +139,17 @@ fn by_row<T: Bits>(args: Args<T>, step: impl Fn(Merge<T>, u32)) {
 }
 
 fn by_warp<T: Bits>(args: Args<T>) {
-    let index = block_idx_x() * (THREADS / WARP_SIZE) + simt::warp::warp_id();
+    let index = block_idx_x() * (THREADS / WARP_SIZE) + warp_id();
     if index < args.count {
         deflate::deflate(Merge { args, index });
+    }
+}
+
+fn by_lanes<T: Bits>(args: Args<T>) {
+    let (warp, warps) =
+        (block_idx_x() * (THREADS / WARP_SIZE) + warp_id(), threads(args.u.first.rows)[2] / WARP_SIZE);
+    if warp / warps.max(1) < args.count {
+        secular::solve(Merge { args, index: warp / warps.max(1) }, warp % warps.max(1) * (WARP_SIZE / LANES));
     }
 }
 

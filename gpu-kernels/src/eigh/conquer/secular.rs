@@ -3,92 +3,101 @@
 //! An iteration matches the sum over the poles on each side, and its slope, with one term for the nearest of
 //! them, and solves the quadratic equation that results. A step that leaves the bracket bisects it instead.
 
-use super::{Index, Merge, Number};
-use crate::tile::{Bits, in_eights, sqrt_from_inverse};
+use super::{Index, LANES, Merge, Number};
+use crate::tile::{Bits, in_steps, sqrt_from_inverse};
+use core::hint::select_unpredictable;
 use simt::keep_rolled;
+use simt::warp::{lane_id, warp_vote_ballot};
 
 /// A root takes about five. A pole of tiny weight can make the steps halve, once for each bit.
 const MAX_ITERATIONS: u32 = 150;
 
-/// Finds the root above one pole.
+/// Has a warp find the roots above some poles, from `first` on. Those that it has found wait for the others.
 #[inline(always)]
-pub(super) fn solve<T: Bits>(merge: Merge<T>, own: u32) {
+pub(super) fn solve<T: Bits>(merge: Merge<T>, first: u32) {
     let poles = merge.index(Index::Poles, 0).load();
-    if own >= poles {
+    if first >= poles {
         return;
     }
     let (half, pole) = (T::from_f64(0.5), |j: u32| merge.number(Number::Pole, j).load());
+    let own = (first + lane_id() / LANES).min(poles - 1);
     let (inverse_rho, is_last) = (merge.rho().reciprocal(), own + 1 == poles);
     // The last root is at most ρ·zᵀz above its pole.
     let gap = if is_last { T::from_f64(2.5) * merge.rho() } else { pole(own + 1) - pole(own) };
 
     // The root lies `distance` from the nearer end of the gap, which the first value tells.
     let (mut origin, mut direction, mut distance) = (pole(own), T::ONE, half * gap);
-    let (mut bracket, mut iterations) = ([T::ZERO, gap], 0);
-    loop {
+    let (mut bracket, mut iterations, mut is_done) = ([T::ZERO, gap], 0, false);
+    while iterations < simt::rolled(MAX_ITERATIONS) && warp_vote_ballot(!is_done) != 0 {
         keep_rolled();
-        let mut near = side(merge, 0..own + 1, origin, direction * distance);
-        let mut far = side(merge, own + 1..poles, origin, direction * distance);
-        let value = inverse_rho + near.sum + far.sum;
+        let Terms { sum, size, slopes: [below, above] } =
+            Terms::new(merge, [own, poles], origin, direction * distance);
+        let value = inverse_rho + sum;
         if iterations == 0 && value < T::ZERO && !is_last {
             (origin, direction) = (pole(own + 1), -T::ONE);
         }
-        if direction < T::ZERO {
-            (near, far) = (far, near);
-        }
         bracket = if direction * value < T::ZERO { [distance, bracket[1]] } else { [bracket[0], distance] };
 
-        let next = model_root(direction * value, [near.slope, far.slope], distance, gap);
+        let slopes = if direction < T::ZERO { [above, below] } else { [below, above] };
+        let next = model_root(direction * value, slopes, distance, gap);
         let is_inside = bracket[0] < next && next < bracket[1];
-        let noise =
-            T::from_f64(4.0) * T::EPSILON * (inverse_rho + near.sum.magnitude() + far.sum.magnitude());
-        let is_done =
-            value.magnitude() <= noise || bracket[1] - bracket[0] <= T::from_f64(2.0) * T::EPSILON * distance;
-        distance = if is_inside {
-            next
-        } else if is_done {
-            distance
-        } else {
-            half * (bracket[0] + bracket[1])
-        };
-        iterations += 1;
-        if is_done || iterations == MAX_ITERATIONS {
-            break;
+        let is_noise = value.magnitude() <= T::from_f64(4.0) * T::EPSILON * (inverse_rho + size);
+        let is_close = is_noise || bracket[1] - bracket[0] <= T::from_f64(2.0) * T::EPSILON * distance;
+        if !is_done {
+            distance = if is_inside {
+                next
+            } else if is_close {
+                distance
+            } else {
+                half * (bracket[0] + bracket[1])
+            };
         }
+        (is_done, iterations) = (is_done || is_close, iterations + 1);
     }
-    if iterations == MAX_ITERATIONS {
+    if !is_done {
         merge.args.failures.pivot(merge.matrix(), 0);
     }
-    merge.number(Number::Origin, own).store(origin);
-    merge.number(Number::Offset, own).store(direction * distance);
-    merge
-        .number(Number::Diagonal, merge.index(Index::PoleEntry, own).load())
-        .store(merge.sortable(origin + direction * distance));
+    if lane_id() == (own - first) * LANES {
+        let root = merge.sortable(origin + direction * distance);
+        merge.number(Number::Origin, own).store(origin);
+        merge.number(Number::Offset, own).store(direction * distance);
+        merge.number(Number::Diagonal, merge.index(Index::PoleEntry, own).load()).store(root);
+    }
 }
 
-/// The terms of some poles, summed, and their derivative.
-#[derive(Clone, Copy)]
-struct Side<T> {
+/// The equation's terms at a point.
+struct Terms<T> {
     sum: T,
-    slope: T,
+    /// The sum of their magnitudes.
+    size: T,
+    /// Their derivatives, summed over the poles below the point and over those above it.
+    slopes: [T; 2],
 }
 
-/// The sum is compensated: its rounding is what limits the root's accuracy, and the nearest term may come first.
-#[inline(always)]
-fn side<T: Bits>(merge: Merge<T>, poles: core::ops::Range<u32>, origin: T, offset: T) -> Side<T> {
-    let (mut side, mut lost) = (Side { sum: T::ZERO, slope: T::ZERO }, T::ZERO);
-    in_eights(
-        poles,
-        |j| [Number::Pole, Number::PoleZ].map(|array| merge.number(array, j).load()),
-        |_, [pole, z]| {
-            let ratio = z * ((pole - origin) - offset).reciprocal();
+impl<T: Bits> Terms<T> {
+    /// The sum is compensated, since its rounding is what limits the root's accuracy.
+    #[inline(always)]
+    fn new(merge: Merge<T>, [own, poles]: [u32; 2], origin: T, offset: T) -> Self {
+        let ([mut sum, mut size, mut below, mut above], mut lost) = ([T::ZERO; 4], T::ZERO);
+        let read = |j: u32| {
+            let [pole, z] = [Number::Pole, Number::PoleZ].map(|array| merge.number(array, j).load());
+            [z, z * ((pole - origin) - offset).reciprocal()]
+        };
+        in_steps(lane_id() % LANES..poles, LANES, read, |j, [z, ratio]| {
             let term = z.mul_add(ratio, lost);
-            let sum = side.sum + term;
-            lost = term - (sum - side.sum);
-            side = Side { sum, slope: ratio.mul_add(ratio, side.slope) };
-        },
-    );
-    side
+            (sum, lost, size) = (sum + term, term - ((sum + term) - sum), size + term.magnitude());
+            (below, above) = select_unpredictable(
+                j <= own,
+                (ratio.mul_add(ratio, below), above),
+                (below, ratio.mul_add(ratio, above)),
+            );
+        });
+        let mut parts = [sum, size, below, above];
+        for step in 0..LANES.ilog2() {
+            parts = parts.map(|part| part + part.shuffle(lane_id() ^ 1 << step));
+        }
+        Self { sum: parts[0], size: parts[1], slopes: [parts[2], parts[3]] }
+    }
 }
 
 /// The root in the gap of `c − near/t + far/(gap − t)`, which has this value and these slopes at `t = distance`.

@@ -2,7 +2,7 @@
 
 use super::{DECOUPLED, Index, Merge, Number, ROTATED};
 use crate::eigh::precedes;
-use crate::tile::{Bits, in_eights, sqrt_from_inverse};
+use crate::tile::{Bits, fold, in_eights, sqrt_from_inverse};
 use core::hint::select_unpredictable;
 
 /// Puts one eigenvalue in its place, and finds one pole's weight: the z for which the computed roots are exact.
@@ -20,13 +20,13 @@ pub(super) fn weigh<T: Bits>(merge: Merge<T>, own: u32) {
     if own < poles {
         // The factors are many and each near one, so their product is formed in f64.
         let (own_pole, mut product) = (merge.number(Number::Pole, own).load().to_f64(), 1.0);
-        let root = |i: u32| {
-            [Number::Pole, Number::Origin, Number::Offset].map(|array| merge.number(array, i).load())
+        let factor = |i: u32| {
+            let [pole, origin, offset] = [Number::Pole, Number::Origin, Number::Offset]
+                .map(|array| merge.number(array, i).load().to_f64());
+            ((origin - own_pole) + offset)
+                * simt::Real::reciprocal(select_unpredictable(i == own, 1.0, pole - own_pole))
         };
-        in_eights(0..poles, root, |i, [pole, origin, offset]| {
-            let gap = select_unpredictable(i == own, 1.0, pole.to_f64() - own_pole);
-            product *= ((origin.to_f64() - own_pole) + offset.to_f64()) * simt::Real::reciprocal(gap);
-        });
+        in_eights(0..poles, factor, |_, factor| product *= factor);
         let weight = T::from_f64(sqrt_from_inverse(product, simt::Real::inverse_sqrt(product)));
         let is_negative = merge.number(Number::PoleZ, own).load() < T::ZERO;
         merge.number(Number::Weight, own).store(if is_negative { -weight } else { weight });
@@ -44,11 +44,11 @@ pub(super) fn column<T: Bits>(merge: Merge<T>, column: u32) {
         |[pole, weight]: [T; 2], [origin, offset]: [T; 2]| weight * ((pole - origin) - offset).reciprocal();
     if own_role < ROTATED {
         root = [Number::Origin, Number::Offset].map(|array| merge.number(array, own_role).load());
-        let mut squares = 0.0;
-        in_eights(0..merge.index(Index::Poles, 0).load(), pole, |_, pole| {
-            let entry = component(pole, root).to_f64();
-            squares = simt::Real::mul_add(entry, entry, squares);
-        });
+        let square = |j: u32| {
+            let entry = component(pole(j), root).to_f64();
+            entry * entry
+        };
+        let squares = fold(0..merge.index(Index::Poles, 0).load(), square, |a, b| a + b);
         scale = T::from_f64(simt::Real::inverse_sqrt(squares));
     }
 
@@ -58,11 +58,12 @@ pub(super) fn column<T: Bits>(merge: Merge<T>, column: u32) {
         let indices =
             [Index::Role, Index::Absorbed, Index::Source].map(|array| merge.index(array, last - step).load());
         let rotation = [Number::Cosine, Number::Sine].map(|array| merge.number(array, last - step).load());
-        (indices, rotation, if indices[0] < ROTATED { pole(indices[0]) } else { [T::ZERO; 2] })
+        let is_pole = (indices[0] < ROTATED) & (own_role < ROTATED);
+        let pole = if is_pole { pole(indices[0]) } else { [T::ZERO; 2] };
+        (indices, rotation, select_unpredictable(is_pole, component(pole, root) * scale, T::ZERO))
     };
-    in_eights(0..merge.size(), read, |step, ([role, absorbed, source], [cosine, sine], pole)| {
+    in_eights(0..merge.size(), read, |step, ([role, absorbed, source], [cosine, sine], of_root)| {
         let unit = |entry: u32| select_unpredictable(entry == own, T::ONE, T::ZERO);
-        let of_root = select_unpredictable(own_role < ROTATED, component(pole, root) * scale, T::ZERO);
         let entry = select_unpredictable(role == ROTATED, passed, of_root);
         let turned = cosine.mul_add(entry, sine * unit(absorbed));
         u.at(source, column).store(select_unpredictable(role == DECOUPLED, unit(last - step), turned));

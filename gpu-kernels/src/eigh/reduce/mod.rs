@@ -18,13 +18,13 @@ mod product;
 mod rows;
 mod team;
 
-pub use team::{MAX_THREADS, MAX_WARPS, SHARED_LEN, SUMS_LEN};
+pub use team::{SUMS_LEN, max_warps, shared_bytes};
 
 use super::Scale;
 use crate::qr::Factored;
-use crate::tile::{BLOCK, Bits, across_lanes, in_eights, share};
+use crate::tile::{BLOCK, Bits, in_eights, share};
 use crate::{Failures, Matrices, Matrix};
-use simt::warp::lane_id;
+use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, keep_rolled, kernel};
 use team::Team;
 
@@ -76,10 +76,10 @@ pub struct Args<T> {
 }
 
 kernel! {
-    /// Two blocks fit on a multiprocessor.
-    pub const EIGH_REDUCE_F32: Kernel<Args<f32>> = reduce, max_threads = MAX_THREADS, min_blocks = 2;
-    /// One does.
-    pub const EIGH_REDUCE_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_THREADS, min_blocks = 1;
+    /// With 128 registers.
+    pub const EIGH_REDUCE_F32: Kernel<Args<f32>> = reduce, max_threads = max_warps::<f32>() * WARP_SIZE, min_blocks = 1;
+    /// With all.
+    pub const EIGH_REDUCE_F64: Kernel<Args<f64>> = reduce, max_threads = max_warps::<f64>() * WARP_SIZE, min_blocks = 1;
 }
 
 /// The rows of scratch memory for a matrix of order `n`.
@@ -151,15 +151,18 @@ fn reduce<T: Bits>(args: Args<T>) {
     let (mut bound, mut row_sum) = (T::ONE, scratch.a(0).load().magnitude());
     for j in 0..n - 1 {
         keep_rolled();
-        let sums = product::multiply(&team, scratch, j);
-        let step = rows::Step::new(scratch, j, team.combine(sums, T::add));
-        step.finish_rows(&team, entries.at(0, j + 1), args.factored.raw.get(matrix));
-        if team.is_first_thread() {
-            entries.at(1, j).store(step.reflector.beta);
-            args.factored.tau.get(matrix).at(0, j).store(step.reflector.tau);
+        let (sums, live) = (product::multiply(&team, scratch, j), scratch.side - (j + 1) / BLOCK);
+        let sums = team.combine(sums, live, T::add);
+        if team.rank().0 < live {
+            let step =
+                rows::finish(&team, scratch, j, sums, entries.at(0, j + 1), args.factored.raw.get(matrix));
+            if team.is_first_thread() {
+                entries.at(1, j).store(step.reflector.beta);
+                args.factored.tau.get(matrix).at(0, j).store(step.reflector.tau);
+            }
+            bound = bound.larger(row_sum + step.reflector.beta.magnitude());
+            row_sum = step.reflector.beta.magnitude() + step.next_diagonal().magnitude();
         }
-        bound = bound.larger(row_sum + step.reflector.beta.magnitude());
-        row_sum = step.reflector.beta.magnitude() + step.next_diagonal().magnitude();
         team.sync();
     }
 
@@ -178,7 +181,7 @@ fn reduce<T: Bits>(args: Args<T>) {
 fn load<T: Bits>(team: &mut Team<T>, a: Matrix<T>, scratch: Scratch<T>, diagonal: Global<T>) -> Scale<T> {
     let mut largest = T::ZERO;
     each_entry(team, a, |_, _, entry| largest = largest.larger(Scale::size(entry)));
-    let scale = Scale::new(across_lanes(team.combine([largest; 3], T::larger)[0], T::larger));
+    let scale = Scale::new(team.combine([largest; 3], u32::MAX, T::larger)[1]);
     each_entry(team, a, |i, j, entry| {
         scratch.a(j).at(i).store(scale.apply(entry));
         if j == 0 {

@@ -16,19 +16,19 @@ use simt::{Global, Real, keep_rolled, rolled};
 pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> [T; 3] {
     let (lane, (rank, ranks), live) = (lane_id(), team.rank(), scratch.side - (j + 1) / BLOCK);
     let (own_rows, own_columns) = (lane / 8 * 8, lane % 8 * 4);
-    let (mut sums, mut from_end) = ([T::ZERO; 3], 0);
+    let mut sums = [T::ZERO; 3];
 
     // Counted from the end, a tile stays with one warp. Each row of tiles is followed by the panel's.
-    let before = |rows: u32| rows * (rows + 3) / 2;
+    // Every other step goes backwards, and so starts with what is still in the cache.
+    let turns = before(live).saturating_sub(rank).div_ceil(ranks.max(1));
     share(
-        rank,
-        ranks,
-        before(live),
+        0,
+        1,
+        turns,
         #[inline(always)]
-        |item| {
-            while before(from_end + 1) <= item {
-                from_end += 1;
-            }
+        |turn| {
+            let item = rank + ranks * if j % 2 == 0 { turn } else { turns - 1 - turn };
+            let from_end = row_of(item);
             let down = scratch.side - 1 - from_end;
             let right = down + item - before(from_end);
             let is_panel = right == scratch.side;
@@ -62,6 +62,19 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
         },
     );
     sums
+}
+
+/// The tiles in the last `rows` rows of them, the panel's included.
+const fn before(rows: u32) -> u32 {
+    rows * (rows + 3) / 2
+}
+
+/// The row of a tile, both counted from the end. The square root may come out one row too far.
+#[inline(always)]
+fn row_of(tile: u32) -> u32 {
+    let square = 2.0 * tile as f32 + 2.25;
+    let row = (square * square.inverse_sqrt() - 1.25) as u32;
+    row - u32::from(before(row) > tile)
 }
 
 struct Tile<T>([[T; 4]; 8]);
@@ -98,4 +111,14 @@ fn panel_sum<T: Bits>(scratch: Scratch<T>, top: u32, left: u32) -> [[T; 4]; 8] {
         }
     }
     sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{before, row_of};
+
+    #[test]
+    fn every_row_has_its_first_and_last_tile() {
+        assert!((0..1 << 15).all(|row| row_of(before(row)) == row && row_of(before(row + 1) - 1) == row));
+    }
 }

@@ -6,11 +6,94 @@
 use super::team::Team;
 use super::{PANEL, Scratch};
 use crate::Matrix;
-use crate::tile::{BLOCK, Bits, Reflector, across_lanes, fold, share};
+use crate::tile::{BLOCK, Bits, Reflector, across_lanes, fold, in_steps};
 use core::array::from_fn;
+use core::cmp::Ordering;
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Global, keep_rolled};
+
+/// Adds v and w to the panel and v to `raw`, and begins the next column, whose diagonal entry goes to `diagonal`.
+/// The warp must have rows. Its first are on their way while it works out the step.
+#[inline(always)]
+pub(super) fn finish<T: Bits>(
+    team: &Team<T>,
+    scratch: Scratch<T>,
+    j: u32,
+    sums: [T; 3],
+    diagonal: Global<T>,
+    raw: Matrix<T>,
+) -> Step<T> {
+    let ((rank, ranks), leading) = (team.rank(), Leading::load(scratch, j));
+    let mut block = (j + 1) / BLOCK + rank;
+    let mut row = Row::load(scratch, j, block);
+    let step = Step::new(scratch, j, leading, sums);
+    loop {
+        keep_rolled();
+        step.finish_row(row, diagonal, raw);
+        block += ranks;
+        if block >= scratch.side {
+            return step;
+        }
+        row = Row::load(scratch, j, block);
+    }
+}
+
+/// What a lane reads for one row.
+#[derive(Clone, Copy)]
+struct Row<T> {
+    index: u32,
+    x: T,
+    /// Of A's column j + 1, and of `A·x`.
+    a: T,
+    product: T,
+    /// Zero for the steps that are still to come.
+    panel: [T; BLOCK as usize],
+}
+
+impl<T: Bits> Row<T> {
+    #[inline(always)]
+    fn load(scratch: Scratch<T>, j: u32, block: u32) -> Self {
+        let index = block * BLOCK + lane_id();
+        let waiting =
+            |row: u32| if row % PANEL < j % PANEL { scratch.panel(row).at(index).load() } else { T::ZERO };
+        let (x, a, panel) = (
+            scratch.x().at(index).load(),
+            scratch.a(j + 1).at(index).load(),
+            from_fn(|row| waiting(row as u32)),
+        );
+        let product =
+            fold((j + 1) / BLOCK..scratch.side, |block| scratch.share(block).at(index).load(), T::add);
+        Self { index, x, a, product, panel }
+    }
+}
+
+/// What a lane reads of row j + 1, which every warp needs.
+struct Leading<T> {
+    alpha: T,
+    diagonal: T,
+    /// Of the panel's row `lane`.
+    entry: T,
+    /// Of the `lane`th block that is left.
+    share: T,
+}
+
+impl<T: Bits> Leading<T> {
+    #[inline(always)]
+    fn load(scratch: Scratch<T>, j: u32) -> Self {
+        let (lane, next) = (lane_id(), j + 1);
+        Self {
+            alpha: scratch.alphas().at(j).load(),
+            diagonal: scratch.a(next).at(next).load(),
+            entry: if lane % PANEL < j % PANEL { scratch.panel(lane).at(next).load() } else { T::ZERO },
+            share: if next / BLOCK + lane < scratch.side {
+                scratch.share(next / BLOCK + lane).at(next).load()
+            } else {
+                T::ZERO
+            },
+        }
+    }
+}
 
 /// What all rows of a step have in common. Every warp works it out for itself.
 pub(super) struct Step<T> {
@@ -27,23 +110,25 @@ pub(super) struct Step<T> {
 
 impl<T: Bits> Step<T> {
     #[inline(always)]
-    pub fn new(scratch: Scratch<T>, j: u32, [dot, squares, quadratic]: [T; 3]) -> Self {
-        let (lane, next, is_waiting) = (lane_id(), j + 1, lane_id() % PANEL < j % PANEL);
-        let entry = if is_waiting { scratch.panel(lane).at(next).load() } else { T::ZERO };
-        let (alpha, diagonal) = (scratch.alphas().at(j).load(), scratch.a(next).at(next).load());
-        let mut product = T::ZERO;
-        share(next / BLOCK + lane, BLOCK, scratch.side, |block| {
-            product += scratch.share(block).at(next).load()
-        });
+    fn new(scratch: Scratch<T>, j: u32, leading: Leading<T>, [dot, squares, quadratic]: [T; 3]) -> Self {
+        let (Leading { alpha, diagonal, entry, share: first_share }, lane, next) =
+            (leading, lane_id(), j + 1);
+        let mut product = first_share;
+        in_steps(
+            next / BLOCK + BLOCK + lane..scratch.side,
+            BLOCK,
+            |block| scratch.share(block).at(next).load(),
+            |_, share| product += share,
+        );
 
-        let dot = select_unpredictable(is_waiting, dot, T::ZERO);
+        let dot = select_unpredictable(lane % PANEL < j % PANEL, dot, T::ZERO);
         let weights = [entry, dot].map(|value| value.shuffle(lane ^ PANEL));
-        let parts = [squares, entry * weights[0], product - entry * weights[1], quadratic - dot * weights[1]];
-        let [squares, taken, product, quadratic] = parts.map(|part| across_lanes(part, T::add));
+        let parts = [entry * weights[0], product - entry * weights[1], dot * weights[1]];
+        let [taken, product, owed] = parts.map(|part| across_lanes(part, T::add));
 
         let reflector @ Reflector { tau, scale, .. } = Reflector::new(alpha, squares);
         let b = diagonal - taken;
-        let v_b_v = scale.mul_add(scale.mul_add(quadratic, product + product), b);
+        let v_b_v = scale.mul_add(scale.mul_add(quadratic - owed, product + product), b);
         let along_v = T::from_f64(0.5) * tau * tau * v_b_v;
         Self {
             scratch,
@@ -61,47 +146,32 @@ impl<T: Bits> Step<T> {
         self.first[0] - (self.first[1] + self.first[1])
     }
 
-    /// Adds v and w to the panel, v to `raw`, and begins the next column, whose diagonal entry goes to `diagonal`.
     #[inline(always)]
-    pub fn finish_rows(&self, team: &Team<T>, diagonal: Global<T>, raw: Matrix<T>) {
+    fn finish_row(
+        &self,
+        Row { index: i, x, a, product, panel }: Row<T>,
+        diagonal: Global<T>,
+        raw: Matrix<T>,
+    ) {
         let Self { scratch, j, reflector: Reflector { tau, scale, .. }, .. } = *self;
-        let ((rank, ranks), next, waiting) = (team.rank(), j + 1, j % PANEL);
-        share(
-            next / BLOCK + rank,
-            ranks,
-            scratch.side,
-            #[inline(always)]
-            |block| {
-                let i = block * BLOCK + lane_id();
-                let (x, a) = (scratch.x().at(i).load(), scratch.a(next).at(i).load());
-                let product =
-                    fold(next / BLOCK..scratch.side, |block| scratch.share(block).at(i).load(), T::add);
-                let mut taken = [T::ZERO; 2];
-                for four in 0..waiting.div_ceil(4) {
-                    keep_rolled();
-                    let row = |k: usize| 4 * four + k as u32 % 4 + k as u32 / 4 * PANEL;
-                    let entries: [T; 8] = from_fn(|k| {
-                        if row(k) % PANEL < waiting { scratch.panel(row(k)).at(i).load() } else { T::ZERO }
-                    });
-                    for k in 0..8 {
-                        taken = from_fn(|of| entries[k].mul_add(self.weights[of].shuffle(row(k)), taken[of]));
-                    }
-                }
+        let mut taken = [[T::ZERO; 2]; 2];
+        for row in 0..panel.len() {
+            taken[row % 2] =
+                from_fn(|of| panel[row].mul_add(self.weights[of].shuffle(row as u32), taken[row % 2][of]));
+        }
 
-                let (b, v) = (a - taken[0], scale * x);
-                let w = (-self.along_v).mul_add(v, tau * scale.mul_add(product - taken[1], b));
-                let (v, w, entry) = match i.cmp(&next) {
-                    core::cmp::Ordering::Less => (T::ZERO, T::ZERO, T::ZERO),
-                    core::cmp::Ordering::Equal => (T::ONE, self.first[1], self.next_diagonal()),
-                    core::cmp::Ordering::Greater => (v, w, b - v.mul_add(self.first[1], w)),
-                };
-                scratch.panel(waiting).at(i).store(v);
-                scratch.panel(PANEL + waiting).at(i).store(w);
-                scratch.begin_column(diagonal, (i, next), entry);
-                if next < i && i <= raw.rows {
-                    raw.at(i - 1, j).store(v);
-                }
-            },
-        );
+        let (b, v) = (a - (taken[0][0] + taken[1][0]), scale * x);
+        let w = (-self.along_v).mul_add(v, tau * scale.mul_add(product - (taken[0][1] + taken[1][1]), b));
+        let (v, w, entry) = match i.cmp(&(j + 1)) {
+            Ordering::Less => (T::ZERO, T::ZERO, T::ZERO),
+            Ordering::Equal => (T::ONE, self.first[1], self.next_diagonal()),
+            Ordering::Greater => (v, w, b - v.mul_add(self.first[1], w)),
+        };
+        scratch.panel(j % PANEL).at(i).store(v);
+        scratch.panel(PANEL + j % PANEL).at(i).store(w);
+        scratch.begin_column(diagonal, (i, j + 1), entry);
+        if j + 1 < i && i <= raw.rows {
+            raw.at(i - 1, j).store(v);
+        }
     }
 }

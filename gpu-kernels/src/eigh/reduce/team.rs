@@ -1,20 +1,24 @@
 //! The warps that share a matrix: those of one block or of several. All get every sum with the same bits.
 
-use crate::tile::{BLOCK, share};
+use crate::tile::{BLOCK, in_steps, trade};
 use core::array::from_fn;
 use simt::grid::GridBarrier;
 use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Global, Real, Shared};
 
-/// The most warps in a block.
-pub const MAX_WARPS: u32 = 8;
-/// The most threads.
-pub const MAX_THREADS: u32 = MAX_WARPS * WARP_SIZE;
-/// What a warp or a block adds to a sum: three values for each lane.
-pub const SUMS_LEN: u32 = 3 * BLOCK;
-/// The elements of a block's shared memory, which holds its warps' sums.
-pub const SHARED_LEN: u32 = MAX_WARPS * SUMS_LEN;
+/// The most warps in a block: as many as a multiprocessor has registers for.
+pub const fn max_warps<T>() -> u32 {
+    64 / size_of::<T>() as u32
+}
+
+/// What a warp or a block adds to a sum: a value for each lane, and two for the whole warp.
+pub const SUMS_LEN: u32 = BLOCK + 8;
+
+/// The shared memory of a block, which holds its warps' sums.
+pub const fn shared_bytes<T>() -> u32 {
+    max_warps::<T>() * SUMS_LEN * size_of::<T>() as u32
+}
 
 /// One warp's place in its team.
 pub(super) struct Team<T> {
@@ -53,39 +57,64 @@ impl<T: Real> Team<T> {
         if self.size == 1 { sync_threads() } else { self.barrier.sync() }
     }
 
-    /// A [`sync`](Self::sync) that also combines the same lane's values of all warps. A plain one must come
+    /// A [`sync`](Self::sync) that also combines three values: the first with the same lane's of all warps, and
+    /// the others with those of all threads. Only the first `wanted` ranks get them. A plain one must come
     /// before the next.
     #[inline(always)]
-    pub fn combine(&mut self, own: [T; 3], combine: impl Fn(T, T) -> T + Copy) -> [T; 3] {
-        let in_block = self.across_warps(own, combine);
-        if self.size == 1 {
-            return in_block;
+    pub fn combine(&mut self, own: [T; 3], wanted: u32, combine: impl Fn(T, T) -> T + Copy) -> [T; 3] {
+        // Even lanes carry the second value, and odd ones the third.
+        let mut of_warp = trade([own[1], own[2]], 1, combine);
+        for step in 1..5 {
+            of_warp = combine(of_warp, of_warp.shuffle(lane_id() ^ 1 << step));
         }
-        let sums = self.sums;
-        let place = |member: u32, k: usize| sums.at(member * SUMS_LEN + k as u32 * BLOCK + lane_id());
-        if self.warp == 0 {
-            (0..3).for_each(|k| place(self.member, k).store(in_block[k]));
+        let is_wanted = self.rank().0 < wanted;
+        let mut totals = self.across_warps(
+            [own[0], of_warp],
+            if self.size == 1 { is_wanted } else { self.warp == 0 },
+            combine,
+        );
+
+        if self.size > 1 {
+            let sums = self.sums;
+            let place = |member: u32, k: usize| sums.at(member * SUMS_LEN + offset(k));
+            if self.warp == 0 && lane_id() < 2 {
+                place(self.member, 1).store(totals[1]);
+            }
+            if self.warp == 0 {
+                place(self.member, 0).store(totals[0]);
+            }
+            self.barrier.sync();
+            if self.member < wanted {
+                let (read, mut gathered) =
+                    (|member: u32| [0, 1].map(|k| place(member, k).load()), [T::ZERO; 2]);
+                in_steps(self.warp..self.size, block_dim_x() / WARP_SIZE, read, |_, parts| {
+                    gathered = from_fn(|k| combine(gathered[k], parts[k]));
+                });
+                totals = self.across_warps(gathered, is_wanted, combine);
+            }
         }
-        self.barrier.sync();
-        let mut gathered = [T::ZERO; 3];
-        share(self.warp, block_dim_x() / WARP_SIZE, self.size.div_ceil(4), |four| {
-            let part =
-                |member: u32, k: usize| if member < self.size { place(member, k).load() } else { T::ZERO };
-            let parts: [[T; 4]; 3] = from_fn(|k| from_fn(|i| part(4 * four + i as u32, k)));
-            gathered = from_fn(|k| (0..4).fold(gathered[k], |so_far, i| combine(so_far, parts[k][i])));
-        });
-        self.across_warps(gathered, combine)
+        [totals[0], totals[1].shuffle(0), totals[1].shuffle(1)]
     }
 
     #[inline(always)]
-    fn across_warps(&self, own: [T; 3], combine: impl Fn(T, T) -> T) -> [T; 3] {
-        let place =
-            |warp: u32, k: usize| Shared::<T>::base().at(warp * SUMS_LEN + k as u32 * BLOCK + lane_id());
-        (0..3).for_each(|k| place(self.warp, k).store(own[k]));
+    fn across_warps(&self, own: [T; 2], is_wanted: bool, combine: impl Fn(T, T) -> T) -> [T; 2] {
+        let place = |warp: u32, k: usize| Shared::<T>::base().at(warp * SUMS_LEN + offset(k));
+        place(self.warp, 0).store(own[0]);
+        if lane_id() < 2 {
+            place(self.warp, 1).store(own[1]);
+        }
         sync_threads();
-        let part = |warp: u32, k: usize| {
-            if warp < block_dim_x() / WARP_SIZE { place(warp, k).load() } else { T::ZERO }
-        };
-        from_fn(|k| (1..MAX_WARPS).fold(part(0, k), |so_far, warp| combine(so_far, part(warp, k))))
+        let mut totals = [T::ZERO; 2];
+        let read = |warp: u32| [0, 1].map(|k| place(warp, k).load());
+        in_steps(0..if is_wanted { block_dim_x() / WARP_SIZE } else { 0 }, 1, read, |_, parts| {
+            totals = from_fn(|k| combine(totals[k], parts[k]));
+        });
+        totals
     }
+}
+
+/// Where a lane's kth value lies among a warp's or a block's.
+#[inline(always)]
+fn offset(k: usize) -> u32 {
+    if k == 0 { lane_id() } else { BLOCK + lane_id() % 2 }
 }

@@ -6,7 +6,7 @@ use super::memory;
 use super::strip::{Access, Strip};
 use super::team::Team;
 use crate::Matrix;
-use crate::tile::{BLOCK, Block, Element, Projection, Weights, Window};
+use crate::tile::{BLOCK, Block, Element, Projection, Window};
 use core::array::from_fn;
 use simt::warp::{lane_id, sync_warp};
 use simt::{Real, copy, keep_rolled, rolled};
@@ -56,54 +56,78 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
         t: Matrix<T>,
         transposed: bool,
     ) {
-        let (staged, halves) = (self.staging(), self.halves());
         sync_warp(); // The last panel has been used.
-        if !STREAMED {
-            self.each_index(panel.index, |slot, rows| panel.fetch(staged(slot), rows));
-        }
         if team.warp == team.warps() - 1 {
             memory::triangle().fetch(Window::new(t, 0, 0, 0));
         }
+        for slot in 0..rolled(if STREAMED { 0 } else { SLOTS as u32 }) {
+            keep_rolled();
+            if let Some(rows) = self.index(slot, panel.index) {
+                panel.fetch(self.staging()(slot), rows);
+            }
+            copy::commit();
+        }
+
+        let is_narrow = !STREAMED && self.is_narrow();
+        match is_narrow {
+            true => self.project::<ACCURATE, 1>(panel).write(memory::partial(team.warp)),
+            false => self.project::<ACCURATE, 2>(panel).write(memory::partial(team.warp)),
+        }
         copy::wait_all();
-        if !STREAMED {
-            self.each_index(panel.index, |slot, rows| panel.complete(staged(slot), rows));
-        }
+        team.sum_projections::<T>(if is_narrow { BLOCK / 2 } else { BLOCK }, |first| {
+            multiply_by_t::<T>(first, transposed)
+        });
+        if is_narrow { self.subtract::<ACCURATE, 1>(panel) } else { self.subtract::<ACCURATE, 2>(panel) }
+    }
 
-        for half in 0..halves {
-            keep_rolled();
-            let mut projection = Projection::ZERO;
-            self.each_half(
-                panel.index,
-                half,
-                Access::Read,
-                #[inline(always)]
-                |slot, rows, columns| {
-                    if STREAMED {
-                        panel.load(staged(slot), rows);
-                    }
-                    projection.add::<ACCURATE>(columns, staged(slot));
-                },
-            );
-            projection.write(memory::partial(team.warp).corner(16 * half, 0));
-        }
-        team.sum_projections::<T>(16 * halves, |first| multiply_by_t::<T>(first, transposed));
+    /// This warp's part of `Cᵀ·V`. Each slot starts as soon as its rows of V are in.
+    #[inline(always)]
+    fn project<const ACCURATE: bool, const HALVES: usize>(
+        &mut self,
+        panel: Panel<T>,
+    ) -> Projection<T, HALVES> {
+        let (staged, mut projection) = (self.staging(), Projection::ZERO);
+        self.each(
+            panel.index,
+            Access::Read,
+            #[inline(always)]
+            |slot, rows, fragment| {
+                if STREAMED {
+                    panel.load(staged(0), rows);
+                } else {
+                    wait_for_all_but(SLOTS - 1 - slot);
+                    panel.complete(staged(slot as u32), rows);
+                }
+                projection.add::<ACCURATE>(fragment, staged(slot as u32));
+            },
+        );
+        projection
+    }
 
-        for half in 0..halves {
-            keep_rolled();
-            let weights = Weights::read(memory::total().corner(16 * half, 0));
-            self.each_half(
-                panel.index,
-                half,
-                Access::Update,
-                #[inline(always)]
-                |slot, rows, columns| {
-                    if STREAMED {
-                        panel.load(staged(slot), rows);
-                    }
-                    columns.subtract_product::<ACCURATE>(staged(slot), &weights);
-                },
-            );
-        }
+    #[inline(always)]
+    fn subtract<const ACCURATE: bool, const HALVES: usize>(&mut self, panel: Panel<T>) {
+        let staged = self.staging();
+        self.each(
+            panel.index,
+            Access::Update,
+            #[inline(always)]
+            |slot, rows, fragment| {
+                if STREAMED {
+                    panel.load(staged(0), rows);
+                }
+                fragment.subtract_product::<ACCURATE, HALVES>(staged(slot as u32), memory::total());
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn wait_for_all_but(groups: usize) {
+    match groups {
+        0 => copy::wait::<0>(),
+        1 => copy::wait::<1>(),
+        2 => copy::wait::<2>(),
+        _ => copy::wait::<3>(),
     }
 }
 

@@ -5,13 +5,13 @@
 //! `STREAMED` instead: it lives in the output, and passes through one slot each time that it is needed.
 //!
 //! Registers have no addresses, so a loop over the slots has to be unrolled. To keep the kernels within the
-//! instruction cache, the way in and out is a loop over shared memory, and the products one over halves.
+//! instruction cache, the way in and out is a loop over shared memory.
 
 use super::memory;
 use super::team::Team;
 use crate::Matrix;
 use crate::qr::scaling::{Scaling, Watch};
-use crate::tile::{BLOCK, Block, Element, Fragment, Half, Window};
+use crate::tile::{BLOCK, Block, Element, Fragment, Window};
 use core::array::from_fn;
 use simt::warp::{lane_id, sync_warp};
 use simt::{copy, keep_rolled, rolled};
@@ -73,10 +73,17 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
         move |slot| memory::staged(warp, if STREAMED { 0 } else { slot })
     }
 
-    /// The halves that have any columns.
+    /// Whether the second half of its columns is empty.
     #[inline(always)]
-    pub fn halves(&self) -> u32 {
-        self.home.columns.div_ceil(BLOCK / 2)
+    pub fn is_narrow(&self) -> bool {
+        self.home.columns <= BLOCK / 2
+    }
+
+    /// The index of the fragment in a slot, if there is one and it is `first` or later.
+    #[inline(always)]
+    pub fn index(&self, slot: u32, first: u32) -> Option<u32> {
+        let index = self.rank + slot * self.ranks;
+        (first..self.home.rows.div_ceil(BLOCK)).contains(&index).then_some(index)
     }
 
     /// Calls `work(slot, index)` in a loop, for this warp's fragments from index `first` on.
@@ -96,57 +103,27 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
     #[inline(always)]
     pub fn each(&mut self, first: u32, access: Access, mut work: impl FnMut(usize, u32, &mut Fragment<T>)) {
         if STREAMED {
-            return self
-                .each_index(first, |_, index| streamed(self.home, index, access, |own| work(0, index, own)));
-        }
-        for slot in 0..SLOTS {
-            let index = self.rank + slot as u32 * self.ranks;
-            if (first..self.home.rows.div_ceil(BLOCK)).contains(&index) {
-                work(slot, index, &mut self.slots[slot]);
-            }
-        }
-    }
-
-    /// Calls `work(slot, index, columns)` on one half of each of the same fragments. The caller takes the
-    /// [`halves`](Self::halves) in order: they trade registers after each, so that one loop can serve both.
-    #[inline(always)]
-    pub fn each_half(
-        &mut self,
-        first: u32,
-        half: u32,
-        access: Access,
-        mut work: impl FnMut(u32, u32, &mut Half<T>),
-    ) {
-        if STREAMED {
-            let home = self.home.strip(16 * half, 16);
             return self.each_index(
                 first,
                 #[inline(always)]
-                |slot, index| {
-                    streamed(
-                        home,
-                        index,
-                        access,
-                        #[inline(always)]
-                        |own| work(slot, index, own),
-                    );
+                |_, index| {
+                    let mut fragment = if access == Access::Write {
+                        Fragment::ZERO
+                    } else {
+                        Fragment::load(self.home, index)
+                    };
+                    work(0, index, &mut fragment);
+                    if access != Access::Read {
+                        fragment.store(self.home, index);
+                    }
                 },
             );
         }
-        let trades = self.halves() > 1;
-        self.each(
-            first,
-            access,
-            #[inline(always)]
-            |slot, index, Fragment([a, b, c, d])| {
-                let mut own = Fragment([*a, *b]);
-                work(slot as u32, index, &mut own);
-                [*a, *b] = own.0;
-                if trades {
-                    (*a, *b, *c, *d) = (*c, *d, *a, *b);
-                }
-            },
-        );
+        for slot in 0..SLOTS {
+            if let Some(index) = self.index(slot as u32, first) {
+                work(slot, index, &mut self.slots[slot]);
+            }
+        }
     }
 
     /// Writes the strip to the output, and returns a status. Lane c does column c: `finish(row, entry)` gives
@@ -180,19 +157,5 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> Strip<T, SLOTS, STREA
             },
         );
         watch.status()
-    }
-}
-
-#[inline(always)]
-fn streamed<T: Element, const Q: usize>(
-    home: Matrix<T>,
-    index: u32,
-    access: Access,
-    work: impl FnOnce(&mut Fragment<T, Q>),
-) {
-    let mut fragment = if access == Access::Write { Fragment::ZERO } else { Fragment::load(home, index) };
-    work(&mut fragment);
-    if access != Access::Read {
-        fragment.store(home, index);
     }
 }

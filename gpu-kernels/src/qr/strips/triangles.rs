@@ -8,7 +8,7 @@ use super::team::Team;
 use super::{MAX_THREADS, Schedule, Triangles, memory};
 use crate::Matrix;
 use crate::qr::Factored;
-use crate::tile::{BLOCK, Block, Columns, Element, Half, Projection, Window, share, solve};
+use crate::tile::{BLOCK, Block, Columns, Element, Fragment, Projection, Window, share, solve};
 use simt::warp::{lane_id, sync_warp};
 use simt::{Real, kernel};
 
@@ -35,12 +35,12 @@ fn triangles<T: Element>(Args { factored, triangles, schedule }: Args<T>) {
     let mut team = Team::new(schedule);
     while let Some((matrix, index)) = team.next_task::<T>() {
         let (panel, (rank, ranks)) = (Panel { raw: factored.raw.get(matrix), index }, team.rank());
-        let (v, mut halves) = (memory::staged::<T>(team.warp, 0), [Projection::ZERO; 2]);
+        let (v, mut gram) = (memory::staged::<T>(team.warp, 0), Projection::<T, 2>::ZERO);
         share(index + rank, ranks, panel.raw.rows.div_ceil(BLOCK), |rows| {
             panel.load(v, rows);
-            (0..2).for_each(|half| halves[half].add::<true>(&Half::read(v.corner(0, 16 * half as u32)), v));
+            gram.add::<true>(&Fragment::read(v), v);
         });
-        (0..2).for_each(|half| halves[half].write(memory::partial(team.warp).corner(16 * half as u32, 0)));
+        gram.write(memory::partial(team.warp));
         team.sum_projections::<T>(BLOCK, |_| ());
 
         if rank == 0 {
