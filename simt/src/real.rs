@@ -49,6 +49,12 @@ pub trait Real:
     /// refines the hardware's estimate.
     fn reciprocal(self) -> Self;
 
+    /// `1 / sqrt(self)` to within two ulps, for a positive normal value. In f32 it is one instruction.
+    #[inline(always)]
+    fn quick_inverse_sqrt(self) -> Self {
+        self.inverse_sqrt()
+    }
+
     /// This value as lane `source` holds it. All lanes of the warp must call this together.
     #[track_caller]
     fn shuffle(self, source: u32) -> Self;
@@ -127,6 +133,14 @@ impl Real for f32 {
         };
         let error = Real::mul_add(-(self * estimate), estimate, 1.0);
         Real::mul_add(0.5 * estimate, error, estimate)
+    }
+
+    #[inline(always)]
+    fn quick_inverse_sqrt(self) -> Self {
+        bodies! {
+            gpu => pure_ptx!("rsqrt.approx.ftz.f32 {}, {};", reg32, in(reg32) self),
+            emulator => self.sqrt().recip(),
+        }
     }
 
     #[inline(always)]

@@ -78,8 +78,8 @@ fn arithmetic(ctx: &Context) {
     let mut input =
         vec![0.0, -1.0, f64::INFINITY, f64::NAN, 1e-310, 1e-40, 1e300, 3e38, 1.0, 4.0, 65520.0, 1e-7];
     input.extend(words(20).iter().map(|&word| f64::from(word) / 37.0));
-    let output: Vec<f64> = run(ctx, threads::ARITHMETIC, Grid::new(1, 32), &input, 32 * 8);
-    for (&x, found) in input.iter().zip(output.chunks(8)) {
+    let output: Vec<f64> = run(ctx, threads::ARITHMETIC, Grid::new(1, 32), &input, 32 * 9);
+    for (&x, found) in input.iter().zip(output.chunks(9)) {
         let narrow = x as f32;
         for (x, found, is_f64) in [(x, found[0], true), (narrow.into(), found[1], false)] {
             match (x > 0.0 && x.is_finite(), is_f64) {
@@ -93,6 +93,14 @@ fn arithmetic(ctx: &Context) {
         if narrow.is_normal() && narrow.recip().is_normal() {
             assert_ulps_eq!(found[6], x.recip(), epsilon = 0.0, max_ulps = 1);
             assert_ulps_eq!(found[7] as f32, narrow.recip(), epsilon = 0.0, max_ulps = 1);
+        }
+        if narrow.is_normal() && narrow > 0.0 {
+            assert_ulps_eq!(
+                found[8] as f32,
+                f64::from(narrow).sqrt().recip() as f32,
+                epsilon = 0.0,
+                max_ulps = 2
+            );
         }
         let half = |x: f32| f16::from_f32(x).to_f64();
         let exact = [

@@ -48,6 +48,28 @@ struct OnChip<T> {
     side: u32,
 }
 
+/// What a thread does in every round.
+#[derive(Clone, Copy)]
+struct Seat {
+    /// Its I and J. Where a rotation is found, they are the same.
+    pairs: [u32; 2],
+    finds_rotations: bool,
+    has_a: bool,
+    has_v: bool,
+}
+
+impl Seat {
+    #[inline(always)]
+    fn new(pairs: u32, with_vectors: bool) -> Self {
+        let (finds_rotations, index) = (warp_id() == 0, thread_idx_x().wrapping_sub(WARP_SIZE));
+        let [down, right] =
+            if finds_rotations { [lane_id(); 2] } else { [index / pairs.max(1), index % pairs.max(1)] };
+        let (has_a, has_v) =
+            (down < pairs && (finds_rotations || right < down), down < pairs && with_vectors);
+        Self { pairs: [down, right].map(|pair| pair.min(pairs - 1)), finds_rotations, has_a, has_v }
+    }
+}
+
 fn eigh<T: Bits>(problem: Problem<T>) {
     let (index, n, thread) = (block_idx_x(), problem.n(), thread_idx_x());
     let chip = OnChip { memory: Shared::<T>::base(), side: n.next_multiple_of(2).max(2) };
@@ -68,15 +90,10 @@ fn eigh<T: Bits>(problem: Problem<T>) {
     });
     sync_threads();
 
-    let (pairs, mut sweeps) = ((chip.side / 2).max(1), 0);
-    let (finds_rotations, meeting) = (warp_id() == 0, thread.wrapping_sub(WARP_SIZE));
-    let meeting = (meeting < pairs * pairs).then_some([meeting / pairs, meeting % pairs]);
+    let (seat, mut sweeps) = (Seat::new(chip.side / 2, problem.has_vectors()), 0);
     while sweeps < rolled(MAX_SWEEPS) && !is_negligible(chip.largest_off_diagonal()) {
         keep_rolled();
-        for round in 0..chip.side - 1 {
-            keep_rolled();
-            chip.round(round, finds_rotations, meeting, problem.has_vectors());
-        }
+        chip.sweep(seat);
         sweeps += 1;
     }
 
@@ -150,56 +167,62 @@ impl<T: Bits> OnChip<T> {
         [self.memory.at(2 * pair), self.memory.at(2 * pair + 1)]
     }
 
-    /// Finds a pair's rotation, and makes the pair's own 2×2 entries diagonal.
+    /// A thread's entries of A in a round.
     #[inline(always)]
-    fn find_rotation(self, round: u32, pair: u32) {
-        let [p, q] = self.pair(round, pair);
-        let places = [self.a(p, p), self.a(q, q), self.a(p, q)];
-        let [first, second, off] = places.map(Shared::load);
-        let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
-        store([self.rotation(pair)], [[s, tau]]);
-        store([places], [[first - moved, second + moved, T::ZERO]]);
+    fn places(self, round: u32, seat: Seat) -> Places<T> {
+        let [rows, columns] = seat.pairs.map(|pair| self.pair(round, pair));
+        rows.map(|i| columns.map(|j| self.a(i, j)))
     }
 
-    /// `meeting` is this thread's I and J, if it has them.
+    /// Each kind of warp works out its next addresses while the other kind is busy.
     #[inline(always)]
-    fn round(self, round: u32, finds_rotations: bool, meeting: Option<[u32; 2]>, with_vectors: bool) {
-        let (pairs, [down, right]) = (self.side / 2, meeting.unwrap_or([0; 2]));
-        let (has_a, has_v) = (right < down, meeting.is_some() && with_vectors);
-        let (mut places, mut entries) = ([[[self.memory; 2]; 2]; 2], [[[T::ZERO; 2]; 2]; 2]);
-        if !finds_rotations {
-            let (rows, columns) = (self.pair(round, down), self.pair(round, right));
-            places = [
-                rows.map(|i| columns.map(|j| self.a(i, j))),
-                [down, down + pairs].map(|i| columns.map(|j| self.v(i, j))),
-            ];
-            entries = [(0, has_a), (1, has_v)]
-                .map(|(of, has)| if has { places[of].map(|row| row.map(Shared::load)) } else { entries[of] });
-        } else if lane_id() < pairs {
-            self.find_rotation(round, lane_id());
-        }
-        sync_threads();
+    fn sweep(self, seat: Seat) {
+        let (Seat { pairs: [down, right], finds_rotations, has_a, has_v }, mut of_a) =
+            (seat, self.places(0, seat));
+        for round in 0..self.side - 1 {
+            keep_rolled();
+            let (mut of_v, mut entries) = (of_a, [[[T::ZERO; 2]; 2]; 2]);
+            if !finds_rotations {
+                of_a = self.places(round, seat);
+                of_v = [down, down + self.side / 2].map(|i| self.pair(round, right).map(|j| self.v(i, j)));
+                entries = [load(of_a, has_a), load(of_v, has_v)];
+            } else if has_a {
+                let [[first, off], [_, second]] = load(of_a, true);
+                let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
+                store([self.rotation(down)], [[s, tau]]);
+                store(of_a, [[first - moved, T::ZERO], [T::ZERO, second + moved]]);
+            }
+            sync_threads();
 
-        if !finds_rotations {
-            let [from_left, from_right] = [down, right]
-                .map(|pair| self.rotation(pair).map(Shared::load))
-                .map(|[s, tau]| Rotation { s, tau });
-            let [[[a, b], [c, d]], of_v] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
-            let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
-            if has_a {
-                store(places[0], [[a, b], [c, d]]);
+            if finds_rotations {
+                of_a = self.places(round + 1, seat);
+            } else {
+                let rotations = [down, right].map(|pair| self.rotation(pair).map(Shared::load));
+                let [from_left, from_right] = rotations.map(|[s, tau]| Rotation { s, tau });
+                let [[[a, b], [c, d]], vectors] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
+                let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
+                if has_a {
+                    store(of_a, [[a, b], [c, d]]);
+                }
+                if has_v {
+                    store(of_v, vectors);
+                }
             }
-            if has_v {
-                store(places[1], of_v);
-            }
+            sync_threads();
         }
-        sync_threads();
     }
 }
 
+type Places<T> = [[Shared<T>; 2]; 2];
+
 #[inline(always)]
-fn store<T: Real, const M: usize, const N: usize>(places: [[Shared<T>; N]; M], values: [[T; N]; M]) {
-    for i in 0..M * N {
-        places[i / N][i % N].store(values[i / N][i % N]);
+fn load<T: Real>(places: Places<T>, is_wanted: bool) -> [[T; 2]; 2] {
+    if is_wanted { places.map(|row| row.map(Shared::load)) } else { [[T::ZERO; 2]; 2] }
+}
+
+#[inline(always)]
+fn store<T: Real, const ROWS: usize>(places: [[Shared<T>; 2]; ROWS], values: [[T; 2]; ROWS]) {
+    for i in 0..2 * ROWS {
+        places[i / 2][i % 2].store(values[i / 2][i % 2]);
     }
 }

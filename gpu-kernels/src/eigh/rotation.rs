@@ -25,9 +25,9 @@ impl<T: Bits> Rotation<T> {
     #[inline(always)]
     pub fn new(p: T, q: T, off: T) -> (Self, T) {
         let (half, gap) = (T::from_f64(0.5), T::from_f64(0.5) * (q - p));
-        let inverse_radius = gap.mul_add(gap, off * off).inverse_sqrt();
+        let inverse_radius = gap.mul_add(gap, off * off).quick_inverse_sqrt();
         let cosine_squared = (half * gap.magnitude()).mul_add(inverse_radius, half);
-        let secant = cosine_squared.inverse_sqrt();
+        let secant = cosine_squared.quick_inverse_sqrt();
         let s = select_unpredictable(gap < T::ZERO, -half, half) * off * inverse_radius * secant;
         let tau = s * cosine_squared.mul_add(secant, T::ONE).reciprocal();
         select_unpredictable(

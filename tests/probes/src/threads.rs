@@ -14,7 +14,7 @@ kernel! {
     pub const INDICES: Kernel<Args> = indices, max_threads = 128;
     /// Each lane writes two shuffles of its input, a vote on it, and a shuffled f64.
     pub const WARP: Kernel<Args> = warp, max_threads = 32;
-    /// Each thread turns an f64 into eight results.
+    /// Each thread turns an f64 into nine results.
     pub const ARITHMETIC: Kernel<Args> = arithmetic, max_threads = 32;
     /// Word 0 sums the inputs, and word 1 counts up to the tickets that mark the rest.
     pub const ATOMICS: Kernel<Args> = atomics, max_threads = 64;
@@ -69,9 +69,10 @@ fn arithmetic(args: Args) {
         second.into(),
         x.reciprocal(),
         narrow.reciprocal().into(),
+        narrow.quick_inverse_sqrt().into(),
     ];
     for i in 0..results.len() {
-        args.output.cast().at(lane_id() * 8 + i as u32).store(results[i]);
+        args.output.cast().at(lane_id() * 9 + i as u32).store(results[i]);
     }
 }
 

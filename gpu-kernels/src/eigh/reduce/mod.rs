@@ -112,14 +112,14 @@ impl<T: Bits> Scratch<T> {
     }
 
     #[inline(always)]
-    fn panel(self, row: u32) -> Global<T> {
-        self.row(2 + row)
+    fn panel(self, row: u32, i: u32) -> Global<T> {
+        self.start.at((2 + row) * self.side * BLOCK + i)
     }
 
-    /// The share of `A·x` that comes from one block of x.
+    /// Entry i of the share of `A·x` that comes from one block of x.
     #[inline(always)]
-    fn share(self, block: u32) -> Global<T> {
-        self.row(2 + BLOCK + block)
+    fn share(self, block: u32, i: u32) -> Global<T> {
+        self.panel(BLOCK + block, i)
     }
 
     /// A row of A, from its diagonal block on. Its rows are what the algorithm calls columns.

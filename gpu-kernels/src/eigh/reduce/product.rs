@@ -10,6 +10,9 @@ use core::array::from_fn;
 use simt::warp::lane_id;
 use simt::{Global, Real, keep_rolled, rolled};
 
+/// The panel's rows that are in flight when it is subtracted. More hide L2's latency, and take registers.
+const AT_ONCE: u32 = 4;
+
 /// Writes the shares of `A·x` for step j, and returns this lane's of `Pᵀ·x` for the panel's row `lane`, of
 /// `xᵀ·x`, and of `xᵀ·A·x`. A full panel is first subtracted from the matrix.
 #[inline(always)]
@@ -34,9 +37,8 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
             let is_panel = right == scratch.side;
             let (top, left) =
                 (down * BLOCK + own_rows, if is_panel { down } else { right } * BLOCK + own_columns);
-            let row = |i: usize| {
-                if is_panel { scratch.panel(own_rows + i as u32) } else { scratch.a(top + i as u32) }.at(left)
-            };
+            let first = if is_panel { scratch.panel(own_rows, left) } else { scratch.a(top).at(left) };
+            let row = |i: usize| first.at(i as u32 * scratch.side * BLOCK);
 
             let tile = if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
                 let waiting = panel_sum(scratch, top, left);
@@ -54,10 +56,10 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
                 (sums[0], sums[1]) = (sums[0] + product, own_x.mul_add(own_x, sums[1]));
                 return;
             }
-            scratch.share(right).at(down * BLOCK + lane).store(product);
+            scratch.share(right, down * BLOCK + lane).store(product);
             sums[2] = (if down == right { own_x } else { own_x + own_x }).mul_add(product, sums[2]);
             if down != right {
-                scratch.share(down).at(left + lane / 8).store(tile.transpose_times(x_rows));
+                scratch.share(down, left + lane / 8).store(tile.transpose_times(x_rows));
             }
         },
     );
@@ -102,11 +104,12 @@ impl<T: Real> Tile<T> {
 #[inline(always)]
 fn panel_sum<T: Bits>(scratch: Scratch<T>, top: u32, left: u32) -> [[T; 4]; 8] {
     let mut sums = [[T::ZERO; 4]; 8];
-    for step in 0..rolled(PANEL) {
+    for pass in 0..rolled(BLOCK / AT_ONCE) {
         keep_rolled();
-        for half in 0..2 {
-            let down: [T; 8] = scratch.panel(step + half * PANEL).at(top).load_array();
-            let across: [T; 4] = scratch.panel(step + (1 - half) * PANEL).at(left).load_array();
+        for row in 0..AT_ONCE {
+            let row = pass * AT_ONCE + row;
+            let (down, across): ([T; 8], [T; 4]) =
+                (scratch.panel(row, top).load_array(), scratch.panel(row ^ PANEL, left).load_array());
             sums = from_fn(|i| from_fn(|k| down[i].mul_add(across[k], sums[i][k])));
         }
     }

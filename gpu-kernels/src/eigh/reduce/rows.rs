@@ -56,14 +56,13 @@ impl<T: Bits> Row<T> {
     fn load(scratch: Scratch<T>, j: u32, block: u32) -> Self {
         let index = block * BLOCK + lane_id();
         let waiting =
-            |row: u32| if row % PANEL < j % PANEL { scratch.panel(row).at(index).load() } else { T::ZERO };
+            |row: u32| if row % PANEL < j % PANEL { scratch.panel(row, index).load() } else { T::ZERO };
         let (x, a, panel) = (
             scratch.x().at(index).load(),
             scratch.a(j + 1).at(index).load(),
             from_fn(|row| waiting(row as u32)),
         );
-        let product =
-            fold((j + 1) / BLOCK..scratch.side, |block| scratch.share(block).at(index).load(), T::add);
+        let product = fold((j + 1) / BLOCK..scratch.side, |block| scratch.share(block, index).load(), T::add);
         Self { index, x, a, product, panel }
     }
 }
@@ -85,9 +84,9 @@ impl<T: Bits> Leading<T> {
         Self {
             alpha: scratch.alphas().at(j).load(),
             diagonal: scratch.a(next).at(next).load(),
-            entry: if lane % PANEL < j % PANEL { scratch.panel(lane).at(next).load() } else { T::ZERO },
+            entry: if lane % PANEL < j % PANEL { scratch.panel(lane, next).load() } else { T::ZERO },
             share: if next / BLOCK + lane < scratch.side {
-                scratch.share(next / BLOCK + lane).at(next).load()
+                scratch.share(next / BLOCK + lane, next).load()
             } else {
                 T::ZERO
             },
@@ -117,7 +116,7 @@ impl<T: Bits> Step<T> {
         in_steps(
             next / BLOCK + BLOCK + lane..scratch.side,
             BLOCK,
-            |block| scratch.share(block).at(next).load(),
+            |block| scratch.share(block, next).load(),
             |_, share| product += share,
         );
 
@@ -167,8 +166,8 @@ impl<T: Bits> Step<T> {
             Ordering::Equal => (T::ONE, self.first[1], self.next_diagonal()),
             Ordering::Greater => (v, w, b - v.mul_add(self.first[1], w)),
         };
-        scratch.panel(j % PANEL).at(i).store(v);
-        scratch.panel(PANEL + j % PANEL).at(i).store(w);
+        scratch.panel(j % PANEL, i).store(v);
+        scratch.panel(PANEL + j % PANEL, i).store(w);
         scratch.begin_column(diagonal, (i, j + 1), entry);
         if j + 1 < i && i <= raw.rows {
             raw.at(i - 1, j).store(v);
