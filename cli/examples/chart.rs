@@ -19,10 +19,13 @@ struct Row {
     operation: String,
     columns: usize,
     count: usize,
+    m: usize,
+    input: String,
     n: usize,
     precision: String,
     microseconds: f64,
     error_eps: f64,
+    orthogonality_eps: Option<f64>,
     floor_microseconds: f64,
     vendor: Option<Vendor>,
     ratio: Option<f64>,
@@ -32,14 +35,22 @@ struct Row {
 struct Vendor {
     microseconds: f64,
     error_eps: f64,
+    orthogonality_eps: Option<f64>,
 }
 
 impl Row {
     fn label(&self) -> String {
         let mode = if self.precision == "accurate" { String::new() } else { format!(", {}", self.precision) };
         let mode = if self.operation.ends_with("solve") { format!(", for {}", self.columns) } else { mode };
-        format!("{} × {}{mode}", self.count, self.n)
+        let mode = if self.input == "random" { mode } else { format!("{mode}, {}", self.input) };
+        let Self { count, m, n, .. } = self;
+        if m == n { format!("{count} × {n}{mode}") } else { format!("{count} × ({m} × {n}){mode}") }
     }
+}
+
+/// A residual, and after it any error of orthogonality.
+fn errors(residual: f64, orthogonality: Option<f64>) -> String {
+    format!("{residual:.1}{}", orthogonality.map_or(String::new(), |error| format!(", {error:.0}")))
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -74,11 +85,19 @@ fn table(rows: &[Row]) -> Result<String, Box<dyn Error>> {
     for row in rows {
         let vendor = row.vendor.as_ref().zip(row.ratio);
         let [theirs, ratio, their_error] = vendor.map_or(["–"; 3].map(String::from), |(vendor, ratio)| {
-            [time(vendor.microseconds), format!("{ratio:.1}×"), format!("{:.1}", vendor.error_eps)]
+            [
+                time(vendor.microseconds),
+                format!("{ratio:.1}×"),
+                errors(vendor.error_eps, vendor.orthogonality_eps),
+            ]
         });
-        let (label, ours, error, floor) =
-            (row.label(), time(row.microseconds), row.error_eps, time(row.floor_microseconds));
-        writeln!(text, "| {label} | {ours} | {theirs} | {ratio} | {error:.1} | {their_error} | {floor} |")?;
+        let (label, ours, error, floor) = (
+            row.label(),
+            time(row.microseconds),
+            errors(row.error_eps, row.orthogonality_eps),
+            time(row.floor_microseconds),
+        );
+        writeln!(text, "| {label} | {ours} | {theirs} | {ratio} | {error} | {their_error} | {floor} |")?;
     }
     if let Some(logarithms) = rows.iter().map(|row| row.ratio.map(f64::ln)).sum::<Option<f64>>() {
         writeln!(text, "\nGeometric mean: {:.1}×.", (logarithms / rows.len() as f64).exp())?;
@@ -91,12 +110,17 @@ fn chart(device: &str, rows: &[(&Row, f64)]) -> Result<String, Box<dyn Error>> {
     const LEFT: f64 = 110.0;
     const TOP: f64 = 64.0;
     const PITCH: f64 = 24.0;
-    let unit = 470.0 / rows.iter().map(|&(_, ratio)| ratio).fold(1.0, f64::max);
+    let unit = 450.0 / rows.iter().map(|&(_, ratio)| ratio).fold(1.0, f64::max);
+    let name = match rows[0].0.operation.as_str() {
+        "cholesky" => "Cholesky",
+        "qr" => "QR",
+        _ => "eigendecomposition",
+    };
     let bottom = TOP + PITCH * rows.len() as f64;
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="720" height="{height}" fill="#fff"/>
-<text x="16" y="26" font-size="16" font-weight="bold">Batched Cholesky: speed over cuSOLVER's fastest route</text>
+<text x="16" y="26" font-size="16" font-weight="bold">Batched {name}: speed over cuSOLVER's fastest route</text>
 <text x="16" y="46" fill="#555">f32 at full accuracy, batch × n, on an {device}</text>
 "##,
         height = bottom + 30.0

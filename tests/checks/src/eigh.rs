@@ -26,10 +26,8 @@ pub fn eigh_bound<T: Float>(a: &[T], n: usize) -> EighError {
         eigh_error(a, &values, &row_major(eigen.U()), false)
     });
     let reference = reference.unwrap_or_default();
-    // Where faer breaks down, its error is no yardstick.
-    let allowed = |reference: f64, floor: f64| {
-        if reference < 10.0 * floor { floor.max(4.0 * reference) } else { floor }
-    };
+    // On some sparse matrices faer's error is ten times LAPACK's, so what it can excuse is limited.
+    let allowed = |reference: f64, floor: f64| floor.max((4.0 * reference).min(10.0 * floor));
     EighError {
         residual: allowed(reference.residual, (4.0 * (n as f64).sqrt()).max(20.0)),
         orthogonality: allowed(reference.orthogonality, (2.0 * n as f64).max(40.0)),

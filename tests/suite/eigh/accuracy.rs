@@ -13,6 +13,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
+    suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
     for (count, n) in [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (9, 513), (1, 2500)] {
         suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, count, n));
     }
