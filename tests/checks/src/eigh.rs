@@ -18,8 +18,8 @@ pub fn eigh_error<T: Float>(a: &[T], values: &[T], vectors: &[T], estimate: bool
     }
 }
 
-/// The largest errors that warpfactor may make on `a`: four times faer's in the same type, or max(20, 4√n) for
-/// the residual and max(40, 2n) for orthogonality if that is more.
+/// The largest errors that warpfactor may make on `a`: max(20, 4√n) for the residual and max(40, 2n) for
+/// orthogonality, or four times faer's in the same type if that is more, up to ten times those floors.
 pub fn eigh_bound<T: Float>(a: &[T], n: usize) -> EighError {
     let reference = MatRef::from_row_major_slice(a, n, n).self_adjoint_eigen(Side::Lower).map(|eigen| {
         let values: Vec<T> = eigen.S().column_vector().iter().copied().collect();

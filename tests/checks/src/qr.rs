@@ -103,6 +103,9 @@ pub fn least_squares_error<T: Float>(a: &[T], x: &[T], b: &[T], [m, n, columns]:
     if top == 0.0 || top.is_infinite() {
         return top;
     }
+    if n == 0 {
+        return 0.0;
+    }
     let relative = residual * faer::Scale(size.recip());
     (if m > n { norm(&(&transpose * relative)) / norm(&transpose) } else { norm(&relative) }) / T::EPS
 }
@@ -124,5 +127,10 @@ mod tests {
     fn only_the_mean_fits_a_constant() {
         let error = |x: f32| least_squares_error(&[1.0, 1.0], &[x], &[1.0, 3.0], [2, 1, 1]);
         assert_eq!((error(2.0), error(0.0), error(f32::NAN)), (0.0, 8388608.0, f64::INFINITY));
+    }
+
+    #[test]
+    fn a_problem_without_unknowns_is_solved() {
+        assert_eq!(least_squares_error::<f32>(&[], &[], &[1.0, 3.0], [2, 0, 1]), 0.0);
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
         turns,
         #[inline(always)]
         |turn| {
-            let item = rank + ranks * if j % 2 == 0 { turn } else { turns - 1 - turn };
+            let item = rank + ranks * if j.is_multiple_of(2) { turn } else { turns - 1 - turn };
             let from_end = row_of(item);
             let down = scratch.side - 1 - from_end;
             let right = down + item - before(from_end);
