@@ -24,8 +24,16 @@ macro_rules! kernel {
             max_threads = $threads:expr $(, min_blocks = $blocks:expr)?;
     )+) => {$(
         $(#[$doc])*
-        $vis const $name: $crate::Kernel<$args> =
-            $crate::Kernel { name: stringify!($name), max_threads: $threads, body: $body };
+        $vis const $name: $crate::Kernel<$args> = {
+            // On the CPU this has the body compiled once, and not again in each crate that names the kernel.
+            #[cfg_attr(target_arch = "nvptx64", inline(always))]
+            #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+            fn __body(args: $args) {
+                let body: fn($args) = $body;
+                body(args)
+            }
+            $crate::Kernel { name: stringify!($name), max_threads: $threads, body: __body }
+        };
 
         #[cfg(target_arch = "nvptx64")]
         const _: () = {

@@ -30,5 +30,5 @@ pub fn assemble(ptxas: Option<&Path>, architecture: Architecture, ptx: &str, ste
             source.display()
         )));
     }
-    write(&report, &(heading + &log))
+    write(&report, heading + &log)
 }

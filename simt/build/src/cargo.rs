@@ -4,6 +4,7 @@
 //! workspace, lock file and profile, so nothing is written beside the kernels' source.
 
 use crate::{Architecture, Error, Result, at, write};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -59,7 +60,9 @@ impl DeviceCrate {
     /// The PTX of the whole crate.
     pub fn compile(&self, architecture: Architecture) -> Result<String> {
         let target_dir = self.build_dir.join(architecture.name);
-        let folder = target_dir.join(&self.name);
+        // Two copies of a kernel crate may share the build folder, and must not read each other's PTX.
+        let copy = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.manifest);
+        let folder = target_dir.join(format!("{}-{copy:016x}", self.name));
         at(&folder, fs::create_dir_all(&folder))?;
         write(&folder.join("Cargo.toml"), &self.manifest)?;
         write(&folder.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;

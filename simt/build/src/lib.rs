@@ -47,12 +47,12 @@ fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
     result.map_err(|error| Error(format!("{}: {error}", path.display())))
 }
 
-/// Writes a file unless it already holds `text`, which keeps later builds incremental.
-fn write(path: &Path, text: &str) -> Result<()> {
-    if fs::read_to_string(path).is_ok_and(|old| old == text) {
+/// Writes a file unless it already holds `content`, which keeps later builds incremental.
+fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == content.as_ref()) {
         Ok(())
     } else {
-        at(path, fs::write(path, text))
+        at(path, fs::write(path, content))
     }
 }
 
@@ -81,13 +81,20 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
 
     let rows = |architecture: Architecture| -> Result<String> {
         let images = out.join(&*name).join(architecture.name);
-        at(&images, fs::create_dir_all(&images))?;
+        let assembled = build_dir.join(architecture.name).join("assembled").join(&*name);
+        [&images, &assembled].into_iter().try_for_each(|folder| at(folder, fs::create_dir_all(folder)))?;
+        // Builds of other profiles may share the folder, and run at the same time.
+        let turn = at(&assembled, fs::File::open(&assembled))?;
+        at(&assembled, turn.lock())?;
         let mut rows = String::new();
         for module in ptx::split(&device_crate.compile(architecture)?)? {
-            let stem = images.join(&module.name);
+            let stem = assembled.join(&module.name);
             assemble::assemble(ptxas.as_deref(), architecture, &module.ptx, &stem)?;
-            let [ptx, cubin, report] =
-                ["ptx", "cubin", "txt"].map(|extension| stem.with_extension(extension));
+            let [ptx, cubin, report] = ["ptx", "cubin", "txt"].map(|extension| {
+                let copy = images.join(&module.name).with_extension(extension);
+                write(&copy, at(&stem, fs::read(stem.with_extension(extension)))?).map(|()| copy)
+            });
+            let (ptx, cubin, report) = (ptx?, cubin?, report?);
             let _ = writeln!(
                 rows,
                 "::simt::Image {{ name: {:?}, architecture: ::simt::Architecture::{}, ptx: include_str!({ptx:?}), \
@@ -104,5 +111,5 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
             .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             .collect()
     });
-    write(&out.join(format!("{name}.rs")), &format!("&[\n{}]\n", table?))
+    write(&out.join(format!("{name}.rs")), format!("&[\n{}]\n", table?))
 }
