@@ -10,4 +10,4 @@ source=${SIMT_RUST_SRC:-$(rustc --print sysroot)/$library}
 
 RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source RUSTFLAGS="-Ctarget-cpu=sm_90a --cfg=simt_hopper" \
   cargo clippy --locked --target nvptx64-nvidia-cuda -Zbuild-std=core --target-dir target/lint-device \
-  -p simt -p gpu-kernels -p probes -- -D warnings
+  -p simt -p gpu-kernels -p probes -p kernels -- -D warnings

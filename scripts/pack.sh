@@ -8,19 +8,26 @@ executables=$(grep -o '"executable":"[^"]*"' <<<"$built" | cut -d'"' -f4)
 
 mkdir -p dist
 strip -o dist/warpfactor "$(grep '/warpfactor$' <<<"$executables")"
-for test in suite command gaussian_process whitening; do
+for test in suite command gaussian_process whitening cudarc_buffer launches; do
   strip -o "dist/test-$test" "$(grep "/$test-[0-9a-f]*$" <<<"$executables")"
 done
 cat >dist/test <<'SCRIPT'
 #!/bin/sh
 # Runs the tests, on the GPU and on the emulator. WARPFACTOR_TEST_DATA may name the public matrices.
-here=$(dirname "$0")
 status=0
-"$here/test-suite" "$@" || status=1
-"$here/test-command" "$@" || status=1
-"$here/test-gaussian_process" "$@" || status=1
-"$here/test-whitening" "$@" || status=1
+for test in "$(dirname "$0")"/test-*; do
+  "$test" "$@" || status=1
+done
 exit $status
 SCRIPT
-chmod +x dist/test
+cat >dist/sanitize <<'SCRIPT'
+#!/bin/sh
+# Runs every kernel under each tool of the CUDA toolkit's compute-sanitizer, or under those that are named.
+status=0
+for tool in ${@:-memcheck racecheck initcheck synccheck}; do
+  compute-sanitizer --tool "$tool" --error-exitcode 1 "$(dirname "$0")/warpfactor" selftest --device cuda || status=1
+done
+exit $status
+SCRIPT
+chmod +x dist/test dist/sanitize
 echo "packed dist/: copy it to the GPU machine, and run dist/test or dist/warpfactor"

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 pub struct Arguments {
     #[command(flatten)]
     matrices: Matrices,
-    /// Write the factors to a .npy or .mtx file
+    /// Write the factors to a .npy, .mtx, .csv or .tsv file
     #[arg(short, long, value_name = "L")]
     output: Option<PathBuf>,
     /// Compute the upper factor U, with A = UᵀU

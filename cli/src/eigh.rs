@@ -14,10 +14,10 @@ use std::path::PathBuf;
 pub struct Arguments {
     #[command(flatten)]
     matrices: Symmetric,
-    /// Write the ascending eigenvalues to a .npy or .mtx file
+    /// Write the ascending eigenvalues to a .npy, .mtx, .csv or .tsv file
     #[arg(long, value_name = "W")]
     values: Option<PathBuf>,
-    /// Write the eigenvectors, as columns, to a .npy or .mtx file
+    /// Write the eigenvectors, as columns, to a .npy, .mtx, .csv or .tsv file
     #[arg(long, value_name = "V")]
     vectors: Option<PathBuf>,
 }

@@ -1,7 +1,6 @@
 //! How a command fails, and with which exit status.
 
 use crate::terminal;
-use std::process::ExitCode;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -16,14 +15,14 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn report(self) -> ExitCode {
+    pub fn report(self) -> u8 {
         let (status, message) = match self {
             Self::Matrix(message) => (1, message),
             Self::Input(message) => (2, message),
             Self::Device(message) => (3, message),
         };
         terminal::warn(&format!("error: {message}"));
-        ExitCode::from(status)
+        status
     }
 }
 

@@ -1,7 +1,7 @@
 //! `warpfactor lstsq`.
 
 use crate::failure::Result;
-use crate::files::{Input, Output, Stored};
+use crate::files::{Input, Labels, Output, Stored, Wanted};
 use crate::options::{Common, Dtype};
 use crate::report::Report;
 use crate::solve::{Sides, common_dtype};
@@ -12,16 +12,18 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
+    /// A .npy file, with any leading batch dimensions, or a Matrix Market, CSV or TSV file
     #[arg(value_name = "A")]
     path: PathBuf,
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    labels: Labels,
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let a = Input::open(&arguments.path)?;
-    let (b, output) = arguments.sides.open(&a)?;
+    let a = Input::open(&arguments.path, arguments.labels, Wanted::Matrices)?;
+    let (b, output) = arguments.sides.open(&a, arguments.labels)?;
     match common_dtype(common, &a, &b) {
         Dtype::F32 => solve_files::<f32>(a, b, output, common),
         Dtype::F64 => solve_files::<f64>(a, b, output, common),

@@ -1,72 +1,47 @@
 //! The `warpfactor` command.
 
-mod bench;
-mod cholesky;
-mod eigh;
-mod failure;
-mod files;
-mod info;
-mod lstsq;
-mod options;
-mod qr;
-mod report;
-mod selftest;
-mod solve;
-mod symmetry;
-mod terminal;
-mod tune;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::Write;
 
-use clap::{Parser, Subcommand};
-use options::Common;
-use std::process::ExitCode;
+/// The system's allocator, but running out of memory ends the command with a message and not with an abort.
+struct Allocator;
 
-/// Batched matrix factorizations on NVIDIA GPUs.
-#[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 done, 1 a matrix failed, 2 bad input or usage, 3 device trouble."
-)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    common: Common,
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
+    if memory.is_null() {
+        // Neither of these allocates, and an output has no name until it is whole.
+        let advice = "use a smaller file, or --dtype f32";
+        let _ = writeln!(std::io::stderr(), "error: the host has no memory for {bytes} more bytes; {advice}");
+        std::process::exit(2);
+    }
+    memory
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Factor the symmetric positive definite matrices in a file
-    Cholesky(cholesky::Arguments),
-    /// Solve A·X = B for symmetric positive definite matrices A
-    Solve(solve::Arguments),
-    /// Factor the matrices in a file as Q·R
-    Qr(qr::Arguments),
-    /// Find the X that makes ‖A·X − B‖ least; for wide matrices A, the one of least norm
-    Lstsq(lstsq::Arguments),
-    /// Find the eigenvalues and eigenvectors of the symmetric matrices in a file
-    Eigh(eigh::Arguments),
-    /// Describe the device
-    Info,
-    /// Check every kernel and kind of plan on the device
-    Selftest,
-    /// Time warpfactor beside cuSOLVER, and check both
-    Bench(bench::Arguments),
-    /// Rank the plans for a shape
-    Tune(tune::Arguments),
+// SAFETY: each function is the system's, unless it does not return.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        or_exit(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        or_exit(unsafe { System.realloc(memory, layout, bytes) }, bytes)
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(memory, layout) }
+    }
 }
 
-fn main() -> ExitCode {
-    let Arguments { command, common } = Arguments::parse();
-    let outcome = match command {
-        Command::Cholesky(arguments) => cholesky::run(&arguments, &common),
-        Command::Solve(arguments) => solve::run(&arguments, &common),
-        Command::Qr(arguments) => qr::run(&arguments, &common),
-        Command::Lstsq(arguments) => lstsq::run(&arguments, &common),
-        Command::Eigh(arguments) => eigh::run(&arguments, &common),
-        Command::Info => info::run(&common),
-        Command::Selftest => selftest::run(&common),
-        Command::Bench(arguments) => bench::run(&arguments, &common),
-        Command::Tune(arguments) => tune::run(&arguments, &common),
-    };
-    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+fn main() -> std::process::ExitCode {
+    warpfactor::run(std::env::args_os()).into()
 }

@@ -1,7 +1,7 @@
 //! `warpfactor qr`.
 
 use crate::failure::Result;
-use crate::files::{Input, Output, Stored};
+use crate::files::{Input, Labels, Output, Stored, Wanted};
 use crate::options::{Common, Dtype};
 use crate::report::Report;
 use crate::terminal;
@@ -11,22 +11,24 @@ use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
+    /// A .npy file, with any leading batch dimensions, or a Matrix Market, CSV or TSV file
     #[arg(value_name = "A")]
     path: PathBuf,
-    /// Write Q to a .npy or .mtx file
+    /// Write Q to a .npy, .mtx, .csv or .tsv file
     #[arg(long, value_name = "Q")]
     q: Option<PathBuf>,
-    /// Write R to a .npy or .mtx file
+    /// Write R to a .npy, .mtx, .csv or .tsv file
     #[arg(long, value_name = "R")]
     r: Option<PathBuf>,
     /// Give Q as many columns as A has rows, and R as many rows
     #[arg(long)]
     complete: bool,
+    #[command(flatten)]
+    labels: Labels,
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let input = Input::open(&arguments.path)?;
+    let input = Input::open(&arguments.path, arguments.labels, Wanted::Matrices)?;
     match common.dtype.unwrap_or(input.dtype()) {
         Dtype::F32 => factor_file::<f32>(input, arguments, common),
         Dtype::F64 => factor_file::<f64>(input, arguments, common),

@@ -2,7 +2,7 @@
 
 use crate::cholesky::Matrices;
 use crate::failure::{Failure, Result};
-use crate::files::{Input, Output, Stored};
+use crate::files::{Input, Labels, Output, Stored, Wanted};
 use crate::options::{Common, Dtype};
 use crate::report::Report;
 use crate::terminal;
@@ -24,15 +24,15 @@ pub struct Sides {
     /// The right-hand sides, as columns: with A's batch dimensions, or with any if A is one matrix
     #[arg(value_name = "B")]
     right: PathBuf,
-    /// Write the solutions to a .npy or .mtx file
+    /// Write the solutions to a .npy, .mtx, .csv or .tsv file
     #[arg(short, long, value_name = "X")]
     output: Option<PathBuf>,
 }
 
 impl Sides {
     /// Opens B and the output, if they fit A.
-    pub fn open(&self, a: &Input) -> Result<(Input, Option<Output>)> {
-        let b = Input::open_vectors(&self.right)?;
+    pub fn open(&self, a: &Input, labels: Labels) -> Result<(Input, Option<Output>)> {
+        let b = Input::open(&self.right, labels, Wanted::Vectors)?;
         let ([matrices, m, n], [_, rows, columns]) = (a.batch_shape(), b.batch_shape());
         if rows != m || (matrices != 1 && a.with_last(&[]) != b.with_last(&[])) {
             let need = match rows == m {
@@ -58,7 +58,7 @@ pub fn common_dtype(common: &Common, a: &Input, b: &Input) -> Dtype {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let a = arguments.matrices.file.open("Cholesky")?;
-    let (b, output) = arguments.sides.open(&a)?;
+    let (b, output) = arguments.sides.open(&a, arguments.matrices.file.labels)?;
     match common_dtype(common, &a, &b) {
         Dtype::F32 => solve_files::<f32>([a, b], output, arguments, common),
         Dtype::F64 => solve_files::<f64>([a, b], output, arguments, common),

@@ -1,7 +1,7 @@
 //! Deciding which triangle of a file's matrices is meant.
 
 use crate::failure::{self, Failure};
-use crate::files::{Input, Stored};
+use crate::files::{Input, Labels, Stored, Wanted};
 use checks::Float;
 use clap::{Args, ValueEnum};
 use host::Triangle;
@@ -14,12 +14,14 @@ const ROUNDING: f64 = 1e-5;
 /// A file of symmetric matrices.
 #[derive(Args)]
 pub struct Symmetric {
-    /// A .npy file, with any leading batch dimensions, or a Matrix Market file
+    /// A .npy file, with any leading batch dimensions, or a Matrix Market, CSV or TSV file
     #[arg(value_name = "A")]
     path: PathBuf,
     /// Read only this triangle of A, and ignore the other
     #[arg(long)]
     triangle: Option<Side>,
+    #[command(flatten)]
+    pub labels: Labels,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -34,7 +36,7 @@ impl Symmetric {
     }
 
     pub fn open(&self, operation: &str) -> failure::Result<Input> {
-        let input = Input::open(&self.path)?;
+        let input = Input::open(&self.path, self.labels, Wanted::Squares)?;
         match input.batch_shape() {
             [_, rows, columns] if rows == columns => Ok(input),
             [_, rows, columns] => Err(self

@@ -67,12 +67,7 @@ impl<T: Plain> Buffer<T> {
 
     /// Replaces the contents, after the work that is on the context's stream.
     pub fn write(&mut self, values: &[T]) -> Result<()> {
-        require!(values.len() == self.len, "{} values cannot fill a buffer of {}", values.len(), self.len);
-        if values.is_empty() {
-            Ok(())
-        } else {
-            self.ctx.device().upload(self.address, bytemuck::cast_slice(values))
-        }
+        SpanMut::from(self).write(values)
     }
 
     /// Waits for the context's stream, and copies the contents to the host.
@@ -87,14 +82,7 @@ impl<T: Plain> Buffer<T> {
             "{range:?} is not in a buffer of {}",
             self.len
         );
-        let mut values = bytemuck::allocation::try_zeroed_vec(range.len()).map_err(|()| {
-            Error::Device(format!("the host has no memory for {} values; read fewer", range.len()))
-        })?;
-        if !values.is_empty() {
-            let start = self.global().offset(range.start as i64).address();
-            self.ctx.device().download(start, bytemuck::cast_slice_mut(&mut values))?;
-        }
-        Ok(values)
+        SpanMut { ctx: &self.ctx, start: self.global().offset(range.start as i64), len: range.len() }.to_vec()
     }
 
     /// The address of the first element, for a kernel's arguments or another library.
@@ -131,6 +119,25 @@ impl<'a, T: Plain> SpanMut<'a, T> {
     /// nothing else may use them, until the work that is enqueued on the span has ended.
     pub unsafe fn from_raw(ctx: &'a Context, address: u64, len: usize) -> Self {
         Self { ctx, start: Global::new(address), len }
+    }
+
+    pub(crate) fn write(&mut self, values: &[T]) -> Result<()> {
+        require!(values.len() == self.len, "{} values cannot fill a buffer of {}", values.len(), self.len);
+        if values.is_empty() {
+            Ok(())
+        } else {
+            self.ctx.device().upload(self.start.address(), bytemuck::cast_slice(values))
+        }
+    }
+
+    pub(crate) fn to_vec(&self) -> Result<Vec<T>> {
+        let mut values = bytemuck::allocation::try_zeroed_vec(self.len).map_err(|()| {
+            Error::Device(format!("the host has no memory for {} values; read fewer", self.len))
+        })?;
+        if !values.is_empty() {
+            self.ctx.device().download(self.start.address(), bytemuck::cast_slice_mut(&mut values))?;
+        }
+        Ok(values)
     }
 }
 

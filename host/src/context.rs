@@ -1,8 +1,8 @@
 //! A device, with the stream, memory pool and loaded kernels that go with it.
 
-use crate::device::Device;
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
+use crate::device::{Device, Handle};
 use crate::error::require;
 use crate::triangular::SolveTier;
 use crate::{Error, Result, Stream, cholesky, eigh, qr};
@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub struct Context {
     device: Arc<dyn Device>,
     pub(crate) tuned: Arc<Tuned>,
+    /// The stream that new plans are expected to run on.
+    pub(crate) planned_stream: Handle,
     /// The tier that a test forces on all solves.
     pub(crate) solve_tier: Option<SolveTier>,
 }
@@ -50,7 +52,12 @@ impl Context {
     }
 
     pub(crate) fn new(device: impl Device + 'static) -> Self {
-        Self { device: Arc::new(device), tuned: Arc::default(), solve_tier: None }
+        Self {
+            planned_stream: device.stream(),
+            device: Arc::new(device),
+            tuned: Arc::default(),
+            solve_tier: None,
+        }
     }
 
     /// The device's name, such as "NVIDIA H200" or "emulator".

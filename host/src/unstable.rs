@@ -1,12 +1,12 @@
-//! What warpfactor's own command line and tests need. Any release may change it.
+//! What warpfactor's own command line, Python package and tests need. Any release may change it.
 
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
-use crate::{Context, Result};
+use crate::{Buffer, Context, Result, Stream};
 
 pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
-pub use crate::device::cuda::{Graph, open_library};
+pub use crate::device::cuda::{Graph, add_library_folder, beside_capture, open_library};
 pub use crate::eigh::EighTier;
 pub use crate::measure::{
     CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
@@ -52,4 +52,21 @@ pub fn cuda_as_sm80(ordinal: u32) -> Result<Context> {
 /// The bytes that a context holds of the device's memory, in use or pooled.
 pub fn reserved_bytes(ctx: &Context) -> Result<u64> {
     ctx.device().reserved_bytes()
+}
+
+/// A clone of a stream's context, whose plans share no cuBLAS handle with those for other streams.
+pub fn planning_for(stream: Stream<'_>) -> Context {
+    let mut clone = stream.ctx.clone();
+    clone.planned_stream = stream.handle;
+    clone
+}
+
+/// Waits for the context's stream, and copies the first bytes of a buffer to the host.
+pub fn read_into(buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<()> {
+    crate::error::require!(bytes.len() <= buffer.len(), "a buffer of {} bytes is too short", buffer.len());
+    if bytes.is_empty() {
+        Ok(())
+    } else {
+        buffer.context().device().download(buffer.global().address(), bytes)
+    }
 }

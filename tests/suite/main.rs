@@ -10,6 +10,7 @@ mod generated_code;
 mod harness;
 mod operations;
 mod qr;
+mod soak;
 mod solves;
 
 use harness::Suite;
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 static PROBES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 
 fn main() -> ExitCode {
+    soak::serve_as_neighbour();
     let mut suite = Suite::new();
     generated_code::register(&mut suite);
     operations::register(&mut suite);
@@ -26,5 +28,6 @@ fn main() -> ExitCode {
     solves::register(&mut suite);
     qr::register(&mut suite);
     eigh::register(&mut suite);
+    soak::register(&mut suite);
     suite.run()
 }

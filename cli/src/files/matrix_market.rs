@@ -1,6 +1,6 @@
 //! The Matrix Market format: coordinate and array; real, integer and pattern; with any symmetry.
 
-use super::{Stored, invalid, narrow};
+use super::{Stored, excerpt, invalid, narrow, parse_number};
 use std::io::{self, BufRead, Read, Write};
 
 /// The format allows 1024 characters in a line. This is lenient, and still stops on a binary file.
@@ -40,7 +40,7 @@ impl Lines {
             }
             self.number += 1;
             if length as u64 == MAX_LINE_BYTES {
-                return Err(self.error("it is too long for a .npy or Matrix Market file"));
+                return Err(self.error("it is too long for a Matrix Market file"));
             }
             let line = String::from_utf8_lossy(&self.bytes);
             let line = line.trim_start_matches('\u{feff}').trim();
@@ -55,17 +55,24 @@ impl Lines {
     }
 }
 
+fn after_banner(lower_case: &str) -> Option<&str> {
+    lower_case
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .trim_start_matches(['%', ' '])
+        .strip_prefix("matrixmarket")
+}
+
+/// Whether a file that starts with these bytes says that it has this format.
+pub fn has_banner(start: &[u8]) -> bool {
+    after_banner(&String::from_utf8_lossy(start).to_lowercase()).is_some()
+}
+
 impl Header {
     pub fn read(reader: &mut impl BufRead) -> io::Result<Self> {
         let mut lines = Lines::default();
-        let banner =
-            lines.next(reader, false)?.ok_or_else(|| invalid("the file is empty".into()))?.to_lowercase();
-        let Some(words) = banner.trim_start_matches('%').strip_prefix("matrixmarket") else {
-            return Err(invalid(
-                "this is neither a .npy file nor a Matrix Market file, which starts with %%MatrixMarket"
-                    .into(),
-            ));
-        };
+        let banner = lines.next(reader, false)?.unwrap_or_default().to_lowercase();
+        let words = after_banner(&banner).unwrap_or_default();
         let ["matrix", layout @ ("coordinate" | "array"), field, symmetry] =
             words.split_whitespace().collect::<Vec<_>>()[..]
         else {
@@ -73,7 +80,8 @@ impl Header {
         };
         if !matches!((field, layout), ("real" | "double" | "integer", _) | ("pattern", "coordinate")) {
             return Err(lines.error(format_args!(
-                "the field is {field}, but warpfactor takes real, integer or coordinate pattern"
+                "the field is {}, but warpfactor takes real, integer or coordinate pattern",
+                excerpt(field)
             )));
         }
         let symmetry = match symmetry {
@@ -82,7 +90,8 @@ impl Header {
             "skew-symmetric" => Symmetry::Skew,
             _ => {
                 return Err(lines.error(format_args!(
-                    "the symmetry is {symmetry}, not general, symmetric or skew-symmetric"
+                    "the symmetry is {}, not general, symmetric or skew-symmetric",
+                    excerpt(symmetry)
                 )));
             }
         };
@@ -156,15 +165,13 @@ impl Header {
             let index = text.parse::<usize>().ok().filter(|index| (1..=length).contains(index));
             index
                 .map(|index| index - 1)
-                .ok_or_else(|| invalid(format!("{what} `{text}` is not between 1 and {length}")))
+                .ok_or_else(|| invalid(format!("{what} `{}` is not between 1 and {length}", excerpt(text))))
         };
         let place = |i: &str, j: &str| {
             io::Result::Ok((index(i, "row", self.shape[0])?, index(j, "column", self.shape[1])?))
         };
         let number = |text: &str| {
-            text.replace(['d', 'D'], "e")
-                .parse::<f64>()
-                .map_err(|_| invalid(format!("`{text}` is not a number")))
+            parse_number(text).ok_or_else(|| invalid(format!("`{}` is not a number", excerpt(text))))
         };
         match (self.entries.is_some(), self.is_pattern, &line.split_whitespace().collect::<Vec<_>>()[..]) {
             (false, _, [value]) => Ok((array_order.next().unwrap_or_default(), number(value)?)),

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` format. npyz parses the header; every real type is converted here.
 
-use super::{Stored, invalid, narrow};
+use super::{Stored, excerpt, invalid, narrow};
 use crate::options::Dtype;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{self, Read, Write};
@@ -20,17 +20,27 @@ pub struct Header {
 
 impl Header {
     pub fn read(reader: &mut impl Read) -> io::Result<Self> {
-        let damaged = |cause: &dyn std::fmt::Display| invalid(format!("the .npy header is damaged: {cause}"));
-        let mut start = [0; 12];
-        reader.read_exact(&mut start).map_err(|cause| damaged(&cause))?;
-        let [.., major, _, a, b, c, d] = start;
-        if major > 1 && u32::from_le_bytes([a, b, c, d]) > MAX_HEADER_BYTES {
-            return Err(damaged(&format_args!("it claims more than {MAX_HEADER_BYTES} bytes")));
-        }
-        let header = NpyHeader::from_reader(start.chain(reader)).map_err(|cause| damaged(&cause))?;
-
+        let damaged = |cause: &dyn std::fmt::Display| {
+            invalid(format!("the .npy header is damaged: {}", excerpt(&cause.to_string())))
+        };
+        let bytes = header_bytes(reader).map_err(|cause| damaged(&cause))?;
         let refused =
             |what: &str| invalid(format!("the array holds {what}, but warpfactor takes real numbers"));
+        // npyz's time doubles with each level of brackets, of which only records have more than a few.
+        if bytes[MAGIC.len() + 4..].iter().filter(|byte| b"([{".contains(byte)).count() > 6 {
+            return Err(refused("records"));
+        }
+        // It also multiplies the lengths without a check.
+        let text = String::from_utf8_lossy(&bytes[MAGIC.len() + 4..]);
+        let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        if numbers
+            .map(|digits| digits.parse().ok())
+            .try_fold(1u64, |product, length: Option<u64>| product.checked_mul(length?.max(1)))
+            .is_none()
+        {
+            return Err(invalid("the array's shape is far past the limit on its size".into()));
+        }
+        let header = NpyHeader::from_reader(&bytes[..]).map_err(|cause| damaged(&cause))?;
         let DType::Plain(element) = header.dtype() else { return Err(refused("records")) };
         if element.type_char() == TypeChar::Object {
             return Err(refused("Python objects"));
@@ -99,6 +109,20 @@ impl Header {
             _ => bits as f64,
         }
     }
+}
+
+/// All that comes before the values.
+fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut start = [0; 12];
+    reader.read_exact(&mut start)?;
+    let [.., major, _, a, b, c, d] = start;
+    let (before, length) = if major > 1 { (12, [a, b, c, d]) } else { (10, [a, b, 0, 0]) };
+    if u32::from_le_bytes(length) > MAX_HEADER_BYTES {
+        return Err(invalid(format!("it claims more than {MAX_HEADER_BYTES} bytes")));
+    }
+    let mut bytes = start.to_vec();
+    bytes.resize(start.len().max(before + u32::from_le_bytes(length) as usize), 0);
+    reader.read_exact(&mut bytes[start.len()..]).map(|()| bytes)
 }
 
 pub fn write<T: Stored>(to: impl Write, shape: &[usize], values: &[T]) -> io::Result<()> {

@@ -1,45 +1,51 @@
-//! An output that appears whole or not at all: it is written beside its place, and renamed into it.
+//! An output that appears whole or not at all: it is written as a draft, and renamed into its place.
 
-use super::{Stored, invalid, matrix_market, named, npy};
+use super::draft::{Draft, folder};
+use super::{Stored, invalid, matrix_market, named, npy, table};
 use crate::failure::Result;
-use std::fs::{self, Permissions};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Npy,
+    MatrixMarket,
+    Table { separator: char },
+}
 
 pub struct Output {
     path: PathBuf,
     shape: Vec<usize>,
-    is_npy: bool,
+    format: Format,
+    is_packed: bool,
 }
 
 impl Output {
     /// Checks, before any work is done, that matrices of this shape can be written here.
     pub fn create(path: &Path, shape: &[usize]) -> Result<Self> {
         let check = || {
-            let is_npy = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-                Some("npy") => true,
-                Some("mtx") if shape.iter().rev().skip(2).all(|&length| length == 1) => false,
-                Some("mtx") => {
-                    return Err(invalid(
-                        "a Matrix Market file holds one matrix; write a batch to .npy".into(),
-                    ));
+            let name = path.to_string_lossy().to_lowercase();
+            let format = Format::of(name.strip_suffix(".gz").unwrap_or(&name), shape)?;
+            match fs::metadata(path) {
+                Ok(old) if !old.is_file() => return Err(invalid("this exists and is not a file".into())),
+                Ok(old) if old.permissions().readonly() => {
+                    return Err(invalid("this exists and is read-only".into()));
                 }
-                _ => return Err(invalid("an output's name must end in .npy or .mtx".into())),
-            };
-            if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
-                return Err(invalid("this exists and is not a file".into()));
+                _ => {}
             }
             // Through a link, it is the link's target that gets replaced.
             let in_folder =
                 folder(path).canonicalize().map(|folder| folder.join(path.file_name().unwrap_or_default()));
-            let output = Self {
-                path: path.canonicalize().or(in_folder).unwrap_or(path.into()),
+            let path = path.canonicalize().or(in_folder).unwrap_or(path.into());
+            Draft::new(&path).map(|_| Self {
+                path,
                 shape: shape.into(),
-                is_npy,
-            };
-            output.temporary().map(|_| output)
+                format,
+                is_packed: name.ends_with(".gz"),
+            })
         };
         named(path, check())
     }
@@ -60,49 +66,71 @@ impl Output {
         Ok(outputs)
     }
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder = folder(&self.path);
-        let permissions =
-            fs::metadata(&self.path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-        let file =
-            tempfile::Builder::new().prefix(".warpfactor").permissions(permissions).tempfile_in(folder);
-        file.map_err(|error| invalid(format!("cannot write in {}: {}", folder.display(), error.kind())))
-    }
-
     pub fn write<T: Stored>(self, values: &[T]) -> Result<()> {
         Self::write_all([Some(self)], [values])
     }
 
     /// Puts no output in its place until all are written.
     pub fn write_all<T: Stored, const N: usize>(outputs: [Option<Self>; N], values: [&[T]; N]) -> Result<()> {
-        let wanted =
-            outputs.iter().zip(values).filter_map(|(output, values)| output.as_ref().zip(Some(values)));
-        let written = wanted.map(|(output, values)| Ok((output.write_beside(values)?, &output.path)));
-        let written: Vec<_> = written.collect::<Result<_>>()?;
-        written
+        let (mut drafts, mut names) = (Vec::new(), Vec::new());
+        for (output, values) in outputs.iter().zip(values) {
+            let Some(output) = output else { continue };
+            drafts.push((named(&output.path, output.draft(values))?, &output.path));
+        }
+        for (draft, path) in drafts {
+            names.push((named(path, draft.name_beside(path))?, path));
+        }
+        names
             .into_iter()
-            .try_for_each(|(file, path)| named(path, file.persist(path).map(drop).map_err(io::Error::from)))
+            .try_for_each(|(name, path)| named(path, name.persist(path).map_err(io::Error::from)))
     }
 
-    fn write_beside<T: Stored>(&self, values: &[T]) -> Result<NamedTempFile> {
-        let write = || {
-            let file = self.temporary()?;
-            let mut writer = BufWriter::new(file.as_file());
-            match self.shape[..] {
-                [.., rows, columns] if !self.is_npy => {
-                    matrix_market::write(&mut writer, rows, columns, values)
-                }
-                [rows] if !self.is_npy => matrix_market::write(&mut writer, rows, 1, values),
-                _ => npy::write(&mut writer, &self.shape, values),
-            }?;
-            writer.flush()?;
-            drop(writer);
-            file.as_file().sync_all().map(|()| file)
+    fn draft<T: Stored>(&self, values: &[T]) -> io::Result<Draft> {
+        let draft = Draft::new(&self.path)?;
+        if self.is_packed {
+            let mut packer = GzEncoder::new(&draft.file, Compression::fast());
+            self.encode(&mut packer, values).and_then(|()| packer.try_finish())?;
+        } else {
+            self.encode(&mut &draft.file, values)?;
+        }
+        draft.file.sync_all().map(|()| draft)
+    }
+
+    fn encode<T: Stored>(&self, to: &mut dyn Write, values: &[T]) -> io::Result<()> {
+        let mut to = BufWriter::with_capacity(1 << 16, to);
+        let [rows, columns] = match self.shape[..] {
+            [.., rows, columns] => [rows, columns],
+            _ => [values.len(), 1],
         };
-        named(&self.path, write())
+        match self.format {
+            Format::Npy => npy::write(&mut to, &self.shape, values),
+            Format::MatrixMarket => matrix_market::write(&mut to, rows, columns, values),
+            Format::Table { separator } => table::write(&mut to, separator, columns, values),
+        }?;
+        to.flush()
     }
 }
 
-fn folder(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+impl Format {
+    /// The format that a name asks for, if it can hold an array of this shape.
+    fn of(name: &str, shape: &[usize]) -> io::Result<Self> {
+        let format = match name.rsplit_once('.').unwrap_or_default().1 {
+            "npy" => return Ok(Self::Npy),
+            "mtx" => Self::MatrixMarket,
+            "csv" => Self::Table { separator: ',' },
+            "tsv" => Self::Table { separator: '\t' },
+            _ => {
+                return Err(invalid(
+                    "an output's name must end in .npy, .mtx, .csv or .tsv, perhaps with .gz".into(),
+                ));
+            }
+        };
+        if shape.iter().rev().skip(2).any(|&length| length != 1) {
+            return Err(invalid("a text file holds one matrix; write a batch to .npy".into()));
+        }
+        if format != Self::MatrixMarket && shape.contains(&0) {
+            return Err(invalid("a table cannot hold an empty matrix; write it to .npy or .mtx".into()));
+        }
+        Ok(format)
+    }
 }

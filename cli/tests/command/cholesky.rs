@@ -84,7 +84,7 @@ fn bad_usage_leaves_an_older_output_alone() {
     sandbox.run("cholesky a.npy -o l.npy --device tpu").fails(2, "expected auto, cuda, cuda:N or emulator");
     sandbox.run("cholesky a.npy -o l.npy --device cuda:999").fails(3, "GPU");
     sandbox.run("cholesky a.npy -o l.mtx").fails(2, "holds one matrix; write a batch to .npy");
-    sandbox.run("cholesky a.npy -o l.txt").fails(2, "must end in .npy or .mtx");
+    sandbox.run("cholesky a.npy -o l.txt").fails(2, "must end in .npy, .mtx, .csv or .tsv");
     sandbox.run("cholesky a.npy -o nowhere/l.npy").fails(2, "cannot write in nowhere");
     assert_eq!(fs::read_to_string(sandbox.path("l.npy")).unwrap(), "older");
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 3);

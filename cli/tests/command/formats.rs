@@ -5,7 +5,7 @@ use flate2::write::GzEncoder;
 use std::io::Write;
 
 #[track_caller]
-fn assert_reads(content: impl AsRef<[u8]>, options: &str) {
+pub fn assert_reads(content: impl AsRef<[u8]>, options: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("a", content);
     sandbox.run(&format!("cholesky a -o l.npy --dtype f64 --device emulator{options}")).succeeds();
@@ -13,16 +13,22 @@ fn assert_reads(content: impl AsRef<[u8]>, options: &str) {
 }
 
 #[track_caller]
-fn assert_refused(content: impl AsRef<[u8]>, message: &str) {
+pub fn assert_refused(content: impl AsRef<[u8]>, message: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("a", content);
     sandbox.run("cholesky a --dtype f32 --device emulator").fails(2, message);
 }
 
-fn npy(version: u8, descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(version: u8, descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
     let length = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
     [&b"\x93NUMPY"[..], &[version, 0], length, header.as_bytes(), data].concat()
+}
+
+pub fn packed(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packer = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(content.as_ref()).unwrap();
+    packer.finish().unwrap()
 }
 
 #[test]
@@ -47,7 +53,9 @@ fn bad_npy() {
     assert_refused(npy(1, "<f4", "False", "(2, 2)", &[0; 8]), "cut short");
     assert_refused(npy(1, "<f4", "False", "(60000, 60000)", &[0; 8]), "cut short");
     assert_refused(npy(1, "<f4", "False", "(100000, 100000)", &[0; 8]), "past the limit");
-    assert_refused(npy(1, "<f4", "False", "(4294967296, 4294967296, 4294967296)", &[0; 8]), "a: ");
+    assert_refused(npy(1, "<f4", "False", "(4294967296, 4294967296, 4294967296)", &[0; 8]), "past the limit");
+    assert_refused(npy(1, "<f4", "False", &"(".repeat(5000), &[]), "holds records");
+    assert_refused(npy(1, "<f4", "False", "(1, 1)", &[0; 8]), "more in the file than the 1 values");
     assert_refused(
         npy(1, "<f8", "False", "(1, 1)", &1e300f64.to_le_bytes()),
         "1e300 is too large for f32; use --dtype f64",
@@ -66,20 +74,18 @@ fn matrix_market_in_every_form() {
         "\u{feff}%%MATRIXMARKET Matrix Coordinate Real General\r\n\r\n2 2 4\r\n1 1 4\r\n 2\t1 -.2D1\r\n\r\n2 2 7\r\n2 2 +3\r\n",
         "",
     );
-    let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packed.write_all(symmetric.as_bytes()).unwrap();
-    assert_reads(packed.finish().unwrap(), "");
+    assert_reads(packed(symmetric), "");
 }
 
 #[test]
 fn bad_matrix_market() {
     let general = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}");
     assert_refused("", "the file is empty");
-    assert_refused("1 2\n3 4\n", "neither a .npy file nor a Matrix Market file");
     assert_refused("%%MatrixMarket matrix coordinate complex general\n1 1 0\n", "the field is complex");
     assert_refused(general("2 2\n"), "line 2: expected the numbers of rows, columns and entries");
     assert_refused(general("2 2 1\n0 1 1\n"), "line 3: row `0` is not between 1 and 2");
     assert_refused(general("2 2 1\n1 1 1,5\n"), "line 3: `1,5` is not a number");
+    assert_refused(general("2 2 1\n1 1 1e999\n"), "line 3: `1e999` is not a number");
     assert_refused(general("2 2 2\n1 1 1\n"), "it has 1 of its 2 entries");
     assert_refused(general("2 2 1\n1 1 1\n2 2 1\n"), "line 4: there are more than the 1 entries");
     assert_refused(general("99999999999 99999999999 0\n"), "past the limit");
@@ -96,4 +102,23 @@ fn a_matrix_market_output_is_column_major() {
     sandbox.run("cholesky a.npy -o l.mtx").succeeds();
     let written = std::fs::read_to_string(sandbox.path("l.mtx")).unwrap();
     assert_eq!(written, "%%MatrixMarket matrix array real general\n2 2\n2e0\n5e-1\n0e0\n1e0\n");
+}
+
+#[test]
+fn a_damaged_gzip_file_is_refused() {
+    for content in [npy(1, "<f4", "False", "(1, 1)", &1f32.to_le_bytes()), b"1\n".into()] {
+        let mut file = packed(content);
+        let checksum = file.len() - 8;
+        file[checksum] ^= 1;
+        assert_refused(file, "checksum");
+    }
+}
+
+#[test]
+fn other_formats_are_named() {
+    assert_refused(b"PK\x03\x04rest", "zip archive, as .xlsx and .npz files are");
+    assert_refused(b"\x89HDF\r\n\x1a\n\0", "not a .npy, Matrix Market, CSV or TSV file");
+    let sandbox = Sandbox::new();
+    sandbox.write("a.mtx", "2 2 2\n1 1 4\n2 2 9\n");
+    sandbox.run("qr a.mtx").fails(2, "must start with %%MatrixMarket");
 }

@@ -4,9 +4,11 @@ mod cholesky;
 mod eigh;
 mod formats;
 mod instruments;
+mod limits;
 mod public_data;
 mod qr;
 mod solve;
+mod tables;
 
 use npyz::{WriteOptions, WriterBuilder};
 use serde_json::Value;
@@ -58,8 +60,16 @@ impl Sandbox {
 
     /// Runs the command with arguments that are separated by spaces.
     fn run(&self, arguments: &str) -> Outcome {
-        let output =
-            Command::new(program()).args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
+        self.outcome(Command::new(program()).args(arguments.split(' ')))
+    }
+
+    /// Runs a shell script, in which the command is `$0`.
+    fn script(&self, script: &str) -> Outcome {
+        self.outcome(Command::new("bash").args(["-c", script]).arg(program()))
+    }
+
+    fn outcome(&self, command: &mut Command) -> Outcome {
+        let output = command.current_dir(self.0.path()).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Outcome { status: output.status.code().unwrap(), stdout, stderr }
     }

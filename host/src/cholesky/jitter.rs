@@ -3,7 +3,7 @@
 use super::{Cholesky, LogdetPlan, Tier};
 use crate::error::require;
 use crate::triangular::Copier;
-use crate::{Batch, Buffer, Input, Result, Scalar, Span, View};
+use crate::{Batch, Buffer, Input, Result, Scalar, Span, SpanMut, View, ViewMut};
 use gpu_kernels::triangular::copy::{Args, Form};
 use gpu_kernels::triangular::diagonal::Summary;
 use simt::Global;
@@ -85,7 +85,7 @@ pub(super) struct Retry<'a, T> {
 
 impl<T: Scalar> Retry<'_, T> {
     /// Mends `l` and `status` where it can, and returns the jitter of each matrix.
-    pub fn run(&self, l: &mut Batch<T>, status: &mut Buffer<i32>) -> Result<Vec<T>> {
+    pub fn run(&self, ViewMut(l): ViewMut<'_, T>, mut status: SpanMut<'_, i32>) -> Result<Vec<T>> {
         let mut codes = status.to_vec()?;
         let mut jitter = vec![T::default(); codes.len()];
         if codes.iter().all(|&code| code <= 0) {
@@ -138,7 +138,7 @@ impl<T: Scalar> Retry<'_, T> {
     }
 
     /// Gathers some matrices, factors them with these shifts, and puts the factors back. Returns their codes.
-    fn refactor(&self, indices: &[usize], shifts: &[T], l: &mut Batch<T>) -> Result<Vec<i32>> {
+    fn refactor(&self, indices: &[usize], shifts: &[T], l: View<'_, T>) -> Result<Vec<i32>> {
         let (ctx, [_, n, _]) = (self.cholesky.ctx, self.a.shape());
         let picks = Buffer::from_slice(ctx, &indices.iter().map(|&index| index as u32).collect::<Vec<_>>())?;
         let (gathered, copier) = (Batch::<T>::unwritten(ctx, [indices.len(), n, n])?, Copier::load(ctx)?);
@@ -151,7 +151,7 @@ impl<T: Scalar> Retry<'_, T> {
         copy(self.a, gathered.view(), [picks.global(), Global::NULL])?;
         let factor =
             self.cholesky.run(gathered.view().shifted(Span::from(&Buffer::from_slice(ctx, shifts)?)))?;
-        copy(factor.l.view(), l.view(), [Global::NULL, picks.global()])?;
+        copy(factor.l.view(), l, [Global::NULL, picks.global()])?;
         factor.status.to_vec()
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Cholesky<'a> {
             .map(|jitter| jitter.retry(Self { tier: Some(plan.tier), ..plain }, &a))
             .transpose()?;
         plan.enqueue(self.ctx.stream(), a, &mut l, &mut workspace, &mut status)?;
-        let jitter = retry.map(|retry| retry.run(&mut l, &mut status)).transpose()?;
+        let jitter = retry.map(|retry| retry.run((&mut l).into(), (&mut status).into())).transpose()?;
         Ok(CholeskyFactor { l, status, triangle: self.triangle, jitter })
     }
 
@@ -161,5 +161,20 @@ impl Cholesky<'_> {
     /// Does at most this many matrices at a time.
     pub fn limit_chunk(self, chunk_limit: usize) -> Self {
         Self { chunk_limit, ..self }
+    }
+
+    /// Retries the failures in the `l` and `status` that a plan has finished making of `a`, writes what
+    /// each matrix got to `added`, and waits.
+    pub fn retry<T: Scalar>(
+        self,
+        jitter: Jitter,
+        a: View<'_, T>,
+        l: crate::ViewMut<'_, T>,
+        (mut added, status): (crate::SpanMut<'_, T>, crate::SpanMut<'_, i32>),
+    ) -> Result<()> {
+        let tier = Some(self.prepare::<T>(a.shape())?.tier);
+        l.0.require(self.ctx, a.shape(), "output")?;
+        require!(status.len == a.shape()[0], "there must be one status for each matrix");
+        added.write(&jitter.retry(Self { tier, ..self }, &a.into())?.run(l, status)?)
     }
 }

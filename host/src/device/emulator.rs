@@ -113,7 +113,7 @@ impl Device for Emulator {
         .map_err(|fault| Error::Device(format!("kernel {}, {fault}", call.name)))
     }
 
-    fn take_lane(&self) -> Result<LaneHandles> {
+    fn take_lane(&self, _: Handle) -> Result<LaneHandles> {
         Ok(LaneHandles::default())
     }
 

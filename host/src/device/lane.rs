@@ -13,7 +13,7 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub fn new(ctx: &Context) -> Result<Self> {
-        Ok(Self { ctx: ctx.clone(), handles: ctx.device().take_lane()? })
+        Ok(Self { ctx: ctx.clone(), handles: ctx.device().take_lane(ctx.planned_stream)? })
     }
 
     /// Enqueues a product.

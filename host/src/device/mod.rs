@@ -61,6 +61,8 @@ pub(crate) struct LaneHandles {
     pub blas: Handle,
     pub side_stream: Handle,
     pub event: Handle,
+    /// The stream whose work these last served, and may still be serving.
+    pub served: Handle,
 }
 
 /// Memory is allocated, filled, copied and freed in the order of the device's own stream. Addresses
@@ -84,7 +86,7 @@ pub(crate) trait Device: Send + Sync {
     /// As for [`Function::launch`](crate::kernel::Function::launch).
     unsafe fn launch(&self, stream: Handle, grid: Grid, call: Call<'_>) -> Result<()>;
 
-    fn take_lane(&self) -> Result<LaneHandles>;
+    fn take_lane(&self, stream: Handle) -> Result<LaneHandles>;
     fn return_lane(&self, lane: LaneHandles);
 
     /// # Safety

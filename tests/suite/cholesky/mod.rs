@@ -88,7 +88,7 @@ pub fn all_nan<T: Float>(values: &[T]) -> bool {
 }
 
 /// Asserts that `l` has the form of a factor of `a`, and is within the bound.
-fn assert_factor<T: Float>(a: &[T], l: &[T], n: usize, precision: Precision, what: &str) {
+pub fn assert_factor<T: Float>(a: &[T], l: &[T], n: usize, precision: Precision, what: &str) {
     for i in 0..n {
         assert!(l[i * n + i].into() > 0.0, "{what}: diagonal entry {i} is {:?}", l[i * n + i]);
         assert!(

@@ -65,7 +65,7 @@ fn assert_factors<T: Float>(
     }
 }
 
-fn assert_within_bound<T: Float>(
+pub fn assert_within_bound<T: Float>(
     a: &[T],
     [q, r]: [&[T]; 2],
     [m, k, n]: [usize; 3],

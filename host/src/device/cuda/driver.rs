@@ -178,6 +178,8 @@ raw! {
     cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, args: *const *const c_void, extra: Pointer);
 
+    cuStreamIsCapturing(stream: Handle, status: *mut u32);
+    cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     cuStreamBeginCapture_v2(stream: Handle, mode: u32);
     cuStreamEndCapture(stream: Handle, graph: *mut Handle);
     cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);

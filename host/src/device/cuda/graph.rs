@@ -1,4 +1,4 @@
-//! CUDA graphs, with which the tests show that a plan can be captured.
+//! CUDA graphs: capturing a plan, as the tests do, and preparing one during another library's capture.
 
 use super::Bound;
 use super::driver::*;
@@ -7,6 +7,21 @@ use crate::{Context, Error, Result, Stream};
 
 /// The strictest mode: an allocation or a wait on any thread spoils the capture.
 const CAPTURE_GLOBAL: u32 = 0;
+const CAPTURE_RELAXED: u32 = 2;
+
+/// Runs `prepare`, which may load and allocate, without spoiling a capture that is under way.
+pub fn beside_capture<R>(prepare: impl FnOnce() -> R) -> R {
+    let mut mode = CAPTURE_RELAXED;
+    // SAFETY: it swaps the thread's mode with the one integer.
+    let mut exchange = || unsafe { cuThreadExchangeStreamCaptureMode(&mut mode) }.1 == 0;
+    // This fails only if the driver has not started, and then nothing is being captured.
+    let relaxed = exchange();
+    let prepared = prepare();
+    if relaxed {
+        exchange();
+    }
+    prepared
+}
 
 /// Work that was captured from a context's stream, and can be run again.
 pub struct Graph<'a> {

@@ -6,7 +6,9 @@ mod library;
 mod open;
 
 #[cfg(feature = "unstable")]
-pub use graph::Graph;
+pub use graph::{Graph, beside_capture};
+#[cfg(feature = "unstable")]
+pub use library::add_library_folder;
 pub use library::open_library;
 
 use super::cublas::Cublas;
@@ -25,6 +27,9 @@ const EVENT_DISABLE_TIMING: u32 = 2;
 const POOL_RELEASE_THRESHOLD: u32 = 4;
 const POOL_RESERVED_NOW: u32 = 5;
 const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
+
+/// Bounds what a program keeps that makes ever new streams. PyTorch's pool has 32 of each priority.
+const MOST_SPARE_LANES: usize = 64;
 
 pub(crate) struct Cuda {
     properties: Properties,
@@ -52,6 +57,18 @@ impl Bound {
             }
             Ok(Self { pushed })
         }
+    }
+
+    /// Saves the thread's context, if it has one, from cust, which makes each one that it opens current.
+    fn keep_current() -> Result<Self> {
+        // SAFETY: the call writes the one handle.
+        let current = create(|current| unsafe { cuCtxGetCurrent(current) })?;
+        let pushed = current != Handle::default();
+        if pushed {
+            // SAFETY: the context is current, and so is live.
+            unsafe { cuCtxPushCurrent_v2(current) }.check()?;
+        }
+        Ok(Self { pushed })
     }
 
     /// Binds the context of a live [`Cuda`]'s own stream.
@@ -93,7 +110,9 @@ impl Cuda {
     pub fn open(ordinal: u32, architecture: Option<Architecture>) -> Result<Self> {
         let (device, mut properties) = open::find(ordinal)?;
         properties.architecture = architecture.unwrap_or(properties.architecture);
+        let caller = Bound::keep_current()?;
         let context = cust::context::Context::new(device).map_err(cust_error)?;
+        drop(caller);
         let (stream, pool, modules, spare_lanes) = Default::default();
         let mut cuda = Self { properties, stream, pool, modules, spare_lanes, context };
         cuda.stream =
@@ -130,7 +149,21 @@ impl Cuda {
         let side_stream =
             checked!(self, create(|side| cuStreamCreateWithPriority(side, STREAM_NON_BLOCKING, greatest)))?;
         let event = checked!(self, create(|event| cuEventCreate(event, EVENT_DISABLE_TIMING)))?;
-        Ok(LaneHandles { blas, side_stream, event })
+        Ok(LaneHandles { blas, side_stream, event, served: self.stream })
+    }
+
+    /// A spare lane of this stream's own. Another stream's would tie the two together, so one is taken only
+    /// for a capture, which runs nothing and is no time to start cuBLAS, or when there are too many.
+    fn spare_lane(&self, stream: Handle) -> Result<Option<LaneHandles>> {
+        let mut spares = lock(&self.spare_lanes);
+        if let Some(own) = spares.iter().rposition(|lane| lane.served == stream) {
+            return Ok(Some(spares.remove(own)));
+        }
+        let mut capturing = 0;
+        if !spares.is_empty() {
+            checked!(self, cuStreamIsCapturing(stream, &mut capturing)).check()?;
+        }
+        Ok((capturing != 0 || spares.len() >= MOST_SPARE_LANES).then(|| spares.remove(0)))
     }
 
     fn try_allocate(&self, bytes: usize) -> Result<u64> {
@@ -220,9 +253,9 @@ impl Device for Cuda {
         code.check().map_err(|error| Error::Device(format!("kernel {}: {error}", call.name)))
     }
 
-    fn take_lane(&self) -> Result<LaneHandles> {
-        let spare = lock(&self.spare_lanes).pop();
-        spare.map_or_else(|| self.create_lane(), Ok)
+    fn take_lane(&self, stream: Handle) -> Result<LaneHandles> {
+        let spare = self.spare_lane(stream)?;
+        Ok(LaneHandles { served: stream, ..spare.map_or_else(|| self.create_lane(), Ok)? })
     }
 
     fn return_lane(&self, lane: LaneHandles) {

@@ -1,0 +1,59 @@
+//! `warpfactor._native`: plans that run on arrays which come as DLPack capsules.
+//!
+//! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream.
+
+mod array;
+mod devices;
+mod operations;
+mod plan;
+mod staging;
+
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+fn exception(error: host::Error) -> PyErr {
+    match error {
+        host::Error::InvalidInput(message) => PyValueError::new_err(message),
+        host::Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+#[pymodule]
+mod _native {
+    use super::{devices, exception};
+    use pyo3::prelude::*;
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    #[pymodule_export]
+    use super::plan::Plan;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Why arrays in host memory run on the emulator, or `None` if they go to a GPU.
+    #[pyfunction]
+    fn why_no_gpu(py: Python<'_>) -> PyResult<Option<String>> {
+        Ok(py.detach(devices::for_host_memory).map_err(exception)?.1)
+    }
+
+    /// What a status code says of a matrix.
+    #[pyfunction]
+    fn describe(code: i32) -> String {
+        host::Status::from_code(code)
+            .map_or_else(|| format!("has the status {code}"), |status| status.to_string())
+    }
+
+    /// Looks for cuBLAS in this folder too.
+    #[pyfunction]
+    fn add_library_folder(folder: PathBuf) {
+        host::unstable::add_library_folder(folder);
+    }
+
+    /// Runs the `warpfactor` command, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
+        py.detach(|| warpfactor::run(words))
+    }
+}

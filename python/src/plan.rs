@@ -1,0 +1,130 @@
+//! The one class of the module: an operation that is prepared for its shapes, device and stream.
+
+use crate::array::Array;
+use crate::operations::{self, Call, Options, Prepared};
+use crate::staging::Staged;
+use crate::{devices, exception};
+use dlpark::python::{ImportedDlpack, from_dlpack};
+use host::unstable::{beside_capture, planning_for};
+use host::{Buffer, Context, Error, Result, Stream};
+use pyo3::prelude::*;
+
+/// A GPU's ordinal and a `CUstream`.
+type Queue = (u32, usize);
+
+#[pyclass(frozen)]
+pub struct Plan {
+    ctx: Context,
+    /// `None` for arrays in host memory.
+    queue: Option<Queue>,
+    prepared: Prepared,
+}
+
+#[pymethods]
+impl Plan {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        name: &str,
+        options: Options,
+        is_f64: bool,
+        shapes: Vec<Vec<usize>>,
+        queue: Option<Queue>,
+    ) -> PyResult<Self> {
+        let prepare = || {
+            let ctx = match queue {
+                Some((ordinal, stream)) => planning_for(borrow(&devices::gpu(ordinal)?, stream)),
+                None => devices::for_host_memory()?.0,
+            };
+            let prepare = if is_f64 { operations::prepare::<f64> } else { operations::prepare::<f32> };
+            Ok(Self { prepared: prepare(&ctx, name, &options, &shapes)?, ctx, queue })
+        };
+        py.detach(|| beside_capture(prepare)).map_err(exception)
+    }
+
+    /// The workspace that the caller must bring. For arrays in host memory, the plan has its own.
+    #[getter]
+    fn workspace_bytes(&self) -> usize {
+        self.queue.map_or(0, |_| self.prepared.workspace_bytes)
+    }
+
+    /// Takes the capsules of the inputs, and of new arrays for the results, their statuses and any workspace.
+    /// Work on a GPU's arrays is only enqueued, so their library must free memory in the order of the stream.
+    fn run(
+        &self,
+        py: Python<'_>,
+        inputs: Vec<Bound<'_, PyAny>>,
+        outputs: Vec<Bound<'_, PyAny>>,
+        workspace: Option<Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let capsules = inputs.iter().chain(&outputs).chain(&workspace);
+        let owners: Vec<_> = capsules
+            .map(|capsule| from_dlpack(capsule.as_borrowed(), None, None))
+            .collect::<PyResult<_>>()?;
+        let arrays: Vec<_> =
+            owners.iter().map(|owner| self.array(owner)).collect::<Result<_>>().map_err(exception)?;
+        let (inputs, rest) = arrays.split_at(inputs.len());
+        let (outputs, workspace) = rest.split_at(outputs.len());
+        let run = || match self.queue {
+            Some((_, stream)) => {
+                let workspace = workspace.first().map_or((0, 0), |array| (array.address, array.len()));
+                // SAFETY: the arrays are on this GPU, and the caller orders their use and release on this stream.
+                unsafe { self.enqueue(borrow(&self.ctx, stream), inputs, outputs, workspace) }
+            }
+            // SAFETY: the arrays are in host memory, and `owners` keeps them alive.
+            None => unsafe { self.run_on_copies(inputs, outputs) },
+        };
+        py.detach(run).map_err(exception)
+    }
+}
+
+impl Plan {
+    fn array(&self, owner: &ImportedDlpack) -> Result<Array> {
+        let array = Array::of(owner.validate().map_err(|error| Error::InvalidInput(error.to_string()))?)?;
+        if array.len() > 0 && array.gpu != self.queue.map(|(ordinal, _)| ordinal) {
+            return Err(Error::InvalidInput("the arrays are not all on one device".into()));
+        }
+        Ok(array)
+    }
+
+    /// # Safety
+    /// As for [`Call::new`].
+    unsafe fn enqueue(
+        &self,
+        stream: Stream<'_>,
+        inputs: &[Array],
+        outputs: &[Array],
+        workspace: (u64, usize),
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        (self.prepared.enqueue)(&unsafe { Call::new(&self.ctx, stream, inputs, outputs, workspace) })
+    }
+
+    /// # Safety
+    /// The arrays must be in host memory that is valid to read, and for the outputs to write.
+    unsafe fn run_on_copies(&self, inputs: &[Array], outputs: &[Array]) -> Result<()> {
+        let ctx = &self.ctx;
+        // SAFETY: the caller's promise.
+        let sent: Vec<_> =
+            inputs.iter().map(|array| unsafe { Staged::input(ctx, array) }).collect::<Result<_>>()?;
+        let results: Vec<_> =
+            outputs.iter().map(|array| Staged::output(ctx, array)).collect::<Result<_>>()?;
+        let workspace = Buffer::<u8>::zeros(ctx, self.prepared.workspace_bytes)?;
+        let arrays = |staged: &[Staged]| staged.iter().map(|staged| staged.array.clone()).collect::<Vec<_>>();
+        // SAFETY: the copies are this call's own, and are freed in the order of the context's stream.
+        unsafe {
+            self.enqueue(
+                ctx.stream(),
+                &arrays(&sent),
+                &arrays(&results),
+                (workspace.global().address(), workspace.len()),
+            )?;
+            results.iter().zip(outputs).try_for_each(|(result, array)| result.copy_to(array))
+        }
+    }
+}
+
+fn borrow(ctx: &Context, stream: usize) -> Stream<'_> {
+    // SAFETY: the Python half passes the current stream of the arrays' library on their device, for one call.
+    unsafe { Stream::from_raw(ctx, std::ptr::with_exposed_provenance_mut(stream)) }
+}

@@ -1,0 +1,113 @@
+"""Each function with its PyTorch namesake, and well-conditioned input for the two."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+import warpfactor
+
+
+def general(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape)
+
+
+def spd(*shape):
+    """Matrices of order `shape[-1]`, with eigenvalues that lie evenly between 1 and 2."""
+    q = np.linalg.qr(general(*shape, shape[-1]))[0]
+    a = (q * np.linspace(1, 2, shape[-1])) @ q.mT
+    return (a + a.mT) / 2
+
+
+def full_rank(*shape):
+    m, n = shape[-2:]
+    return general(*shape) / max(m, n, 1) ** 0.5 + 3 * np.eye(m, n)
+
+
+@dataclass
+class Case:
+    name: str
+    # From the batch dimensions and n.
+    inputs: object
+    options: dict = field(default_factory=dict)
+    tag: str = ""
+
+    def __str__(self):
+        return "-".join(filter(None, [self.name, self.tag, *(f"{k}={v}" for k, v in self.options.items())]))
+
+    def ours(self, *inputs, **more):
+        return getattr(warpfactor, self.name)(*inputs, **self.options, **more)
+
+    def theirs(self, *inputs):
+        return (getattr(torch.linalg, self.name, None) or getattr(torch, self.name))(*inputs, **self.options)
+
+    def comparable(self, result):
+        """The arrays of a result, with the signs that differ between libraries squared away."""
+        arrays = list(result) if isinstance(result, tuple) else [result]
+        if self.name == "eigh":
+            arrays[1] = arrays[1] ** 2
+        return arrays
+
+
+def symmetric(batch, n):
+    return [spd(*batch, n)]
+
+
+def factor(batch, n):
+    """Both triangles hold values, of which only the named one may count."""
+    return [full_rank(*batch, n, n)]
+
+
+def with_columns(rows, columns):
+    return lambda batch, n: [full_rank(*batch, n + rows, n + columns), general(*batch, n + rows, 3, seed=1)]
+
+
+def shaped(rows, columns):
+    return lambda batch, n: [full_rank(*batch, n + rows, n + columns)]
+
+
+def b_then_factor(batch, n):
+    return with_columns(0, 0)(batch, n)[::-1]
+
+
+def with_rows(batch, n):
+    return [full_rank(*batch, n, n), general(*batch, 3, n, seed=1)]
+
+
+SHAPES = {"square": (0, 0), "tall": (3, 0), "wide": (0, 2)}
+CASES = [
+    *(
+        Case(name, symmetric, {"upper": upper})
+        for name in ["cholesky", "cholesky_ex"]
+        for upper in [False, True]
+    ),
+    *(Case("cholesky_solve", b_then_factor, {"upper": upper}) for upper in [False, True]),
+    *(Case("cholesky_inverse", factor, {"upper": upper}) for upper in [False, True]),
+    Case("solve_triangular", with_columns(0, 0), {"upper": False}),
+    Case("solve_triangular", with_columns(0, 0), {"upper": True, "unitriangular": True}),
+    Case("solve_triangular", with_rows, {"upper": True, "left": False}),
+    Case("solve_triangular", with_rows, {"upper": False, "left": False, "unitriangular": True}),
+    *(Case("qr", shaped(*extra), tag=tag) for tag, extra in SHAPES.items()),
+    Case("qr", shaped(3, 0), {"mode": "complete"}),
+    Case("qr", shaped(3, 0), {"mode": "r"}),
+    *(Case("geqrf", shaped(*extra), tag=tag) for tag, extra in SHAPES.items()),
+    *(Case("lstsq", with_columns(*extra), {"driver": "gels"}, tag) for tag, extra in SHAPES.items()),
+    *(Case(name, symmetric, {"UPLO": triangle}) for name in ["eigh", "eigvalsh"] for triangle in "LU"),
+]
+ONE_OF_EACH = list({case.name: case for case in CASES}.values())
+
+
+def assert_close(actual, expected, eps=200):
+    """Within `eps` units of the largest entry, in the type of `actual`."""
+    actual, expected = (
+        x.detach().cpu().numpy() if torch.is_tensor(x) else np.asarray(x) for x in (actual, expected)
+    )
+    assert actual.shape == expected.shape
+    unit = np.finfo(actual.dtype).eps if actual.dtype.kind == "f" else 0
+    np.testing.assert_allclose(
+        actual, expected, rtol=0, atol=eps * unit * abs(expected).max(initial=1), equal_nan=False
+    )
+
+
+def assert_all_close(case, actual, expected):
+    for x, y in zip(case.comparable(actual), case.comparable(expected), strict=True):
+        assert_close(x, y)

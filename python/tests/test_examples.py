@@ -1,0 +1,35 @@
+"""The examples check their own answers, and fail if one is wrong."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def output(example, arguments=""):
+    command = [sys.executable, EXAMPLES / f"{example}.py", *arguments.split()]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+@pytest.mark.parametrize(("example", "rows"), [("gptq", 1), ("shampoo", 1), ("gaussian_processes", 2)])
+def test_an_example_gives_pytorchs_answers(example, rows, device):
+    if example == "gaussian_processes":
+        pytest.importorskip("gpytorch")
+    assert output(example, f"--device {device} --count 2 --orders 48 --runs 1").count("× the speed") == rows
+
+
+def test_two_processes_share_a_batch():
+    pytest.importorskip("distributed")
+    assert output("cluster", "--gpus 0 0 --count 64 --order 12 --chunk 4").startswith(
+        "64 matrices on 2 workers"
+    )
+
+
+def test_the_first_call_takes_under_two_seconds(cuda):
+    assert float(re.match(r"import and first call: (\S+) s", output("host_cost"))[1]) < 2

@@ -1,0 +1,81 @@
+"""The steps that all the functions share: find the library, check and broadcast the inputs, fill `out`."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import numpy
+
+from . import _numpy
+from ._library import Library
+from ._operations import ArgumentError, Array, Options, common_batch, require_matrices
+
+
+def library_of(array: Array) -> Library:
+    """A library that has made an array is imported already, and warpfactor imports no other."""
+    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+        from . import _torch
+
+        return _torch.LIBRARY
+    if isinstance(array, numpy.ndarray):
+        return _numpy.LIBRARY
+    if "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray):
+        from . import _cupy
+
+        return _cupy.LIBRARY
+    if "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array):
+        from . import _jax
+
+        return _jax.LIBRARY
+    raise TypeError(f"expected a PyTorch, CuPy, JAX or NumPy array, but got {type(array).__name__}")
+
+
+def conform(library: Library, name: str, options: Options, inputs: Sequence[Array]) -> Sequence[Array]:
+    """The inputs as an operation takes them: B with all the batch dimensions, and A with those or none."""
+    a = inputs[0]
+    is_f64 = library.is_f64(a)
+    require_matrices(name, a.shape)
+    if options.precision != "accurate":
+        if options.precision not in ("tf32", "fp16"):
+            raise ArgumentError(f"precision must be 'accurate', 'tf32' or 'fp16', not {options.precision!r}")
+        if is_f64:
+            raise ArgumentError(f"precision {options.precision!r} is for float32 only")
+    if len(inputs) == 1:
+        return inputs
+
+    b = inputs[1]
+    if (other := library_of(b)) is not library:
+        raise TypeError(f"the arrays must be of one library, but are {library.name}'s and {other.name}'s")
+    if library.is_f64(b) != is_f64:
+        raise TypeError(f"the arrays must have one type, but are {a.dtype} and {b.dtype}")
+    library.require_one_device(a, b)
+    batch = common_batch(a.shape, b.shape, options.left)
+    if a.ndim > 2 and a.shape[:-2] != batch:
+        if math.prod(a.shape[:-2]) == 1:
+            a = a.reshape(a.shape[-2:])
+        else:
+            a = library.broadcast_to(a, (*batch, *a.shape[-2:]))
+    return a, b if b.shape[:-2] == batch else library.broadcast_to(b, (*batch, *b.shape[-2:]))
+
+
+def call(name: str, options: Options, inputs: Sequence[Array], check: bool) -> tuple[Library, list[Array]]:
+    """The inputs' library, and the results followed by the statuses."""
+    library = library_of(inputs[0])
+    return library, library.run(name, options, conform(library, name, options, inputs), check)
+
+
+def deliver(library: Library, results: Sequence[Array], out: Sequence[Array] | None) -> Sequence[Array]:
+    """The results, in the arrays of `out` if there are any. None of those is changed unless all fit."""
+    if out is None:
+        return results
+    if not isinstance(out, tuple | list) or len(out) != len(results):
+        raise TypeError(f"`out` must be a tuple of {len(results)} arrays")
+    for target, result in zip(out, results, strict=True):
+        library.require_out(target, result)
+    for target, result in zip(out, results, strict=True):
+        library.store(target, result)
+    return out
+
+
+def deliver_one(library: Library, result: Array, out: Array | None) -> Array:
+    return result if out is None else deliver(library, (result,), (out,))[0]

@@ -1,0 +1,47 @@
+"""CuPy's arrays, on their own device and its current stream, with results from CuPy's pool."""
+
+from collections.abc import Sequence
+
+import cupy
+
+from ._library import Library, Queue
+from ._operations import Array, Options, Shape
+
+
+class CuPy(Library):
+    name = "CuPy"
+
+    def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
+        with like.device:
+            return cupy.empty(shape, dtype or like.dtype)
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return cupy.broadcast_to(array, shape)
+
+    def export(self, array: Array) -> object:
+        return array.__dlpack__(stream=-1)
+
+    def queue(self, array: Array) -> Queue:
+        return array.device.id, cupy.cuda.get_current_stream(array.device.id).ptr
+
+    def is_capturing(self, array: Array) -> bool:
+        return bool(cupy.cuda.get_current_stream(array.device.id).is_capturing())
+
+    def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
+        with inputs[0].device:
+            return super().run(name, options, inputs, check)
+
+    def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
+        with a.device:
+            return super().squared_residuals(a, x, b)
+
+    def info(self, status: Array, overwrite: bool) -> Array:
+        with status.device:
+            return abs(status)
+
+    def store(self, out: Array, value: Array) -> None:
+        with out.device:
+            super().store(out, value)
+
+
+LIBRARY = CuPy()

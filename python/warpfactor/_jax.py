@@ -1,0 +1,88 @@
+"""JAX's arrays.
+
+JAX lends its stream and its allocator only to a callback inside a computation, so each operation is a small
+computation of its own. That also lets it be traced by `jax.jit` and `jax.vmap`.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+from jax.experimental.buffer_callback import buffer_callback
+
+from ._library import Library, prepare
+from ._operations import Array, Options, Shape, output_shapes
+
+
+class Jax(Library):
+    name = "JAX"
+
+    def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
+        return jax.numpy.empty_like(like, dtype, shape)
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return jax.numpy.broadcast_to(array, shape)
+
+    def export(self, array: Array) -> object:
+        return array.__dlpack__()
+
+    def is_capturing(self, array: Array) -> bool:
+        return isinstance(array, jax.core.Tracer)
+
+    def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
+        return ((jax.numpy.matmul(a, x, precision="highest") - b) ** 2).sum(-2)
+
+    def require_out(self, out: Array, value: Array) -> None:
+        raise TypeError("JAX's arrays cannot be changed, so there is no `out` for them")
+
+    def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
+        a = inputs[0]
+        device = jax.local_devices()[0] if self.is_capturing(a) else next(iter(a.devices()))
+        gpu = device.local_hardware_id if device.platform == "gpu" else None
+        outputs = list(_computation(name, options, gpu)(*inputs))
+        if check:
+            self.raise_for_failure(name, outputs[-1], a)
+        return outputs
+
+
+LIBRARY = Jax()
+
+
+@functools.lru_cache(maxsize=256)
+def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., Sequence[Array]]:
+    """A function of the inputs, whose workspace is sized for this GPU."""
+
+    def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
+        *results, workspace = map(LIBRARY.export, outputs)
+        queue = None if gpu is None else (int(inputs[0].__dlpack_device__()[1]), context.stream)
+        plan = prepare(name, options, LIBRARY.is_f64(inputs[0]), [x.shape for x in inputs], queue)
+        plan.run([LIBRARY.export(x) for x in inputs], results, workspace)
+
+    def compute(*inputs: Array) -> list[Array]:
+        shapes, queue = [x.shape for x in inputs], None if gpu is None else (gpu, 0)
+        plan = prepare(name, options, LIBRARY.is_f64(inputs[0]), shapes, queue)
+        *results, status = output_shapes(name, options, shapes)
+        types = [jax.ShapeDtypeStruct(shape, inputs[0].dtype) for shape in results]
+        types += [
+            jax.ShapeDtypeStruct(status, "int32"),
+            jax.ShapeDtypeStruct([plan.workspace_bytes], "uint8"),
+        ]
+        return list(buffer_callback(launch, types)(*inputs)[:-1])
+
+    def compute_mapped(size: int, mapped: list[bool], *inputs: Array) -> tuple[list[Array], list[bool]]:
+        """The mapped axis is one more batch dimension."""
+        batch = (size, *inputs[-1].shape[mapped[-1] : -2])
+        whole: list[Array] = []
+        for x, is_mapped in zip(inputs, mapped, strict=True):
+            if is_mapped and x.ndim == 3:
+                x = x.reshape(size, *[1] * (len(batch) - 1), *x.shape[1:])
+            serves_all = x.ndim == 2 and len(whole) < len(inputs) - 1
+            whole.append(x if serves_all else jax.numpy.broadcast_to(x, (*batch, *x.shape[-2:])))
+        outputs = mappable(*whole)
+        return outputs, [True] * len(outputs)
+
+    mappable = jax.custom_batching.custom_vmap(compute)
+    mappable.def_vmap(compute_mapped)
+    compiled: Callable[..., Sequence[Array]] = jax.jit(mappable)
+    return compiled

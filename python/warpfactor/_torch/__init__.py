@@ -1,0 +1,46 @@
+"""PyTorch's tensors. A plain call goes straight to the native module, and any other through an operator."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.autograd import forward_ad
+
+from .._operations import Options
+from .operators import OPERATORS
+from .tensors import Tensors
+
+
+class PyTorch(Tensors):
+    def run(
+        self, name: str, options: Options, inputs: Sequence[torch.Tensor], check: bool
+    ) -> list[torch.Tensor]:
+        if not torch.compiler.is_compiling():
+            if forward_ad._current_level >= 0:
+                _refuse_tangents(inputs)
+            if _is_plain(inputs[0]) and _is_plain(inputs[-1]) and not _is_observed():
+                return super().run(name, options, inputs, check)
+        return OPERATORS[name](list(inputs), *options, check)  # type: ignore[no-any-return]
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return type(tensor) is torch.Tensor and not tensor.requires_grad and not tensor.is_meta
+
+
+def _is_observed() -> bool:
+    """Whether a tracer, a mode or a transform such as `vmap` must see the call."""
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def _refuse_tangents(inputs: Sequence[torch.Tensor]) -> None:
+    """A custom operator would drop them without a word."""
+    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in inputs):
+        raise NotImplementedError(
+            "for forward-mode gradients, call torch.linalg under warpfactor.patch_torch()"
+        )
+
+
+LIBRARY = PyTorch()

@@ -1,0 +1,147 @@
+"""The backward formula of each operation. They are made of differentiable calls, so they have gradients too.
+
+Each takes the gradients of the results, and returns those of the inputs. As in PyTorch, the gradient of a
+symmetric matrix is symmetric, though only one triangle of it was read.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._operations import Options
+
+
+class Saved(NamedTuple):
+    options: Options
+    inputs: Sequence[Tensor]
+    results: Sequence[Tensor]
+    # For each input, whether its gradient is needed.
+    wanted: Sequence[bool]
+
+
+Gradients = list[Tensor | None]
+
+
+def _run(name: str, options: Options, a: Tensor, b: Tensor) -> Tensor:
+    x: Tensor = getattr(torch.ops.warpfactor, name)([a, b], *options, False)[0]
+    return x
+
+
+def _solve(a: Tensor, b: Tensor, *, upper: bool, left: bool = True) -> Tensor:
+    return _run("solve_triangular", Options(upper, left), a, b)
+
+
+def _outer(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """X·Yᵀ, as a gradient of `a`: summed over the batch if that one matrix served all of it."""
+    if a.ndim == x.ndim:
+        return x @ y.mT
+    axes = [*range(x.ndim - 2), x.ndim - 1]
+    product: Tensor = torch.tensordot(x, y, (axes, axes))
+    return product
+
+
+def _mirror_lower(x: Tensor) -> Tensor:
+    return x.tril() + x.tril(-1).mT
+
+
+def _cholesky(saved: Saved, gradient: Tensor, *_jitter: Tensor) -> Gradients:
+    """L⁻ᵀ·S·L⁻¹, where S is half of Lᵀ·Ḡ's lower triangle, mirrored. Any jitter counts as a constant."""
+    factor = saved.results[0]
+    if saved.options.upper:
+        factor, gradient = factor.mT, gradient.mT
+    middle = _mirror_lower(factor.mT @ gradient) * 0.5
+    return [_solve(factor, _solve(factor.mT, middle, upper=True), upper=False, left=False)]
+
+
+def _through_product(factor: Tensor, gradient: Tensor, upper: bool) -> Tensor:
+    """The gradient of a Cholesky factor, from that of the matrix which it stands for."""
+    both = gradient + gradient.mT
+    return (factor.triu() @ both).triu() if upper else (both @ factor.tril()).tril()
+
+
+def _cholesky_solve(saved: Saved, gradient: Tensor) -> Gradients:
+    factor, (x,) = saved.inputs[0], saved.results
+    of_b = _run("cholesky_solve", saved.options, factor, gradient)
+    if not saved.wanted[0]:
+        return [None, of_b]
+    return [_through_product(factor, -_outer(factor, of_b, x), saved.options.upper), of_b]
+
+
+def _cholesky_inverse(saved: Saved, gradient: Tensor) -> Gradients:
+    (factor,), (inverse,) = saved.inputs, saved.results
+    return [_through_product(factor, -(inverse @ gradient @ inverse), saved.options.upper)]
+
+
+def _solve_triangular(saved: Saved, gradient: Tensor) -> Gradients:
+    options, a, (x,) = saved.options, saved.inputs[0], saved.results
+    of_b = _run(
+        "solve_triangular", Options(not options.upper, options.left, options.unit_diagonal), a.mT, gradient
+    )
+    if not saved.wanted[0]:
+        return [None, of_b]
+    of_a = -(_outer(a, of_b, x) if options.left else _outer(a, x.mT, of_b.mT))
+    offset = int(options.unit_diagonal)
+    return [of_a.triu(offset) if options.upper else of_a.tril(-offset), of_b]
+
+
+def _qr(saved: Saved, of_q: Tensor, of_r: Tensor) -> Gradients:
+    """(Q̄ + Q·S)·R⁻ᵀ, where S is the lower triangle of R·R̄ᵀ − Q̄ᵀ·Q, mirrored.
+
+    A wide A is [X | Y], with X = Q·U square and Y = Q·V.
+    """
+    (a,), (q, r) = saved.inputs, saved.results
+    m, n = a.shape[-2:]
+    if m > n and saved.options.complete:
+        raise RuntimeError(
+            "the complete Q of a tall matrix is not unique, so it has no gradient; use 'reduced'"
+        )
+    if m < n:
+        of_v = of_r[..., m:]
+        of_q, r, of_r = of_q + a[..., m:] @ of_v.mT, r[..., :m], of_r[..., :m]
+    of_x = _solve(r.mT, of_q + q @ _mirror_lower(r @ of_r.mT - of_q.mT @ q), upper=False, left=False)
+    return [torch.cat([of_x, q @ of_v], -1) if m < n else of_x]
+
+
+def _lstsq(saved: Saved, gradient: Tensor) -> Gradients:
+    """The derivative of the pseudo-inverse, each product with which is a least-squares solve."""
+    options, (a, b), (x,) = saved.options, saved.inputs, saved.results
+    of_b = _run("lstsq", options, a.mT, gradient)
+    if not saved.wanted[0]:
+        return [None, of_b]
+    of_a = -_outer(a, of_b, x)
+    if a.shape[-2] > a.shape[-1]:
+        of_a = of_a + _outer(a, b - a @ x, _run("lstsq", options, a, of_b))
+    elif a.shape[-2] < a.shape[-1]:
+        of_a = of_a + _outer(a, _run("lstsq", options, a.mT, x), gradient - a.mT @ of_b)
+    return [of_a, of_b]
+
+
+def _eigh(saved: Saved, of_values: Tensor, of_vectors: Tensor) -> Gradients:
+    """V·(diag(λ̄) + T)·Vᵀ, where T is the skew part of Vᵀ·V̄ divided by the gaps λⱼ − λᵢ."""
+    values, vectors = saved.results
+    product = vectors.mT @ of_vectors
+    turn, gaps = (product - product.mT) * 0.5, values[..., None, :] - values[..., :, None]
+    # Equal eigenvalues do no harm to a loss that does not care how their vectors turn.
+    gaps = torch.where((gaps == 0) & (turn == 0), 1, gaps)
+    return [vectors @ (turn / gaps + torch.diag_embed(of_values)) @ vectors.mT]
+
+
+def _none(saved: Saved, *gradients: Tensor) -> Gradients:
+    raise RuntimeError("this form of the result has no gradient; use `qr` or `eigh`")
+
+
+FORMULAS: dict[str, Callable[..., Gradients]] = {
+    "cholesky": _cholesky,
+    "cholesky_jitter": _cholesky,
+    "cholesky_solve": _cholesky_solve,
+    "cholesky_inverse": _cholesky_inverse,
+    "solve_triangular": _solve_triangular,
+    "geqrf": _none,
+    "qr": _qr,
+    "qr_r": _none,
+    "lstsq": _lstsq,
+    "eigh": _eigh,
+    "eigvalsh": _none,
+}

@@ -1,0 +1,80 @@
+"""Tensors as arrays: on their own device and its current stream, with results from PyTorch's allocator."""
+
+import warnings
+
+import torch
+from torch.utils.dlpack import to_dlpack
+
+from .._library import Library, Queue, wrong_type
+from .._operations import ArgumentError, Shape
+
+_TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
+
+
+class Tensors(Library):
+    name = "PyTorch"
+    linalg_error = torch.linalg.LinAlgError
+
+    def empty(self, like: torch.Tensor, shape: Shape, dtype: str | None = None) -> torch.Tensor:
+        return like.new_empty(shape, dtype=_TYPES[dtype]) if dtype else like.new_empty(shape)
+
+    def broadcast_to(self, array: torch.Tensor, shape: Shape) -> torch.Tensor:
+        return array.expand(shape)
+
+    def export(self, array: torch.Tensor) -> object:
+        # DLPack has no word for a negation that PyTorch has put off.
+        return to_dlpack(array.resolve_neg() if array.is_neg() else array)
+
+    def queue(self, array: torch.Tensor) -> Queue:
+        if array.is_cuda:
+            gpu = array.get_device()
+            return gpu, torch._C._cuda_getCurrentRawStream(gpu)
+        if not array.is_cpu:
+            raise TypeError(f"warpfactor takes CUDA and CPU tensors, but this one is on {array.device}")
+        return None
+
+    def is_capturing(self, array: torch.Tensor) -> bool:
+        if not array.is_cuda:
+            return False
+        with torch.cuda.device(array.device):
+            return torch.cuda.is_current_stream_capturing()
+
+    def needs_gradient(self, array: torch.Tensor) -> bool:
+        return array.requires_grad and torch.is_grad_enabled()
+
+    def is_f64(self, array: torch.Tensor) -> bool:
+        if array.layout is not torch.strided:
+            raise TypeError(f"warpfactor takes dense tensors, but this one is {array.layout}")
+        if array.dtype is torch.float32:
+            return False
+        if array.dtype is torch.float64:
+            return True
+        raise wrong_type(array)
+
+    def require_one_device(self, a: torch.Tensor, b: torch.Tensor) -> None:
+        if a.device != b.device:
+            raise ArgumentError(f"the arrays must be on one device, but are on {a.device} and {b.device}")
+
+    def squared_residuals(self, a: torch.Tensor, x: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cuda" if a.is_cuda else "cpu", enabled=False):
+            return (a @ x - b).square().sum(-2)
+
+    def info(self, status: torch.Tensor, overwrite: bool) -> torch.Tensor:
+        return status.abs_() if overwrite else status.abs()
+
+    def require_out(self, out: torch.Tensor, value: torch.Tensor) -> None:
+        if not isinstance(out, torch.Tensor) or not torch.can_cast(value.dtype, out.dtype):
+            raise TypeError(f"`out` must be a tensor that can hold {value.dtype}")
+        self.require_one_device(out, value)
+        if self.needs_gradient(out) or self.needs_gradient(value):
+            raise ArgumentError("`out` does not support gradients, but an argument requires them")
+
+    def store(self, out: torch.Tensor, value: torch.Tensor) -> None:
+        if out.shape != value.shape:
+            if out.numel():
+                warnings.warn(f"`out` was resized from {out.shape} to {value.shape}", stacklevel=1)
+            out.resize_(value.shape)
+        out.copy_(value)
+
+
+TENSORS = Tensors()

@@ -1,0 +1,181 @@
+//! One random call: an operation, a type, a shape, and matrices of which some fail.
+
+use crate::cholesky::{all_nan, assert_factor};
+use checks::{Float, General, Kind, Symmetric};
+use host::{Batch, Cholesky, Context, Eigh, Precision, Qr, Status};
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operation {
+    Cholesky,
+    Solve,
+    Inverse,
+    Qr,
+    LeastSquares,
+    Eigh,
+}
+use Operation::*;
+
+/// Larger batches repeat this many different matrices, so that checking them is cheap.
+const DISTINCT: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+struct Problem {
+    seed: u64,
+    operation: Operation,
+    count: usize,
+    m: usize,
+    n: usize,
+    columns: usize,
+    /// For each distinct matrix.
+    expected: [Status; DISTINCT],
+}
+
+/// Runs the call, checks it if told to, and returns a hash of its results.
+type Call = Box<dyn Fn(&Context, bool) -> u64>;
+
+pub struct Job {
+    name: String,
+    call: Call,
+    bits: Option<u64>,
+}
+
+impl Job {
+    pub fn new(seed: u64, largest: usize) -> Self {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let operation = *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh].choose(&mut rng).unwrap();
+        let mut up_to = |most: usize| (most as f64 + 1.0).powf(rng.random()) as usize;
+        let n = up_to(largest);
+        let m = if matches!(operation, Qr | LeastSquares) { up_to(2 * largest) } else { n };
+        let (count, columns) = (up_to((2 * largest * largest / (m.max(n) * n + 32)).max(1)), up_to(40));
+        let expected = [(); DISTINCT].map(|()| match rng.random_range(0..10) {
+            0 => Status::NotFinite,
+            1 if matches!(operation, Cholesky | Solve | Inverse) => {
+                Status::NotPositiveDefinite { pivot: rng.random_range(1..=n) }
+            }
+            1 if operation == LeastSquares => Status::Singular,
+            _ => Status::Ok,
+        });
+        let problem = Problem { seed, operation, count, m, n, columns, expected };
+        let name = format!("{problem:?}");
+        Self {
+            name,
+            call: if rng.random() { problem.call::<f32>() } else { problem.call::<f64>() },
+            bits: None,
+        }
+    }
+
+    pub fn run(&mut self, ctx: &Context) {
+        let bits = (self.call)(ctx, self.bits.is_none());
+        assert_eq!(*self.bits.get_or_insert(bits), bits, "the bits differ on repetition: {}", self.name);
+    }
+}
+
+impl Problem {
+    fn call<T: Float>(self) -> Call {
+        let matrices: Vec<_> = (0..DISTINCT.min(self.count)).map(|index| self.matrix::<T>(index)).collect();
+        let b = checks::normal::<T>(self.m * self.columns, self.seed);
+        Box::new(move |ctx, check| {
+            let (results, statuses) =
+                self.enqueue(ctx, &matrices, &b).unwrap_or_else(|error| panic!("{error}: {self:?}"));
+            let of = |index: usize| {
+                results
+                    .each_ref()
+                    .map(|all| &all[index * (all.len() / self.count)..][..all.len() / self.count])
+            };
+            for (index, status) in statuses.into_iter().enumerate() {
+                assert_eq!(status, self.expected[index % DISTINCT], "matrix {index} of {self:?}");
+                if status != Status::Ok {
+                    assert!(of(index).into_iter().all(all_nan), "matrix {index} of {self:?}");
+                } else if check && (index < DISTINCT || of(index) != of(index % DISTINCT)) {
+                    self.check(&matrices[index % DISTINCT], &b, of(index));
+                }
+            }
+            BuildHasherDefault::<DefaultHasher>::new()
+                .hash_one(results.each_ref().map(|all| bytemuck::cast_slice::<T, u8>(all)))
+        })
+    }
+
+    fn matrix<T: Float>(&self, index: usize) -> Vec<T> {
+        let (Self { m, n, .. }, seed) = (*self, self.seed * DISTINCT as u64 + index as u64);
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let healthy = self.expected[index] == Status::Ok;
+        let mut a: Vec<T> = match self.operation {
+            Cholesky if healthy => Kind::all::<T>().choose(rng).unwrap().generate(n, seed),
+            Cholesky | Solve | Inverse => Kind::Random.generate(n, seed),
+            Qr => General::all::<T>().choose(rng).unwrap().generate(m, n, seed),
+            LeastSquares => General::Prescribed(checks::Spectrum::Geometric, 100.0).generate(m, n, seed),
+            Eigh => Symmetric::all::<T>().choose(rng).unwrap().generate(n, seed),
+        };
+        let row = rng.random_range(0..m);
+        match self.expected[index] {
+            Status::NotFinite => a[row * n + rng.random_range(0..n).min(row)] = T::round_from(f64::NAN),
+            Status::NotPositiveDefinite { pivot } => a[(pivot - 1) * (n + 1)] = T::round_from(-1.0),
+            Status::Singular => a.fill(T::default()),
+            _ => {}
+        }
+        a
+    }
+
+    fn enqueue<T: Float>(
+        &self,
+        ctx: &Context,
+        matrices: &[Vec<T>],
+        b: &[T],
+    ) -> host::Result<([Vec<T>; 2], Vec<Status>)> {
+        let Self { count, m, n, columns, .. } = *self;
+        let a: Vec<T> = matrices.iter().cycle().take(count).flatten().copied().collect();
+        let a = &Batch::from_slice(ctx, [count, m, n], &a)?;
+        let b = || Batch::from_slice(ctx, [count, m, columns], &b.repeat(count));
+        let solution = match self.operation {
+            Cholesky => {
+                let factor = Cholesky::new(ctx).run(a)?;
+                return Ok(([factor.l().to_vec()?, Vec::new()], factor.statuses()?));
+            }
+            Qr => {
+                let factor = Qr::new(ctx).run(a)?;
+                return Ok(([factor.q()?.to_vec()?, factor.r()?.to_vec()?], factor.statuses()?));
+            }
+            Eigh => {
+                let eigen = Eigh::new(ctx).run(a)?;
+                return Ok((
+                    [eigen.values().to_vec()?, eigen.vectors().unwrap().to_vec()?],
+                    eigen.statuses()?,
+                ));
+            }
+            Solve => Cholesky::new(ctx).solve(a, &b()?)?,
+            Inverse => Cholesky::new(ctx).run(a)?.inverse()?,
+            LeastSquares => Qr::new(ctx).solve(a, &b()?)?,
+        };
+        Ok(([solution.x().to_vec()?, Vec::new()], solution.statuses()?))
+    }
+
+    fn check<T: Float>(&self, a: &[T], b: &[T], [x, y]: [&[T]; 2]) {
+        let (Self { m, n, columns, .. }, what) = (*self, &format!("{} {self:?}", T::NAME));
+        let error = match self.operation {
+            Cholesky => return assert_factor(a, x, n, Precision::Accurate, what),
+            Qr => {
+                return crate::qr::assert_within_bound(
+                    a,
+                    [x, y],
+                    [m, m.min(n), n],
+                    Precision::Accurate,
+                    what,
+                );
+            }
+            Eigh => {
+                let (error, bound) = (checks::eigh_error(a, x, y, false), checks::eigh_bound(a, n));
+                let is_within =
+                    error.residual <= bound.residual && error.orthogonality <= bound.orthogonality;
+                return assert!(is_within, "{what}: {error:?} is past {bound:?}");
+            }
+            Solve => checks::solve_error(a, x, b, n),
+            Inverse => checks::solve_error(a, x, &checks::identity(n), n),
+            LeastSquares => checks::least_squares_error(a, x, b, [m, n, columns]),
+        };
+        assert!(error <= (4.0 * (n as f64).sqrt()).max(20.0), "{what}: the error is {error}");
+    }
+}

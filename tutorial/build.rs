@@ -1,0 +1,3 @@
+fn main() -> Result<(), simt_build::Error> {
+    simt_build::compile("kernels")
+}
