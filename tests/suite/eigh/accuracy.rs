@@ -13,6 +13,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
+    suite.add(name("alike_entries"), On::Native, alike_entries::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
     for (count, n) in [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (9, 513), (1, 2500)] {
         suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, count, n));
@@ -47,6 +48,24 @@ fn random_shapes<T: Float>(ctx: &Context) {
     for round in 0..if ctx.is_emulator() { 24 } else { 100 } {
         let n = random.random_range(1..=if round % 2 == 0 { 24 } else { 200 });
         built_in::<T>(ctx, &[(); 2].map(|()| kinds[random.random_range(0..kinds.len())]), n);
+    }
+}
+
+/// Rounding errors that are all alike add up, and so do entries that are each too small to matter.
+fn alike_entries<T: Float>(ctx: &Context) {
+    let ones = |_: usize, _: usize| 1.0;
+    let complete_graph = |i: usize, j: usize| f64::from(i != j);
+    let faint_arrow =
+        |i: usize, j: usize| if i + j == 0 { 1.0 } else { f64::from(i.max(j) == 299) * T::EPS / 2.0 };
+    let kinds = [
+        (58, &ones as &dyn Fn(usize, usize) -> f64),
+        (64, &ones),
+        (64, &complete_graph),
+        (300, &faint_arrow),
+    ];
+    for (n, entry) in kinds {
+        let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
+        assert_decomposes(ctx, Eigh::new(ctx), &a, n, |_| "alike entries".into());
     }
 }
 

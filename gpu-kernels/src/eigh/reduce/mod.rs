@@ -24,6 +24,7 @@ use super::Scale;
 use crate::qr::Factored;
 use crate::tile::{BLOCK, Bits, in_eights, share};
 use crate::{Failures, Matrices, Matrix};
+use core::hint::select_unpredictable;
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, keep_rolled, kernel};
 use team::Team;
@@ -149,11 +150,13 @@ fn reduce<T: Bits>(args: Args<T>) {
 
     // Gershgorin's bound, from each row's three entries.
     let (mut bound, mut row_sum) = (T::ONE, scratch.a(0).load().magnitude());
+    let mut noise = Noise { dropped: T::ZERO };
     for j in 0..n - 1 {
         keep_rolled();
         let (sums, live) = (product::multiply(&team, scratch, j), scratch.side - (j + 1) / BLOCK);
-        let sums = team.combine(sums, live, T::add);
+        let [dot, squares, quadratic] = team.combine(sums, live, T::add);
         if team.rank().0 < live {
+            let sums = [dot, noise.filter(squares, bound.larger(row_sum)), quadratic];
             let step =
                 rows::finish(&team, scratch, j, sums, entries.at(0, j + 1), args.factored.raw.get(matrix));
             if team.is_first_thread() {
@@ -173,6 +176,25 @@ fn reduce<T: Bits>(args: Args<T>) {
         if !scale.is_finite {
             args.failures.not_finite(matrix);
         }
+    }
+}
+
+/// Past a matrix's rank, columns hold only rounding errors. Where its entries are alike so are those errors, and a
+/// run of reflectors made from them adds up its own in the product with Q. So such columns count as zero.
+struct Noise<T> {
+    /// The sum of their squares, which stays within that of eps times the matrix's norm.
+    dropped: T,
+}
+
+impl<T: Bits> Noise<T> {
+    /// `xᵀ·x`, or zero if x can be dropped.
+    #[inline(always)]
+    fn filter(&mut self, squares: T, norm: T) -> T {
+        let (total, allowed) = (self.dropped + squares, T::EPSILON * norm);
+        let kept;
+        (kept, self.dropped) =
+            select_unpredictable(total <= allowed * allowed, (T::ZERO, total), (squares, self.dropped));
+        kept
     }
 }
 
