@@ -8,7 +8,8 @@ use tutorial::{normalize, run};
 fn devices() -> Vec<Context> {
     match Context::cuda(0) {
         Err(host::Error::NoGpu(cause)) => {
-            writeln!(std::io::stderr(), "the GPU is skipped: {cause}").unwrap();
+            // Unlike `eprintln`, this is shown for a test that passes.
+            let _ = writeln!(std::io::stderr(), "the GPU is skipped: {cause}");
             vec![Context::emulator()]
         }
         gpu => vec![Context::emulator(), gpu.unwrap()],

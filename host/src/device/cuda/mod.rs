@@ -63,12 +63,8 @@ impl Bound {
     fn keep_current() -> Result<Self> {
         // SAFETY: the call writes the one handle.
         let current = create(|current| unsafe { cuCtxGetCurrent(current) })?;
-        let pushed = current != Handle::default();
-        if pushed {
-            // SAFETY: the context is current, and so is live.
-            unsafe { cuCtxPushCurrent_v2(current) }.check()?;
-        }
-        Ok(Self { pushed })
+        // SAFETY: the handle is the driver's own. It may refuse one that has been destroyed, which is no loss.
+        Ok(Self { pushed: current != Handle::default() && unsafe { cuCtxPushCurrent_v2(current) }.1 == 0 })
     }
 
     /// Binds the context of a live [`Cuda`]'s own stream.
@@ -81,7 +77,7 @@ impl Bound {
 impl Drop for Bound {
     fn drop(&mut self) {
         if self.pushed {
-            // SAFETY: it pops what `bind` pushed.
+            // SAFETY: it pops what was pushed.
             let _ = unsafe { cuCtxPopCurrent_v2(&mut Handle::default()) };
         }
     }
