@@ -79,6 +79,8 @@ pub trait Kernels: Element + Number + Send + Sync {
     const CONDITION: Kernel<condition::Args<Self>>;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>>;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>>;
+    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>>;
+    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>>;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>>;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>>;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>>;
@@ -136,6 +138,8 @@ impl Kernels for f32 {
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F32;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F32;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F32;
+    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F32;
+    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F32;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F32;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F32;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F32;
@@ -189,6 +193,8 @@ impl Kernels for f64 {
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F64;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F64;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F64;
+    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F64;
+    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F64;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F64;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F64;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F64;

@@ -11,9 +11,8 @@
 //! A sweep is the n − 1 rounds in which each row meets each other. Only A's lower triangle is kept.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
-use super::{Problem, Scale, Sign, precedes};
-use crate::status;
-use crate::tile::{Bits, across_lanes, share};
+use super::{Problem, Scale, sorted};
+use crate::tile::{Bits, share};
 use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Real, Shared, keep_rolled, kernel, rolled};
@@ -71,7 +70,7 @@ impl Seat {
 }
 
 fn eigh<T: Bits>(problem: Problem<T>) {
-    let (index, n, thread) = (block_idx_x(), problem.n(), thread_idx_x());
+    let (index, n) = (block_idx_x(), problem.n());
     let chip = OnChip { memory: Shared::<T>::base(), side: n.next_multiple_of(2).max(2) };
     let mut largest = T::ZERO;
     chip.each_entry(|i, j| {
@@ -82,7 +81,7 @@ fn eigh<T: Bits>(problem: Problem<T>) {
         }
         chip.v(i, j).store(if i == j { T::ONE } else { T::ZERO });
     });
-    let scale = Scale::new(chip.largest(largest));
+    let scale = Scale::new(sorted::largest(chip.per_warp(), largest));
     chip.each_entry(|i, j| {
         if j <= i {
             chip.a(i, j).store(scale.apply(chip.a(i, j).load()));
@@ -97,21 +96,8 @@ fn eigh<T: Bits>(problem: Problem<T>) {
         sweeps += 1;
     }
 
-    let value = |j: u32| chip.a(j, j).load();
-    let own = if thread < n { value(thread) } else { T::ZERO };
-    let status = scale.status(sweeps < MAX_SWEEPS, chip.largest(own.magnitude()));
-    let spoil = if status == status::OK { T::ONE } else { T::NAN };
-    if thread < n {
-        let rank = (0..n).filter(|&j| precedes((value(j), j), (own, thread))).count() as u32;
-        let sign =
-            (0..n).fold(Sign::UNKNOWN, |sign, row| sign.see(chip.v(row, thread).load())).factor() * spoil;
-        problem.values.get(index).at(0, rank).store(own * scale.back * spoil);
-        let vectors = problem.vectors.get(index);
-        (0..vectors.rows).for_each(|row| vectors.at(row, rank).store(chip.v(row, thread).load() * sign));
-    }
-    if thread == 0 {
-        problem.status.at(index).store(status);
-    }
+    let (value, vector) = (|j: u32| chip.a(j, j).load(), |i: u32, j: u32| chip.v(i, j).load());
+    sorted::store(problem, (scale, sweeps < MAX_SWEEPS), chip.per_warp(), value, vector);
 }
 
 impl<T: Bits> OnChip<T> {
@@ -131,16 +117,9 @@ impl<T: Bits> OnChip<T> {
         share(thread_idx_x(), block_dim_x(), side * side, |at| work(at / side, at % side));
     }
 
-    /// The largest of all threads' values. A barrier stands at either end.
     #[inline(always)]
-    fn largest(self, own: T) -> T {
-        let (of_warps, own) = (self.memory.at(MAX_ORDER), across_lanes(own, T::larger));
-        sync_threads();
-        if lane_id() == 0 {
-            of_warps.at(thread_idx_x() / WARP_SIZE).store(own);
-        }
-        sync_threads();
-        across_lanes(of_warps.at(lane_id().min(block_dim_x() / WARP_SIZE - 1)).load(), T::larger)
+    fn per_warp(self) -> Shared<T> {
+        self.memory.at(MAX_ORDER)
     }
 
     #[inline(always)]
@@ -151,7 +130,7 @@ impl<T: Bits> OnChip<T> {
                 largest = largest.larger(self.a(i, j).load().magnitude());
             }
         });
-        self.largest(largest)
+        sorted::largest(self.per_warp(), largest)
     }
 
     /// The rows of a pair: the last row stays put, and the others move round a circle.

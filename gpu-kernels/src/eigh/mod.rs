@@ -3,6 +3,7 @@
 //! | kernel | job |
 //! |---|---|
 //! | [`tiny`], [`jacobi`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
+//! | [`ql`] | the same, by reduction and QL iterations |
 //! | [`reduce`] | `A = Q·T·Qᵀ` with a tridiagonal T; QR's kernels multiply by Q |
 //! | [`bisect`] | T's eigenvalues alone |
 //! | [`conquer`] | its eigenvectors too, by divide and conquer |
@@ -15,8 +16,10 @@ pub mod bisect;
 pub mod conquer;
 pub mod finish;
 pub mod jacobi;
+pub mod ql;
 pub mod reduce;
 mod rotation;
+mod sorted;
 pub mod tiny;
 
 use crate::tile::Bits;

@@ -4,7 +4,7 @@
 //! barriers stand on either side of the arithmetic, where [`Staging`] has elements change hands.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
-use super::{Problem, Scale, Sign};
+use super::{Problem, Scale, sorted};
 use crate::status;
 use crate::tile::{Bits, STAGING_WARPS, Staging, Walk, packed_lower};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
@@ -13,13 +13,16 @@ use simt::{Real, Shared, kernel};
 /// The threads in a block, and so its matrices.
 pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
 
-/// The argument of the kernel.
+/// The largest order. Past it, a slot leaves too few warps on a multiprocessor.
+pub const MAX_ORDER: u32 = 12;
+
+/// The argument of the kernels that give a matrix to each thread.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Args<T> {
-    problem: Problem<T>,
+    pub(super) problem: Problem<T>,
     /// Of the input, the values and the vectors.
-    orders: [Walk; 3],
+    pub(super) orders: [Walk; 3],
 }
 
 impl<T: Real> Args<T> {
@@ -91,18 +94,9 @@ impl<T: Bits> Slot<T> {
 
         let converged = (0..simt::rolled(MAX_SWEEPS)).any(|_| !self.sweep());
 
-        // The diagonal moves to the front of the triangle, and is sorted there by selection.
+        // The diagonal moves to the front of the triangle, and is sorted there.
         (0..n).for_each(|j| self.a.at(j).store(self.a(j, j).load()));
-        let mut largest = T::ZERO;
-        for j in 0..n {
-            let value = |i: u32| self.a.at(i).load();
-            let least = (j..n).fold(j, |least, i| if value(i) < value(least) { i } else { least });
-            let sign = (0..self.rows).fold(Sign::UNKNOWN, |sign, row| sign.see(self.v(row, least).load()));
-            largest = largest.larger(value(least).magnitude());
-            take(self.a.at(j), self.a.at(least), scale.back);
-            (0..self.rows).for_each(|row| take(self.v(row, j), self.v(row, least), sign.factor()));
-        }
-        scale.status(converged, largest)
+        scale.status(converged, sorted::sort(self.a, self.v, [n, self.rows], scale))
     }
 
     /// Rotates each pair in turn, and returns whether any needed it.
@@ -131,12 +125,4 @@ impl<T: Bits> Slot<T> {
         }
         rotated
     }
-}
-
-/// Swaps two elements, and multiplies the one that ends up at `to`.
-#[inline(always)]
-fn take<T: Real>(to: Shared<T>, from: Shared<T>, factor: T) {
-    let taken = from.load();
-    from.store(to.load());
-    to.store(taken * factor);
 }

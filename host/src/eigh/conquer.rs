@@ -1,6 +1,7 @@
 //! Launches divide and conquer: the leaves, and then each level's kernels and GEMM.
 
-use super::jacobi::Jacobi;
+use super::on_chip::OnChip;
+use super::plan::EighTier;
 use crate::device::gemm::{self, Gemm};
 use crate::device::{Lane, lock};
 use crate::kernel::{Function, Grid};
@@ -19,7 +20,7 @@ const STAGES: [&str; 5] = ["deflation", "deflation", "secular equation", "merged
 
 pub(super) struct Conquer<T> {
     tear: Function<tear::Args<T>>,
-    jacobi: Jacobi<T>,
+    jacobi: OnChip<T>,
     steps: Vec<Function<Args<T>>>,
     lane: Mutex<Lane>,
     leaf: u32,
@@ -41,7 +42,7 @@ impl<T: Kernels> Conquer<T> {
         let levels = n.div_ceil(largest_leaf).next_power_of_two().ilog2();
         Ok(Self {
             tear: Function::own(ctx, T::EIGH_TEAR)?,
-            jacobi: Jacobi::load(ctx, false)?,
+            jacobi: OnChip::load(ctx, EighTier::Jacobi)?,
             steps: T::EIGH_MERGE
                 .into_iter()
                 .map(|kernel| Function::own(ctx, kernel))

@@ -1,6 +1,6 @@
 //! The plan: checks a call's arguments, cuts the batch into chunks, and launches its tier on each.
 
-use super::jacobi::Jacobi;
+use super::on_chip::OnChip;
 use super::plan::{EighTier, Shape};
 use super::reduce::Reduction;
 use crate::error::require;
@@ -27,7 +27,7 @@ pub struct EighPlan<T: Scalar> {
 }
 
 enum Driver<T> {
-    Jacobi(Jacobi<T>),
+    OnChip(OnChip<T>),
     Reduce(Box<Reduction<T>>),
 }
 
@@ -49,13 +49,13 @@ impl<T: Scalar> EighPlan<T> {
                 Driver::Reduce(Box::new(Reduction::load(ctx, shape, [warps, team, leaf])?))
             }
             // With no elements there are only statuses to write, which the tiny kernel does.
-            _ => Driver::Jacobi(Jacobi::load(ctx, tier == EighTier::Tiny || n == 0)?),
+            _ => Driver::OnChip(OnChip::load(ctx, if n == 0 { EighTier::Tiny } else { tier })?),
         };
         // A chunk may take half of this for each matrix.
         let allowance = 7 * n * n * size_of::<T>();
         let chunks =
             Chunks::new(shape.count, allowance, most.min(MOST_ROWS / n.max(1)), |count| match &driver {
-                Driver::Jacobi(_) => 0,
+                Driver::OnChip(_) => 0,
                 Driver::Reduce(driver) => Carver::measure(|carver| driver.carve(carver, count)),
             });
         Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunks })
@@ -140,7 +140,7 @@ impl<T: Scalar> EighPlan<T> {
             // SAFETY: the views and spans vouch for their memory, and have the sizes that the plan needs.
             unsafe {
                 match &self.driver {
-                    Driver::Jacobi(driver) => driver.launch(stream, problem),
+                    Driver::OnChip(driver) => driver.launch(stream, problem),
                     Driver::Reduce(driver) => driver.launch(stream, problem, workspace.start),
                 }
             }?;

@@ -2,7 +2,7 @@
 
 mod conquer;
 mod drive;
-mod jacobi;
+mod on_chip;
 mod plan;
 mod reduce;
 mod result;

@@ -2,7 +2,7 @@
 
 use crate::device::Properties;
 use crate::scalar::Kernels;
-use gpu_kernels::eigh::{jacobi, reduce, tiny};
+use gpu_kernels::eigh::{jacobi, ql, reduce, tiny};
 use gpu_kernels::tile::BLOCK;
 use std::fmt;
 
@@ -13,6 +13,10 @@ pub enum EighTier {
     Tiny,
     /// Jacobi's method, a block to a matrix.
     Jacobi,
+    /// Reduction and QL iterations, a thread to a matrix.
+    TinyQl,
+    /// Reduction and QL iterations, a block to a matrix.
+    Ql,
     /// Reduction to a tridiagonal matrix, then bisection, or divide and conquer.
     Reduce {
         /// The warps in a block of the reduction.
@@ -34,9 +38,6 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// Past this order a thread's slot leaves too few warps on a multiprocessor.
-    const TINY_LIMIT: u32 = 12;
-
     /// The built-in choice.
     pub fn choose<T: Kernels>(self, device: &Properties) -> EighTier {
         let multiprocessors = device.multiprocessors as usize;
@@ -75,10 +76,15 @@ impl Shape {
 
     /// The built-in choice, and its rivals.
     pub fn candidates<T: Kernels>(self, device: &Properties) -> Vec<EighTier> {
-        let mut tiers = vec![self.choose::<T>(device), EighTier::Tiny, EighTier::Jacobi];
+        let mut tiers =
+            vec![self.choose::<T>(device), EighTier::Tiny, EighTier::TinyQl, EighTier::Jacobi, EighTier::Ql];
         if let (EighTier::Reduce { warps, team, leaf }, 17..) = (self.reduction::<T>(device), self.n) {
             // Each rival changes one size.
-            tiers.extend([warps, warps / 2, 2 * warps].map(|warps| EighTier::Reduce { warps, team, leaf }));
+            tiers.extend([warps, warps / 2, 2 * warps, 4 * warps].map(|warps| EighTier::Reduce {
+                warps,
+                team,
+                leaf,
+            }));
             tiers.extend([team / 2, 2 * team].map(|team| EighTier::Reduce { warps, team, leaf }));
             tiers.extend(
                 [16, 32].map(|leaf| EighTier::Reduce { warps, team, leaf }).iter().filter(|_| self.vectors),
@@ -89,10 +95,11 @@ impl Shape {
 
     /// Whether a tier can decompose this shape at all.
     pub fn allows<T: Kernels>(self, tier: EighTier, device: &Properties) -> bool {
+        let fits = |most: u32, bytes: fn(u32) -> u32| self.n <= most && bytes(self.n) <= device.shared_bytes;
         match tier {
-            EighTier::Tiny => {
-                self.n <= Self::TINY_LIMIT && tiny::shared_bytes::<T>(self.n) <= device.shared_bytes
-            }
+            EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
+            EighTier::TinyQl => fits(tiny::MAX_ORDER, ql::thread::shared_bytes::<T>),
+            EighTier::Ql => fits(ql::block::MAX_ORDER, ql::block::shared_bytes::<T>),
             EighTier::Jacobi => self.n <= jacobi::MAX_ORDER,
             EighTier::Reduce { warps, team, leaf } => {
                 (1..=reduce::max_warps::<T>()).contains(&warps)
@@ -108,6 +115,8 @@ impl fmt::Display for EighTier {
         match self {
             Self::Tiny => f.write_str("tiny"),
             Self::Jacobi => f.write_str("jacobi"),
+            Self::TinyQl => f.write_str("tiny ql"),
+            Self::Ql => f.write_str("ql"),
             Self::Reduce { warps, team, leaf } => write!(f, "reduce warps={warps} team={team} leaf={leaf}"),
         }
     }

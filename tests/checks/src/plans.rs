@@ -176,10 +176,12 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 4] {
+pub fn eigh_cases() -> [EighCase; 6] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
+        case("tiny_ql", EighTier::TinyQl, &[1, 2, 3, 12, 10]),
+        case("ql", EighTier::Ql, &[1, 2, 3, 31, 32, 33, 104, 42]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 48, 33]),
         case(
             "reduce",
