@@ -16,12 +16,23 @@ fn info_names_the_device() {
     assert!(report["architecture"].as_str().unwrap().starts_with("sm_") && report["cublas_error"].is_null());
 }
 
+/// A check's name for each kind of plan.
+fn planned_checks<T: checks::Float>() -> Vec<String> {
+    let cholesky = checks::cases::<T>().into_iter().map(|case| format!("cholesky {}", case.name));
+    let solve = checks::solve_cases().map(|case| format!("solve {}", case.name));
+    let qr = checks::qr_cases::<T>().into_iter().map(|case| format!("qr {}", case.name));
+    let eigh = checks::eigh_cases().map(|case| format!("eigh {}", case.name));
+    cholesky.chain(solve).chain(qr).chain(eigh).map(|name| format!("{} {name}", T::NAME)).collect()
+}
+
 #[test]
 fn selftest_passes() {
     let report = Sandbox::new().run("selftest --json").succeeds().json();
     let checks = report["checks"].as_array().unwrap();
     assert!(checks.iter().all(|check| check["fault"].is_null()));
-    assert_eq!(checks.len(), if report["device"] == "emulator" { 72 } else { 73 });
+    for expected in [planned_checks::<f32>(), planned_checks::<f64>()].concat() {
+        assert!(checks.iter().any(|check| check["name"] == expected), "no check is named {expected}");
+    }
 }
 
 #[test]
