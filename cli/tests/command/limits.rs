@@ -52,6 +52,9 @@ fn a_large_file_of_any_form_is_read_in_little_time_and_memory() {
         (format!("{}x\n", "1.5 ".repeat(count)), "row 1, column 500001"),
         (format!("{}r,1,x\n", "title\n".repeat(count)), "row 1, column 2"),
         (entries, "line 500002"),
+        // No row may cost as much as the longest.
+        (format!("{}{}x\n", "1,".repeat(count), "\n1".repeat(count)), "row 2, column 2"),
+        (format!("{}r {}x\n", "a title\n".repeat(count), "1 ".repeat(count)), "row 1, column 500001"),
     ] {
         sandbox.write("a", content);
         sandbox.script(&format!("{} qr a", CAPPED.replace("-t 5", "-t 20"))).fails(2, message);

@@ -71,7 +71,8 @@ impl Sandbox {
     fn outcome(&self, command: &mut Command) -> Outcome {
         let output = command.current_dir(self.0.path()).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { status: output.status.code().unwrap(), stdout, stderr }
+        let status = output.status.code().unwrap_or_else(|| panic!("{}: {stderr}", output.status));
+        Outcome { status, stdout, stderr }
     }
 }
 

@@ -83,10 +83,11 @@ impl<'a> Body<'a> {
     fn below_titles(text: &'a Text) -> io::Result<Self> {
         let last = text.rows().last().ok_or_else(no_numbers)?;
         let values = |row: &Row| row.cells().filter(|cell| !is_label(cell)).count();
+        let (last_has_label, last_values) = (is_label(last.first()), values(&last));
         // Spaces cut a title such as `Run 7` into cells, but it does not look like the rows below.
         let is_sentence = |row: &Row| {
-            let is_unlike = if is_label(last.first()) {
-                values(row) < values(&last) && row.cells().take(2).all(is_label)
+            let is_unlike = if last_has_label {
+                values(row) < last_values && row.cells().take(2).all(is_label)
             } else {
                 row.width != last.width || values(row) + 1 < row.width
             };

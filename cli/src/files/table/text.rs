@@ -4,6 +4,7 @@ use super::cell;
 use crate::files::invalid;
 use csv::{ReaderBuilder, StringRecord};
 use std::io::{self, Read};
+use std::iter;
 
 /// A table has no header that gives its size, so it is held in memory, and this is its limit.
 pub const MAX_BYTES: u64 = 1 << 32;
@@ -32,6 +33,18 @@ pub struct Row {
 }
 
 impl Row {
+    fn new(read: &StringRecord, text: &str, separator: u8) -> Self {
+        let before = read.position().map_or(0, |position| position.byte() as usize);
+        let start = before + text.as_bytes()[before..].iter().take_while(|&&byte| byte == b'\n').count();
+        let starts_with_quote = text.as_bytes().get(start) == Some(&b'"');
+        let mut record = StringRecord::with_capacity(read.as_slice().len(), read.len());
+        record.extend(read.iter().filter(|cell| separator != b' ' || !cell.is_empty()));
+        let trailing = record.iter().rev().take_while(|cell| unquoted(cell).is_empty()).count();
+        // pandas writes a lone empty cell as `""`, to tell it from an empty line.
+        let least = usize::from(starts_with_quote && read.len() == 1);
+        Self { width: (record.len() - trailing).max(least), record, start, starts_with_quote }
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &str> + Clone {
         self.record.iter().take(self.width).map(unquoted)
     }
@@ -108,25 +121,18 @@ fn is_comment(line: &str) -> bool {
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader = ReaderBuilder::new()
+    let mut reader = ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    // Valid text in memory, with rows of any length, has no error to give.
-    reader.into_records().flatten().filter_map(move |mut record| {
-        let before = record.position().map_or(0, |position| position.byte() as usize);
-        let start = before + text.as_bytes()[before..].iter().take_while(|&&byte| byte == b'\n').count();
-        let starts_with_quote = text.as_bytes().get(start) == Some(&b'"');
-        // pandas writes a lone empty cell as `""`, to tell it from an empty line.
-        let least = usize::from(starts_with_quote && record.len() == 1);
-        if separator == b' ' {
-            record = record.iter().filter(|cell| !cell.is_empty()).collect();
-        }
-        let width = (record.len() - record.iter().rev().take_while(|cell| unquoted(cell).is_empty()).count())
-            .max(least);
-        (width > 0).then_some(Row { record, start, width, starts_with_quote })
+    // The crate's own iterator would copy all of this buffer for each row, however long the longest has been.
+    let mut buffer = StringRecord::new();
+    iter::from_fn(move || {
+        // Valid text in memory, with rows of any length, has no error to give.
+        reader.read_record(&mut buffer).unwrap_or(false).then(|| Row::new(&buffer, text, separator))
     })
+    .filter(|row| row.width > 0)
 }
 
 /// Each line votes for the separators that cut it and leave the most of it in numbers.
