@@ -30,6 +30,11 @@ def library_of(array: Array) -> Library:
     raise TypeError(f"expected a PyTorch, CuPy, JAX or NumPy array, but got {type(array).__name__}")
 
 
+def require_arrays(*arrays: Array) -> None:
+    for array in arrays:
+        library_of(array)
+
+
 def conform(library: Library, name: str, options: Options, inputs: Sequence[Array]) -> Sequence[Array]:
     """The inputs as an operation takes them: B with all the batch dimensions, and A with those or none."""
     a = inputs[0]

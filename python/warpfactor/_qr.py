@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ._call import call, deliver, library_of
+from ._call import call, deliver, library_of, require_arrays
 from ._operations import ArgumentError, Array, Options, Precision
 from ._status import public
 
@@ -78,7 +78,7 @@ def lstsq(
     """
     if driver not in (None, "gels"):
         raise ArgumentError(f"warpfactor solves by QR, so the driver must be None or 'gels', not {driver!r}")
-    library_of(input), library_of(b)
+    require_arrays(input, b)
     is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
     columns = b[..., None] if is_vector else b
     library, (x, status) = call("lstsq", Options(precision=precision), (input, columns), check)
