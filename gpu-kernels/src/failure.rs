@@ -50,7 +50,14 @@ impl Failures {
         atomic::fetch_min(self.0.at(matrix), pivot + 1);
     }
 
-    /// Records a status of a QR kernel. An overflow counts as the first pivot.
+    /// Records a failure of finite input where there are no pivots: a solution or a norm that overflows, or an
+    /// iteration that does not converge. Whoever reads the word knows which it can be.
+    #[inline(always)]
+    pub(crate) fn spoiled(self, matrix: u32) {
+        self.pivot(matrix, 0);
+    }
+
+    /// Records a status of a QR kernel, of which an overflow is [`spoiled`](Self::spoiled).
     #[inline(always)]
     pub(crate) fn record(self, matrix: u32, status: i32) {
         if status != status::OK {

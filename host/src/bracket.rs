@@ -3,8 +3,8 @@
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::{Context, Input, Result, Scalar, Stream};
+use gpu_kernels::bracket::{BRACKET_BEGIN, Begin, Finish, THREADS};
 use gpu_kernels::tile::BLOCK;
-use gpu_kernels::triangular::bracket::{Begin, Finish, SOLVE_BEGIN, THREADS};
 use gpu_kernels::{Failures, Matrices, status};
 use simt::Global;
 use simt::warp::WARP_SIZE;
@@ -69,7 +69,7 @@ pub(crate) struct Bracket<T> {
 
 impl<T: Kernels> Bracket<T> {
     pub fn load(ctx: &Context) -> Result<Self> {
-        Ok(Self { begin: Function::own(ctx, SOLVE_BEGIN)?, finish: Function::own(ctx, T::SOLVE_FINISH)? })
+        Ok(Self { begin: Function::own(ctx, BRACKET_BEGIN)?, finish: Function::own(ctx, T::BRACKET_FINISH)? })
     }
 
     /// Clears the failures and zeroes the counters, calls `work` unless the result is empty, and turns

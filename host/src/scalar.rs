@@ -2,6 +2,7 @@
 
 use crate::Plain;
 use crate::device::gemm::{Number, NumberKind};
+use gpu_kernels::bracket;
 use gpu_kernels::cholesky::{
     Problem, begin, finish, fused, on_chip, persistent, scale_in, tiny, warp, wide_warp,
 };
@@ -10,7 +11,7 @@ use gpu_kernels::measure::convert;
 use gpu_kernels::qr::strips::{apply, factor, triangles};
 use gpu_kernels::qr::{self, Application, condition, small, small_apply, upper};
 use gpu_kernels::tile::Element;
-use gpu_kernels::triangular::{Systems, bracket, copy, diagonal, strip, vector};
+use gpu_kernels::triangular::{Systems, copy, diagonal, strip, vector};
 use simt::Kernel;
 
 /// `f32` or `f64`.
@@ -65,7 +66,7 @@ pub trait Kernels: Element + Number + Send + Sync {
     const SOLVE_VECTOR: Kernel<vector::Args<Self>>;
     const SOLVE_STRIP: Kernel<Systems<Self>>;
     const SOLVE_COPY: Kernel<copy::Args<Self>>;
-    const SOLVE_FINISH: Kernel<bracket::Finish<Self>>;
+    const BRACKET_FINISH: Kernel<bracket::Finish<Self>>;
     const DIAGONAL: Kernel<diagonal::Args<Self>>;
     const QR_TINY: [Kernel<qr::tiny::Args<Self>>; 2];
     const QR_SMALL: &[Kernel<small::Args<Self>>];
@@ -109,7 +110,7 @@ impl Kernels for f32 {
     const SOLVE_VECTOR: Kernel<vector::Args<Self>> = vector::SOLVE_VECTOR_F32;
     const SOLVE_STRIP: Kernel<Systems<Self>> = strip::SOLVE_STRIP_F32;
     const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F32;
-    const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F32;
+    const BRACKET_FINISH: Kernel<bracket::Finish<Self>> = bracket::BRACKET_FINISH_F32;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F32;
     const QR_SMALL: &[Kernel<small::Args<Self>>] =
         &[small::QR_SMALL_0_F32, small::QR_SMALL_1_F32, small::QR_SMALL_2_F32];
@@ -173,7 +174,7 @@ impl Kernels for f64 {
     const SOLVE_VECTOR: Kernel<vector::Args<Self>> = vector::SOLVE_VECTOR_F64;
     const SOLVE_STRIP: Kernel<Systems<Self>> = strip::SOLVE_STRIP_F64;
     const SOLVE_COPY: Kernel<copy::Args<Self>> = copy::SOLVE_COPY_F64;
-    const SOLVE_FINISH: Kernel<bracket::Finish<Self>> = bracket::SOLVE_FINISH_F64;
+    const BRACKET_FINISH: Kernel<bracket::Finish<Self>> = bracket::BRACKET_FINISH_F64;
     const DIAGONAL: Kernel<diagonal::Args<Self>> = diagonal::DIAGONAL_F64;
     const QR_SMALL: &[Kernel<small::Args<Self>>] =
         &[small::QR_SMALL_0_F64, small::QR_SMALL_1_F64, small::QR_SMALL_2_F64];

@@ -6,7 +6,7 @@
 use super::tiny::{self, SMALL};
 use super::{Shift, warp};
 use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Staging, Walk};
+use crate::tile::{BLOCK, Block, Staging, Walk, unrolled};
 use crate::{Matrices, Matrix, status};
 use core::array::from_fn;
 use simt::thread::block_idx_x;
@@ -89,11 +89,7 @@ fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
         b_is_finite &= all_finite(v);
         substitute(&l, &mut v);
         x_is_finite &= all_finite(v);
-        for i in 0..MAX {
-            if (i as u32) < n {
-                args.x.get(index).at(i as u32, column).store(v[i]);
-            }
-        }
+        unrolled(MAX, n, |i| args.x.get(index).at(i as u32, column).store(v[i]));
         v = load(column + 1);
     }
 

@@ -15,9 +15,11 @@
 
 use super::Problem;
 use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Columns, Window, factor, share, solve, subtract_product};
+use crate::tile::{
+    BLOCK, Block, Columns, Window, factor, packed_lower, share, solve, subtract_product, warps_in_block,
+};
 use crate::{Matrix, status};
-use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Real, Shared, copy, kernel};
 
@@ -31,6 +33,7 @@ kernel! {
     pub const CHOLESKY_ON_CHIP_F64: Kernel<Problem<f64>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
 }
 
+/// What stands for the failed pivot if there is none.
 const HEALTHY: u32 = u32::MAX;
 
 /// The shared memory for a matrix of order `n`.
@@ -38,8 +41,9 @@ pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
     (triangle(n.div_ceil(BLOCK)) + 1) * Block::<T>::BYTES + 4
 }
 
+/// The blocks in a lower triangle with this many rows of them.
 const fn triangle(side: u32) -> u32 {
-    side * (side + 1) / 2
+    packed_lower(side, 0)
 }
 
 /// The matrix in shared memory, and this warp's place among those that work on it.
@@ -56,7 +60,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     let index = block_idx_x();
     let (a, shift) = (problem.a.get(index), problem.shift.get(index));
     let side = problem.n().div_ceil(BLOCK).max(1);
-    let (padding, warps) = (side * BLOCK - problem.n(), block_dim_x() / WARP_SIZE);
+    let (padding, warps) = (side * BLOCK - problem.n(), warps_in_block());
     let chip = OnChip { blocks: Shared::base(), side, padding, warp: warp_id(), warps };
 
     chip.share_triangle(0, 1, |i, j, _| chip.block(i, j).fetch_lower(Window::new(a, i, j, padding)));

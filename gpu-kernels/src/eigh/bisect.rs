@@ -5,9 +5,8 @@
 
 use super::reduce::Tridiagonals;
 use crate::Matrices;
-use crate::tile::{Bits, in_eights};
+use crate::tile::{Bits, in_eights, own_item};
 use core::hint::select_unpredictable;
-use simt::thread::{block_idx_x, thread_idx_x};
 use simt::{keep_rolled, kernel, rolled};
 
 /// The threads in a block. The grid has one for each eigenvalue.
@@ -33,8 +32,8 @@ kernel! {
 }
 
 fn bisect<T: Bits>(Args { tridiagonals, values, count }: Args<T>) {
-    let (thread, n) = (block_idx_x() * THREADS + thread_idx_x(), tridiagonals.entries.first.columns.max(1));
-    let (matrix, own) = (thread / n, thread % n);
+    let n = tridiagonals.entries.first.columns.max(1);
+    let (matrix, own) = own_item(THREADS, n);
     if matrix >= count {
         return;
     }

@@ -2,10 +2,9 @@
 
 use super::reduce::Tridiagonals;
 use super::{Problem, Scale, Sign};
-use crate::tile::{Bits, in_eights};
+use crate::tile::{Bits, in_eights, own_item};
 use crate::{Failures, Matrices, status};
 use simt::kernel;
-use simt::thread::{block_idx_x, thread_idx_x};
 
 /// The threads in a block. The grid has one for each eigenvalue.
 pub const THREADS: u32 = 64;
@@ -22,7 +21,7 @@ pub struct Args<T> {
     pub vectors: Matrices<T>,
     /// Has the scales.
     pub tridiagonals: Tridiagonals<T>,
-    /// Input that was not finite, and as the first pivot, an iteration that did not converge.
+    /// Input that was not finite, or an iteration that did not converge.
     pub failures: Failures,
 }
 
@@ -34,8 +33,8 @@ kernel! {
 }
 
 fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Args<T>) {
-    let (thread, n) = (block_idx_x() * THREADS + thread_idx_x(), problem.n().max(1));
-    let (matrix, own) = (thread / n, thread % n);
+    let n = problem.n().max(1);
+    let (matrix, own) = own_item(THREADS, n);
     if matrix >= problem.count {
         return;
     }

@@ -2,8 +2,8 @@
 
 use super::{Problem, Scale, Sign, precedes};
 use crate::status;
-use crate::tile::{Bits, across_lanes};
-use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use crate::tile::{Bits, across_lanes, warps_in_block};
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Real, Shared};
 
@@ -70,5 +70,5 @@ pub(super) fn largest<T: Bits>(per_warp: Shared<T>, own: T) -> T {
         per_warp.at(thread_idx_x() / WARP_SIZE).store(own);
     }
     sync_threads();
-    across_lanes(per_warp.at(lane_id().min(block_dim_x() / WARP_SIZE - 1)).load(), T::larger)
+    across_lanes(per_warp.at(lane_id().min(warps_in_block() - 1)).load(), T::larger)
 }

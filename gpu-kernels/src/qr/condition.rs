@@ -4,9 +4,8 @@
 //! the host gets from triangular solves, the smallest. Both estimates err towards a small condition.
 
 use super::scaling::Scaling;
-use crate::tile::{Bits, fold};
+use crate::tile::{Bits, fold, own_item};
 use crate::{Matrices, status};
-use simt::thread::{block_idx_x, thread_idx_x};
 use simt::{Global, Real, kernel};
 
 /// The threads in a block. The grid has one for each column of each matrix.
@@ -66,8 +65,8 @@ kernel! {
 }
 
 fn condition<T: Bits>(args: Args<T>) {
-    let (thread, n) = (block_idx_x() * THREADS + thread_idx_x(), args.r.first.columns);
-    let (index, own) = (thread / n.max(1), thread % n.max(1));
+    let n = args.r.first.columns;
+    let (index, own) = own_item(THREADS, n);
     if index >= args.count {
         return;
     }

@@ -18,7 +18,7 @@
 use super::Problem;
 use super::scaling::{Scaling, Watch};
 use crate::status;
-use crate::tile::{Bits, Reflector};
+use crate::tile::{Bits, Reflector, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -40,17 +40,17 @@ pub struct Args<T> {
 }
 
 kernel! {
-    /// For each of the [`HEIGHTS`].
+    /// For f32 and `HEIGHTS[0]` rows.
     pub const QR_SMALL_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
-    /// With 128 registers.
+    /// For f32 and `HEIGHTS[1]` rows, with 128 registers.
     pub const QR_SMALL_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// With 168.
+    /// For f32 and `HEIGHTS[2]` rows, with 168 registers.
     pub const QR_SMALL_2_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[2] }>, max_threads = MAX_THREADS * 3 / 2, min_blocks = 1;
-    /// With 128.
+    /// For f64 and `HEIGHTS[0]` rows, with 128 registers.
     pub const QR_SMALL_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// With all.
+    /// For f64 and `HEIGHTS[1]` rows.
     pub const QR_SMALL_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 1;
-    /// With all.
+    /// For f64 and `HEIGHTS[2]` rows.
     pub const QR_SMALL_2_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 1;
 }
 
@@ -116,7 +116,7 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
             entries[live - 1] = T::ZERO;
         }
     }
-    for_rows(HEIGHT, m - j, |i| emit(entries[i], factor));
+    unrolled(HEIGHT, m - j, |i| emit(entries[i], factor));
 
     let statuses = Shared::<T>::base().at(per_block * stride(HEIGHT)).cast::<i32>();
     let verdict = worst(statuses, watch.status(), local * n, n);
@@ -139,19 +139,9 @@ pub(super) fn load_column<T: Bits, const HEIGHT: usize>(
     rows: u32,
 ) -> ([T; HEIGHT], Scaling<T>) {
     let mut entries = [T::ZERO; HEIGHT];
-    for_rows(HEIGHT, rows, |i| (entries[i], next) = (next.load(), next.offset(stride)));
+    unrolled(HEIGHT, rows, |i| (entries[i], next) = (next.load(), next.offset(stride)));
     let scaling = Scaling::of(entries);
     (from_fn(|i| entries[i] * scaling.forth), scaling)
-}
-
-/// Calls `work` on `0..rows`, unrolled so that it can index an array of `height` registers.
-#[inline(always)]
-pub(super) fn for_rows(height: usize, rows: u32, mut work: impl FnMut(usize)) {
-    for i in 0..height {
-        if (i as u32) < rows {
-            work(i);
-        }
-    }
 }
 
 #[inline(always)]

@@ -4,12 +4,11 @@
 //! there is no shared memory and no barrier.
 
 use super::scaling::{Scaling, Watch};
-use super::small::{for_rows, load_column};
+use super::small::load_column;
 use super::{Application, Product};
-use crate::tile::Bits;
+use crate::tile::{Bits, own_item, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
-use simt::thread::{block_idx_x, thread_idx_x};
 use simt::{keep_rolled, kernel};
 
 /// The threads in a block. The grid has one for each column of each matrix.
@@ -18,25 +17,24 @@ pub const THREADS: u32 = 128;
 pub const HEIGHTS: [usize; 3] = [4, 16, 40];
 
 kernel! {
-    /// For each of the [`HEIGHTS`].
+    /// For f32 and `HEIGHTS[0]` rows.
     pub const QR_SMALL_APPLY_0_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// As above.
+    /// For f32 and `HEIGHTS[1]` rows.
     pub const QR_SMALL_APPLY_1_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[1] }>, max_threads = THREADS;
-    /// As above.
+    /// For f32 and `HEIGHTS[2]` rows.
     pub const QR_SMALL_APPLY_2_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[2] }>, max_threads = THREADS, min_blocks = 3;
-    /// As above.
+    /// For f64 and `HEIGHTS[0]` rows.
     pub const QR_SMALL_APPLY_0_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// As above.
+    /// For f64 and `HEIGHTS[1]` rows.
     pub const QR_SMALL_APPLY_1_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[1] }>, max_threads = THREADS, min_blocks = 4;
-    /// As above.
+    /// For f64 and `HEIGHTS[2]` rows.
     pub const QR_SMALL_APPLY_2_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[2] }>, max_threads = THREADS, min_blocks = 2;
 }
 
 fn apply<T: Bits, const HEIGHT: usize>(
     Application { factored, b, x, failures, product, count }: Application<T>,
 ) {
-    let (thread, columns) = (block_idx_x() * THREADS + thread_idx_x(), x.first.columns.max(1));
-    let (index, column, m) = (thread / columns, thread % columns, x.first.rows);
+    let ((index, column), m) = (own_item(THREADS, x.first.columns), x.first.rows);
     if index >= count {
         return;
     }
@@ -67,7 +65,7 @@ fn apply<T: Bits, const HEIGHT: usize>(
     }
 
     let (mut next, mut watch) = (x.get(index).at(0, column), Watch::NEW);
-    for_rows(HEIGHT, m, |i| {
+    unrolled(HEIGHT, m, |i| {
         next.store(watch.scale(entries[i], scaling.back));
         next = next.offset(x.first.row_stride);
     });

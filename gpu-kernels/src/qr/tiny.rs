@@ -4,10 +4,10 @@
 //! textbook algorithm, with the column in hand and the one that it is applied to in registers. Warp barriers
 //! stand on either side of the arithmetic, where [`Staging`] has elements change hands.
 
+use super::Problem;
 use super::scaling::{Scaling, Watch};
-use super::{Problem, small};
 use crate::status;
-use crate::tile::{Bits, Reflector, STAGING_WARPS, Staging, Walk};
+use crate::tile::{Bits, Reflector, STAGING_WARPS, Staging, Walk, unrolled};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
 use simt::{Real, Shared, keep_rolled, kernel};
 
@@ -34,13 +34,13 @@ impl<T: Real> Args<T> {
 }
 
 kernel! {
-    /// For each of the [`HEIGHTS`].
+    /// For f32 and `HEIGHTS[0]` rows.
     pub const QR_TINY_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// As above.
+    /// For f32 and `HEIGHTS[1]` rows.
     pub const QR_TINY_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = THREADS;
-    /// As above.
+    /// For f64 and `HEIGHTS[0]` rows.
     pub const QR_TINY_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// As above.
+    /// For f64 and `HEIGHTS[1]` rows.
     pub const QR_TINY_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = THREADS, min_blocks = 8;
 }
 
@@ -72,7 +72,7 @@ fn factor<T: Bits, const HEIGHT: usize>(slot: Shared<T>, m: u32, n: u32) -> i32 
         keep_rolled();
         let entries: [T; HEIGHT] = load(slot.at(column * m), m);
         let scaling = Scaling::of(entries);
-        small::for_rows(HEIGHT, m, |i| slot.at(column * m + i as u32).store(entries[i] * scaling.forth));
+        unrolled(HEIGHT, m, |i| slot.at(column * m + i as u32).store(entries[i] * scaling.forth));
         backs.at(column).store(scaling.back);
     }
 
@@ -114,7 +114,7 @@ fn factor<T: Bits, const HEIGHT: usize>(slot: Shared<T>, m: u32, n: u32) -> i32 
 #[inline(always)]
 fn load<T: Real, const HEIGHT: usize>(column: Shared<T>, rows: u32) -> [T; HEIGHT] {
     let mut entries = [T::ZERO; HEIGHT];
-    small::for_rows(HEIGHT, rows, |i| entries[i] = column.at(i as u32).load());
+    unrolled(HEIGHT, rows, |i| entries[i] = column.at(i as u32).load());
     entries
 }
 

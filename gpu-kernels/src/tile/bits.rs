@@ -34,6 +34,12 @@ pub trait Bits: Real {
     fn power_of_two(exponent: i32) -> Self {
         Self::with_bits(((exponent + Self::MAX_EXPONENT) as u64) << Self::FRACTION)
     }
+
+    /// Whether a sum of squares is so near the bottom of the range that its terms may have lost digits.
+    #[inline(always)]
+    fn has_underflowed(self) -> bool {
+        self < Self::power_of_two(-Self::MAX_EXPONENT * 4 / 5)
+    }
 }
 
 macro_rules! bits {

@@ -1,15 +1,23 @@
 //! Combining values across the lanes of a warp. All lanes must call these together.
 
 use core::hint::select_unpredictable;
+use core::ops::Range;
 use simt::Real;
-use simt::warp::lane_id;
+use simt::warp::{WARP_SIZE, lane_id};
 
 /// Combines all lanes' values. Each lane gets the same bits.
 #[inline(always)]
 #[track_caller]
-pub fn across_lanes<T: Real>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
-    for step in 0..5 {
-        value = combine(value, value.shuffle(lane_id() ^ 1 << step));
+pub fn across_lanes<T: Real>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    across_bits(value, 0..WARP_SIZE.ilog2(), combine)
+}
+
+/// The same among the lanes whose numbers differ only in these bits.
+#[inline(always)]
+#[track_caller]
+pub fn across_bits<T: Real>(mut value: T, bits: Range<u32>, combine: impl Fn(T, T) -> T) -> T {
+    for bit in bits {
+        value = combine(value, value.shuffle(lane_id() ^ 1 << bit));
     }
     value
 }

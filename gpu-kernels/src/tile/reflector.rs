@@ -15,8 +15,10 @@ pub struct Reflector<T> {
 }
 
 impl<T: Bits> Reflector<T> {
-    /// From α and `x·x`, for a column whose norm is one or more, or was before earlier reflectors. As in LAPACK, β has the opposite sign of α,
-    /// unless x is zero: then τ is zero too, and the reflector is the identity.
+    /// From α and `x·x`, for a column whose norm is one or more, or was before earlier reflectors.
+    ///
+    /// As in LAPACK, β has the opposite sign of α, unless x is zero: then τ is zero too, and the reflector is
+    /// the identity.
     #[inline(always)]
     pub fn new(alpha: T, squares: T) -> Self {
         let whole = alpha.mul_add(alpha, squares);
@@ -28,8 +30,8 @@ impl<T: Bits> Reflector<T> {
         let tau = (-tau).mul_add(norm, gap).mul_add(inverse, tau);
         let scale = (-gap).mul_add(scale, T::ONE).mul_add(scale, scale);
 
-        // Squares this small have lost digits, and x is then far under eps² times the column's norm.
-        let negligible = squares < T::power_of_two(-T::MAX_EXPONENT * 4 / 5);
+        // Such an x is far under eps² times the column's norm.
+        let negligible = squares.has_underflowed();
         let sign = select_unpredictable(alpha < T::ZERO, -T::ONE, T::ONE);
         Self {
             beta: select_unpredictable(negligible, alpha, -sign * norm),

@@ -1,8 +1,18 @@
-//! Loops in which one thread reads a long run of global memory. Eight reads are in flight at a time.
+//! The loops of one thread: over an array of registers, or over a long run of memory with eight reads in flight.
 
 use core::array::from_fn;
 use core::ops::Range;
 use simt::{Real, keep_rolled};
+
+/// Calls `work` on `0..count`, unrolled so that it can index an array of `len` registers.
+#[inline(always)]
+pub fn unrolled(len: usize, count: u32, mut work: impl FnMut(usize)) {
+    for i in 0..len {
+        if (i as u32) < count {
+            work(i);
+        }
+    }
+}
 
 /// Calls `work(i, read(i))` for each i in turn. `read` may be called more than once for the last. The eight
 /// reads have no branch between them, so any arithmetic in them overlaps too.

@@ -9,13 +9,11 @@
 //! | [`vector`] | few right-hand sides, of any length |
 //! | [`strip`] | many, as long as 32 of them fit in shared memory |
 //! | [`copy`] | the blocked driver's operands, and the ends of an inversion |
-//! | [`bracket`] | before and after them all: the statuses |
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!
 //! A zero on the diagonal, or a NaN or an infinity in L, always spoils the solution. So the solving
-//! kernels only note that it is spoiled, and the cause is looked for afterwards.
+//! kernels only note that it is spoiled, and [`bracket`](crate::bracket) looks for the cause afterwards.
 
-pub mod bracket;
 pub mod copy;
 pub mod diagonal;
 pub mod strip;
@@ -61,7 +59,7 @@ impl<T: Real> Systems<T> {
         if !b_is_finite && self.b_is_input {
             self.failures.not_finite(matrix);
         } else if !x_is_finite {
-            self.failures.pivot(matrix, 0);
+            self.failures.spoiled(matrix);
         }
     }
 }

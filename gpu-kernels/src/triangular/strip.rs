@@ -9,8 +9,8 @@
 //! S changes hands, so there is one barrier in a step.
 
 use super::Systems;
-use crate::tile::{BLOCK, Block, Columns, Window, share, solve, subtract_product};
-use simt::thread::{block_dim_x, block_idx_x, sync_threads};
+use crate::tile::{BLOCK, Block, Columns, Window, share, solve, subtract_product, warps_in_block};
+use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, copy, kernel};
 
@@ -30,7 +30,7 @@ pub const fn shared_bytes<T: Real>(n: u32, warps: u32) -> u32 {
 }
 
 fn solve_strip<T: Real>(systems: Systems<T>) {
-    let (warp, warps) = (warp_id(), block_dim_x() / WARP_SIZE);
+    let (warp, warps) = (warp_id(), warps_in_block());
     let (side, strips) = (systems.l.first.rows.div_ceil(BLOCK), systems.b.first.rows.div_ceil(BLOCK).max(1));
     let (matrix, strip) = (block_idx_x() / strips, block_idx_x() % strips);
     let block = |j: u32| Block::<T>::new(Shared::base(), j);

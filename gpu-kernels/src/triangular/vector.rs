@@ -14,10 +14,10 @@
 //! ring of blocks in shared memory, so that L is there before the unknowns are.
 
 use super::Systems;
-use crate::tile::{BLOCK, Block, Window};
+use crate::tile::{BLOCK, Block, Window, warps_in_block};
 use core::hint::select_unpredictable;
 use simt::flag::ReadyFlag;
-use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::{Global, Real, Shared, atomic, copy, keep_rolled, kernel};
 
@@ -56,7 +56,7 @@ const fn ring_len(side: u32) -> u32 {
 }
 
 fn solve_vector<T: Real>(Args { systems, counters, vectors }: Args<T>) {
-    let (warp, warps, lane) = (warp_id(), block_dim_x() / WARP_SIZE, lane_id());
+    let (warp, warps, lane) = (warp_id(), warps_in_block(), lane_id());
     let (n, side) = (systems.l.first.rows, systems.l.first.rows.div_ceil(BLOCK));
     let unknowns = Shared::<T>::base().at(warps * ring_len(side) * Block::<T>::LEN);
     let ticket = if side > warps { draw(counters, unknowns.at(warps * BLOCK).cast()) } else { block_idx_x() };

@@ -8,11 +8,11 @@ use crate::qr::Multiplier;
 use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
+use gpu_kernels::bracket::{self, Begin};
 use gpu_kernels::eigh::reduce::{self, Tridiagonals};
 use gpu_kernels::eigh::{Problem, bisect, finish};
 use gpu_kernels::qr::Factored;
 use gpu_kernels::tile::BLOCK;
-use gpu_kernels::triangular::bracket::{self, Begin};
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 use simt::warp::WARP_SIZE;
@@ -59,7 +59,7 @@ impl<T: Kernels> Reduction<T> {
             ))),
         };
         let (begin, reduce) =
-            (Function::own(ctx, bracket::SOLVE_BEGIN)?, Function::own(ctx, T::EIGH_REDUCE)?);
+            (Function::own(ctx, bracket::BRACKET_BEGIN)?, Function::own(ctx, T::EIGH_REDUCE)?);
         Ok(Self { begin, reduce, solver, finish: Function::own(ctx, T::EIGH_FINISH)?, n, warps, team })
     }
 

@@ -242,6 +242,7 @@ impl<T: Element> Worker<'_, T> {
         }
     }
 
+    /// The rows of blocks in the task's tiles that the matrix reaches.
     #[inline(always)]
     fn halves(&self) -> u32 {
         if self.task.row * TILE + BLOCK < self.args.l.first.rows { 2 } else { 1 }

@@ -22,9 +22,9 @@ pub mod tear;
 mod vectors;
 
 use super::reduce::Tridiagonals;
-use crate::tile::Bits;
+use crate::tile::{Bits, own_item};
 use crate::{Failures, Matrices};
-use simt::thread::{block_idx_x, thread_idx_x};
+use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, warp_id};
 use simt::{Global, kernel};
 
@@ -99,7 +99,7 @@ pub struct Args<T> {
     pub numbers: Global<T>,
     /// [`INDICES`] for each.
     pub indices: Global<u32>,
-    /// Where an iteration that does not converge is recorded, as the first pivot.
+    /// Where an iteration that does not converge is recorded.
     pub failures: Failures,
     /// The merges in a matrix.
     pub per_matrix: u32,
@@ -108,33 +108,33 @@ pub struct Args<T> {
 }
 
 kernel! {
-    /// A level's first step, in f32.
+    /// Sorts, in f32.
     pub const EIGH_SORT_F32: Kernel<Args<f32>> = |args| by_row(args, deflate::sort), max_threads = THREADS, min_blocks = 8;
-    /// The second.
+    /// Deflates, in f32.
     pub const EIGH_DEFLATE_F32: Kernel<Args<f32>> = by_warp, max_threads = THREADS, min_blocks = 8;
-    /// The third.
+    /// Finds the roots, in f32.
     pub const EIGH_SECULAR_F32: Kernel<Args<f32>> = by_lanes, max_threads = THREADS, min_blocks = 8;
-    /// The fourth.
+    /// Weighs the poles, in f32.
     pub const EIGH_WEIGH_F32: Kernel<Args<f32>> = |args| by_row(args, vectors::weigh), max_threads = THREADS, min_blocks = 8;
-    /// The last.
+    /// Writes U, in f32.
     pub const EIGH_VECTORS_F32: Kernel<Args<f32>> = |args| by_row(args, vectors::column), max_threads = THREADS, min_blocks = 8;
-    /// A level's first step, in f64.
+    /// Sorts, in f64.
     pub const EIGH_SORT_F64: Kernel<Args<f64>> = |args| by_row(args, deflate::sort), max_threads = THREADS, min_blocks = 8;
-    /// The second.
+    /// Deflates, in f64.
     pub const EIGH_DEFLATE_F64: Kernel<Args<f64>> = by_warp, max_threads = THREADS, min_blocks = 8;
-    /// The third.
+    /// Finds the roots, in f64.
     pub const EIGH_SECULAR_F64: Kernel<Args<f64>> = by_lanes, max_threads = THREADS, min_blocks = 8;
-    /// The fourth.
+    /// Weighs the poles, in f64.
     pub const EIGH_WEIGH_F64: Kernel<Args<f64>> = |args| by_row(args, vectors::weigh), max_threads = THREADS, min_blocks = 8;
-    /// The last.
+    /// Writes U, in f64.
     pub const EIGH_VECTORS_F64: Kernel<Args<f64>> = |args| by_row(args, vectors::column), max_threads = THREADS, min_blocks = 4;
 }
 
 #[inline(always)]
 fn by_row<T: Bits>(args: Args<T>, step: impl Fn(Merge<T>, u32)) {
-    let (thread, size) = (block_idx_x() * THREADS + thread_idx_x(), args.u.first.rows.max(1));
-    if thread / size < args.count {
-        step(Merge { args, index: thread / size }, thread % size);
+    let (index, row) = own_item(THREADS, args.u.first.rows);
+    if index < args.count {
+        step(Merge { args, index }, row);
     }
 }
 
@@ -192,7 +192,7 @@ impl<T: Bits> Merge<T> {
         if value.is_finite() {
             return value;
         }
-        self.args.failures.pivot(self.matrix(), 0);
+        self.args.failures.spoiled(self.matrix());
         T::ZERO
     }
 

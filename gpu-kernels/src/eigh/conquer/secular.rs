@@ -4,7 +4,7 @@
 //! them, and solves the quadratic equation that results. A step that leaves the bracket bisects it instead.
 
 use super::{Index, LANES, Merge, Number};
-use crate::tile::{Bits, in_steps, sqrt_from_inverse};
+use crate::tile::{Bits, across_bits, in_steps, sqrt_from_inverse};
 use core::hint::select_unpredictable;
 use simt::keep_rolled;
 use simt::warp::{lane_id, warp_vote_ballot};
@@ -55,7 +55,7 @@ pub(super) fn solve<T: Bits>(merge: Merge<T>, first: u32) {
         (is_done, iterations) = (is_done || is_close, iterations + 1);
     }
     if !is_done {
-        merge.args.failures.pivot(merge.matrix(), 0);
+        merge.args.failures.spoiled(merge.matrix());
     }
     if lane_id() == (own - first) * LANES {
         let root = merge.sortable(origin + direction * distance);
@@ -92,11 +92,8 @@ impl<T: Bits> Terms<T> {
                 (below, ratio.mul_add(ratio, above)),
             );
         });
-        let mut parts = [sum, size, below, above];
-        for step in 0..LANES.ilog2() {
-            parts = parts.map(|part| part + part.shuffle(lane_id() ^ 1 << step));
-        }
-        Self { sum: parts[0], size: parts[1], slopes: [parts[2], parts[3]] }
+        let total = |part: T| across_bits(part, 0..LANES.ilog2(), T::add);
+        Self { sum: total(sum), size: total(size), slopes: [total(below), total(above)] }
     }
 }
 

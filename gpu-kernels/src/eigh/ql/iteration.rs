@@ -115,7 +115,7 @@ fn rotation<T: Bits>(x: T, y: T) -> (Rotation<T>, T) {
     let half_error = T::from_f64(0.5) * (-s).mul_add(s, (-c).mul_add(c, T::ONE));
     let [c, s] = [c, s].map(|value| value.mul_add(half_error, value));
     select_unpredictable(
-        squares < T::power_of_two(-T::MAX_EXPONENT * 4 / 5),
+        squares.has_underflowed(),
         ([T::ONE, T::ZERO], T::ZERO),
         ([c, s], c.mul_add(x, s * y)),
     )

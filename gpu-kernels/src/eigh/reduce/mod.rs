@@ -79,7 +79,7 @@ pub struct Args<T> {
 kernel! {
     /// With 128 registers.
     pub const EIGH_REDUCE_F32: Kernel<Args<f32>> = reduce, max_threads = max_warps::<f32>() * WARP_SIZE, min_blocks = 1;
-    /// With all.
+    /// With all registers.
     pub const EIGH_REDUCE_F64: Kernel<Args<f64>> = reduce, max_threads = max_warps::<f64>() * WARP_SIZE, min_blocks = 1;
 }
 

@@ -5,7 +5,7 @@
 
 use super::team::Team;
 use super::{PANEL, Scratch};
-use crate::tile::{BLOCK, Bits, share, trade};
+use crate::tile::{BLOCK, Bits, trade};
 use core::array::from_fn;
 use simt::warp::lane_id;
 use simt::{Global, Real, keep_rolled, rolled};
@@ -24,45 +24,38 @@ pub(super) fn multiply<T: Bits>(team: &Team<T>, scratch: Scratch<T>, j: u32) -> 
     // Counted from the end, a tile stays with one warp. Each row of tiles is followed by the panel's.
     // Every other step goes backwards, and so starts with what is still in the cache.
     let turns = before(live).saturating_sub(rank).div_ceil(ranks.max(1));
-    share(
-        0,
-        1,
-        turns,
-        #[inline(always)]
-        |turn| {
-            let item = rank + ranks * if j.is_multiple_of(2) { turn } else { turns - 1 - turn };
-            let from_end = row_of(item);
-            let down = scratch.side - 1 - from_end;
-            let right = down + item - before(from_end);
-            let is_panel = right == scratch.side;
-            let (top, left) =
-                (down * BLOCK + own_rows, if is_panel { down } else { right } * BLOCK + own_columns);
-            let first = if is_panel { scratch.panel(own_rows, left) } else { scratch.a(top).at(left) };
-            let row = |i: usize| first.at(i as u32 * scratch.side * BLOCK);
+    for turn in 0..turns {
+        let item = rank + ranks * if j.is_multiple_of(2) { turn } else { turns - 1 - turn };
+        let from_end = row_of(item);
+        let down = scratch.side - 1 - from_end;
+        let right = down + item - before(from_end);
+        let is_panel = right == scratch.side;
+        let (top, left) =
+            (down * BLOCK + own_rows, if is_panel { down } else { right } * BLOCK + own_columns);
+        let first = if is_panel { scratch.panel(own_rows, left) } else { scratch.a(top).at(left) };
+        let row = |i: usize| first.at(i as u32 * scratch.side * BLOCK);
 
-            let tile = if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
-                let waiting = panel_sum(scratch, top, left);
-                let entries: [[T; 4]; 8] = from_fn(|i| row(i).load_array());
-                let updated = from_fn(|i| from_fn(|k| entries[i][k] - waiting[i][k]));
-                (0..8).for_each(|i| row(i).store_array(updated[i]));
-                Tile(updated)
-            } else {
-                Tile(from_fn(|i| row(i).load_array()))
-            };
-            let (x_rows, own_x) =
-                (scratch.x().at(top).load_array(), scratch.x().at(down * BLOCK + lane).load());
-            let product = tile.times(scratch.x().at(left));
-            if is_panel {
-                (sums[0], sums[1]) = (sums[0] + product, own_x.mul_add(own_x, sums[1]));
-                return;
-            }
-            scratch.share(right, down * BLOCK + lane).store(product);
-            sums[2] = (if down == right { own_x } else { own_x + own_x }).mul_add(product, sums[2]);
-            if down != right {
-                scratch.share(down, left + lane / 8).store(tile.transpose_times(x_rows));
-            }
-        },
-    );
+        let tile = if j > 0 && j.is_multiple_of(PANEL) && !is_panel {
+            let waiting = panel_sum(scratch, top, left);
+            let entries: [[T; 4]; 8] = from_fn(|i| row(i).load_array());
+            let updated = from_fn(|i| from_fn(|k| entries[i][k] - waiting[i][k]));
+            (0..8).for_each(|i| row(i).store_array(updated[i]));
+            Tile(updated)
+        } else {
+            Tile(from_fn(|i| row(i).load_array()))
+        };
+        let (x_rows, own_x) = (scratch.x().at(top).load_array(), scratch.x().at(down * BLOCK + lane).load());
+        let product = tile.times(scratch.x().at(left));
+        if is_panel {
+            (sums[0], sums[1]) = (sums[0] + product, own_x.mul_add(own_x, sums[1]));
+            continue;
+        }
+        scratch.share(right, down * BLOCK + lane).store(product);
+        sums[2] = (if down == right { own_x } else { own_x + own_x }).mul_add(product, sums[2]);
+        if down != right {
+            scratch.share(down, left + lane / 8).store(tile.transpose_times(x_rows));
+        }
+    }
     sums
 }
 

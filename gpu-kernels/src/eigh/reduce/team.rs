@@ -1,9 +1,9 @@
 //! The warps that share a matrix: those of one block or of several. All get every sum with the same bits.
 
-use crate::tile::{BLOCK, in_steps, trade};
+use crate::tile::{BLOCK, across_bits, in_steps, trade, warps_in_block};
 use core::array::from_fn;
 use simt::grid::GridBarrier;
-use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Global, Real, Shared};
 
@@ -42,7 +42,7 @@ impl<T: Real> Team<T> {
     /// This warp's index among all of the team's, and their number.
     #[inline(always)]
     pub fn rank(&self) -> (u32, u32) {
-        (self.warp * self.size + self.member, self.size * (block_dim_x() / WARP_SIZE))
+        (self.warp * self.size + self.member, self.size * warps_in_block())
     }
 
     #[inline(always)]
@@ -63,10 +63,7 @@ impl<T: Real> Team<T> {
     #[inline(always)]
     pub fn combine(&mut self, own: [T; 3], wanted: u32, combine: impl Fn(T, T) -> T + Copy) -> [T; 3] {
         // Even lanes carry the second value, and odd ones the third.
-        let mut of_warp = trade([own[1], own[2]], 1, combine);
-        for step in 1..5 {
-            of_warp = combine(of_warp, of_warp.shuffle(lane_id() ^ 1 << step));
-        }
+        let of_warp = across_bits(trade([own[1], own[2]], 1, combine), 1..WARP_SIZE.ilog2(), combine);
         let is_wanted = self.rank().0 < wanted;
         let mut totals = self.across_warps(
             [own[0], of_warp],
@@ -87,7 +84,7 @@ impl<T: Real> Team<T> {
             if self.member < wanted {
                 let (read, mut gathered) =
                     (|member: u32| [0, 1].map(|k| place(member, k).load()), [T::ZERO; 2]);
-                in_steps(self.warp..self.size, block_dim_x() / WARP_SIZE, read, |_, parts| {
+                in_steps(self.warp..self.size, warps_in_block(), read, |_, parts| {
                     gathered = from_fn(|k| combine(gathered[k], parts[k]));
                 });
                 totals = self.across_warps(gathered, is_wanted, combine);
@@ -106,7 +103,7 @@ impl<T: Real> Team<T> {
         sync_threads();
         let mut totals = [T::ZERO; 2];
         let read = |warp: u32| [0, 1].map(|k| place(warp, k).load());
-        in_steps(0..if is_wanted { block_dim_x() / WARP_SIZE } else { 0 }, 1, read, |_, parts| {
+        in_steps(0..if is_wanted { warps_in_block() } else { 0 }, 1, read, |_, parts| {
             totals = from_fn(|k| combine(totals[k], parts[k]));
         });
         totals

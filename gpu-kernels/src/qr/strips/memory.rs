@@ -1,9 +1,7 @@
 //! The shared memory of a block that works on strips.
 
 use super::MAX_WARPS;
-use crate::tile::{BLOCK, Block};
-use simt::thread::block_dim_x;
-use simt::warp::WARP_SIZE;
+use crate::tile::{BLOCK, Block, warps_in_block};
 use simt::{Real, Shared};
 
 /// A row for each warp's part of a sum, and one that a single warp shares.
@@ -52,5 +50,5 @@ pub(super) fn partial<T: Real>(warp: u32) -> Block<T> {
 /// Where one of a warp's fragments comes in and goes out, and in between, the rows of V that go with it.
 #[inline(always)]
 pub(super) fn staged<T: Real>(warp: u32, slot: u32) -> Block<T> {
-    block(2 + (1 + slot) * (block_dim_x() / WARP_SIZE) + warp)
+    block(2 + (1 + slot) * warps_in_block() + warp)
 }

@@ -5,9 +5,9 @@
 
 use super::mail::Mail;
 use super::memory;
-use crate::tile::{BLOCK, Bits, share, trade};
+use crate::tile::{BLOCK, Bits, share, trade, warps_in_block};
 use core::array::from_fn;
-use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+use simt::thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::{Global, Real, atomic};
 
@@ -63,7 +63,7 @@ impl Team {
     /// The warps in a block.
     #[inline(always)]
     pub fn warps(&self) -> u32 {
-        block_dim_x() / WARP_SIZE
+        warps_in_block()
     }
 
     /// The blocks in the team.
@@ -135,6 +135,7 @@ impl Team {
         (result, if sharer.is_some() { row.load() } else { T::ZERO })
     }
 
+    /// Lane c gets the result for column c, from the lane of each warp that has that `column`.
     #[inline(always)]
     fn across_warps<T: Real>(&mut self, column: u32, value: T, combine: impl Fn(T, T) -> T) -> T {
         let rows = memory::exchange::<T>(self.turn, 0);
