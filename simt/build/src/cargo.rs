@@ -33,6 +33,9 @@ const FLAGS: &[&str] = &[
     "-Cllvm-args=-disable-machine-sink",
 ];
 
+/// With those thresholds, optimising all of `core` takes minutes. What kernels use of it is optimised with them.
+const UNOPTIMISED: &str = "-Cno-prepopulate-passes";
+
 /// Variables with these prefixes configure the outer build, and must not reach the inner one.
 const OUTER_SETTINGS: [&str; 5] =
     ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_INCREMENTAL", "CARGO_MAKEFLAGS", "CLIPPY_"];
@@ -49,10 +52,12 @@ impl DeviceCrate {
         let package = package_name(kernels)?;
         let name = format!("{}_device", package.replace('-', "_"));
         let manifest = format!(
-            "[workspace]\n[package]\nname = {name:?}\nedition = '2024'\n\
+            "cargo-features = ['profile-rustflags']\n[workspace]\n[package]\nname = {name:?}\nedition = '2024'\n\
              [lib]\npath = 'lib.rs'\ncrate-type = ['staticlib']\n\
              [dependencies]\nkernels = {{ package = {package:?}, path = {kernels:?} }}\n\
-             [profile.release]\nlto = 'fat'\ncodegen-units = 1\n"
+             [profile.release]\nlto = 'fat'\ncodegen-units = 1\n\
+             [profile.release.package.core]\nrustflags = [{UNOPTIMISED:?}]\n\
+             [profile.release.package.compiler_builtins]\nrustflags = [{UNOPTIMISED:?}]\n"
         );
         Ok(Self { name, manifest, build_dir: build_dir.into(), rust_src })
     }
