@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 
 # The three share what they can, and do not optimise the host's code, which would take most of the time.
 export CARGO_TARGET_DIR=$root/target/install SIMT_BUILD_DIR=$root/target/simt
-export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_STRIP=true
 
 factors_a_file() {
   printf '4,2\n2,10\n' >a.csv
@@ -19,7 +19,7 @@ factors_a_file() {
 }
 
 echo "== the wheel"
-"$python" -m maturin build --quiet --profile dev --out "$work/wheel"
+"$python" -m maturin build --quiet --release --out "$work/wheel"
 cd "$work"
 "$python" -m venv environment
 environment/bin/pip install --quiet wheel/*-abi3-*.whl
@@ -29,7 +29,7 @@ assert warpfactor.cholesky(numpy.array([[4.0, 2.0], [2.0, 10.0]])).tolist() == [
 factors_a_file environment/bin/warpfactor
 
 echo "== cargo install"
-cargo install --quiet --locked --debug --git "$url" --rev "$commit" --root installed warpfactor
+cargo install --quiet --locked --git "$url" --rev "$commit" --root installed warpfactor
 factors_a_file installed/bin/warpfactor
 
 echo "== a new crate: the tutorial's, with the README's example as a second program"
@@ -40,5 +40,5 @@ sed -i "s|{ path = \"\.\./[^\"]*\" }|$dependency|" Cargo.toml kernels/Cargo.toml
 printf '\n[patch.crates-io]\nfind_cuda_helper = %s\n' "$dependency" >>Cargo.toml
 mkdir src/bin
 sed -n '/^```rust/,/^```$/{/^```/!p}' "$root/README.md" >src/bin/readme.rs
-cargo run --quiet --bin readme
-cargo run --quiet --bin tutorial | grep -F '[0.600, 0.800] on '
+cargo run --quiet --release --bin readme
+cargo run --quiet --release --bin tutorial | grep -F '[0.600, 0.800] on '
