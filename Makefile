@@ -1,5 +1,7 @@
 # Each target installs what it needs, into ~/.cache/warpfactor.
 .PHONY: setup setup-python demo test test-rust test-python test-install lint wheel pack
+# Cargo counts its own jobs.
+unexport MAKEFLAGS MFLAGS
 
 # The cargo profile of `make pack` and `make wheel`.
 PROFILE ?= release

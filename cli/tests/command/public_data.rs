@@ -7,12 +7,15 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
+/// Unlike `eprintln!`, this is not captured.
+fn say_skipped(what: &str, why: &str) {
+    writeln!(io::stderr(), "{what} is skipped: {why}").unwrap();
+}
+
 fn folder() -> Option<PathBuf> {
     let folder = env::var_os("WARPFACTOR_TEST_DATA").filter(|folder| !folder.is_empty());
     if folder.is_none() {
-        // Unlike `eprintln!`, this is not captured.
-        let notice = b"a test of the public matrices is skipped: WARPFACTOR_TEST_DATA is not set\n";
-        io::stderr().write_all(notice).unwrap();
+        say_skipped("a test of the public matrices", "WARPFACTOR_TEST_DATA is not set");
     }
     folder.map(|folder| fs::canonicalize(folder).expect("WARPFACTOR_TEST_DATA names no folder"))
 }
@@ -170,8 +173,16 @@ fn certified_regressions_have_their_digits() {
 }
 
 fn eigenpairs_of_all<T: checks::Float + npyz::Deserialize>() {
+    let has_gpu = host::Context::cuda(0).is_ok();
     for (name, text, facts) in matrices("spd/") {
         let (sandbox, n) = (Sandbox::new(), facts["rows"].as_u64().unwrap() as usize);
+        if n > 700 && !has_gpu {
+            say_skipped(
+                &format!("eigh of {name}"),
+                "there is no GPU, and the emulator is slow at this order",
+            );
+            continue;
+        }
         sandbox.write("a.mtx", &text);
         sandbox.run(&format!("eigh a.mtx --values w.npy --vectors v.npy --dtype {}", T::NAME)).succeeds();
         let a: Vec<T> = dense(&text, n, n).into_iter().map(T::round_from).collect();
