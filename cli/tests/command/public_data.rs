@@ -9,7 +9,7 @@ use std::{env, fs, io};
 
 /// Unlike `eprintln!`, this is not captured.
 fn say_skipped(what: &str, why: &str) {
-    writeln!(io::stderr(), "{what} is skipped: {why}").unwrap();
+    let _ = writeln!(io::stderr(), "{what} is skipped: {why}");
 }
 
 fn folder() -> Option<PathBuf> {
