@@ -14,8 +14,8 @@ def general(*shape, seed=0):
 def spd(*shape):
     """Matrices of order `shape[-1]`, with eigenvalues that lie evenly between 1 and 2."""
     q = np.linalg.qr(general(*shape, shape[-1]))[0]
-    a = (q * np.linspace(1, 2, shape[-1])) @ q.mT
-    return (a + a.mT) / 2
+    a = (q * np.linspace(1, 2, shape[-1])) @ q.swapaxes(-1, -2)
+    return (a + a.swapaxes(-1, -2)) / 2
 
 
 def full_rank(*shape):

@@ -46,6 +46,20 @@ def test_the_compiler_may_make_the_first_call():
     assert python("-c", code).stdout == "tensor([[2.]])\n"
 
 
+@pytest.mark.parametrize(
+    ("module", "version", "call", "message"),
+    [
+        ("torch", "2.4.1+cu121", "cholesky(torch.eye(1))", "warpfactor needs PyTorch 2.5 or later"),
+        ("torch", "2.8.0", "patch_torch()", "patch_torch needs PyTorch 2.9 or later"),
+        ("jax", "0.6.0", "cholesky(jax.numpy.eye(1))", "warpfactor needs JAX 0.6.2 or later"),
+    ],
+)
+def test_too_old_a_library_is_named(module, version, call, message):
+    pytest.importorskip(module)
+    run = python("-c", f"import warpfactor, {module}; {module}.__version__ = '{version}'; warpfactor.{call}")
+    assert run.stderr.endswith(f"ImportError: {message}, but found {version}; upgrade it\n")
+
+
 def test_the_module_exports_no_function_of_the_driver():
     module = ctypes.CDLL(warpfactor._native.__file__)
     assert hasattr(module, "PyInit__native") and not hasattr(module, "cuInit")

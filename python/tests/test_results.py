@@ -17,7 +17,7 @@ def compare(case, kind, inputs, arrays=None):
     expected = case.theirs(*(torch.tensor(x.copy()).double() for x in inputs))
     assert_all_close(case, read(kind, result), expected)
     for ours, theirs in zip(case.comparable(result), case.comparable(expected), strict=True):
-        assert isinstance(ours, kind.type) and ours.device == arrays[0].device
+        assert isinstance(ours, kind.type) and (kind.type is np.ndarray or ours.device == arrays[0].device)
         assert kind.get(ours).dtype == (inputs[0] if theirs.is_floating_point() else theirs.numpy()).dtype
     if isinstance(result, tuple):
         assert result._fields == type(expected).__match_args__
@@ -43,7 +43,7 @@ def test_empty_input_gives_pytorchs_shapes(case, kind, batch, n):
 
 
 LAYOUTS = {
-    "column-major": lambda x, put: put(x.mT.copy()).swapaxes(-1, -2),
+    "column-major": lambda x, put: put(x.swapaxes(-1, -2).copy()).swapaxes(-1, -2),
     "every-other": lambda x, put: put(x.repeat(2, -1))[..., ::2],
     "mostly-gaps": lambda x, put: put(x.repeat(3, -2))[..., ::3, :],
     "batch-last": lambda x, put: put(x.transpose(2, 3, 0, 1).copy()).swapaxes(0, 2).swapaxes(1, 3),
@@ -77,7 +77,7 @@ def test_negative_strides(case, mutable_kind, step):
 def test_solves_broadcast(kind, name, a_batch, b_batch):
     a, b = np.tril(full_rank(*a_batch, 5, 5)), general(*b_batch, 5, 2)
     if name == "cholesky_solve":
-        x, a = warpfactor.cholesky_solve(kind.put(b), kind.put(a)), a @ a.mT
+        x, a = warpfactor.cholesky_solve(kind.put(b), kind.put(a)), a @ a.swapaxes(-1, -2)
     elif name == "lstsq":
         x = warpfactor.lstsq(kind.put(a), kind.put(b)).solution
     else:

@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-from jax.experimental.buffer_callback import buffer_callback
 
 from ._library import Library, prepare
 from ._operations import Array, Options, Shape, output_shapes
+from ._versions import require_version
+
+require_version("warpfactor", "JAX", jax.__version__, "0.6.2")
 
 
 class Jax(Library):
@@ -52,6 +54,7 @@ LIBRARY = Jax()
 @functools.lru_cache(maxsize=256)
 def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., Sequence[Array]]:
     """A function of the inputs, whose workspace is sized for this GPU."""
+    from jax.experimental.buffer_callback import buffer_callback
 
     def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
         *results, workspace = map(LIBRARY.export, outputs)

@@ -11,8 +11,11 @@ import torch
 from torch import Tensor
 
 from .._operations import NAMES, Options
+from .._versions import require_version
 from .gradients import FORMULAS, Saved
 from .tensors import TENSORS
+
+require_version("warpfactor", "PyTorch", torch.__version__, "2.5")
 
 _TYPES = {bool: "bool", str: "str", float: "float", int: "int"}
 _FIELDS = ", ".join(f"{_TYPES[type(value)]} {field}" for field, value in Options()._asdict().items())
@@ -40,8 +43,10 @@ def _define(name: str) -> Any:
         return operator(_with_mapped_axis(info.batch_size, inputs, axes[0]), *arguments), 0
 
     # Jitter waits for the device, so the compiler must leave it out of the CUDA graphs that it records.
-    tags = [torch.Tag.cudagraph_unsafe] if name == "cholesky_jitter" else []
-    operator = torch.library.custom_op(f"warpfactor::{name}", run, mutates_args=(), schema=_SCHEMA, tags=tags)
+    # Before PyTorch 2.8 it cannot be told, and the operator raises.
+    is_tagged = name == "cholesky_jitter" and hasattr(torch.Tag, "cudagraph_unsafe")
+    tags: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if is_tagged else {}
+    operator = torch.library.custom_op(f"warpfactor::{name}", run, mutates_args=(), schema=_SCHEMA, **tags)
     operator.register_fake(run_fake)
     operator.register_autograd(backward, setup_context=save)
     operator.register_vmap(run_mapped)

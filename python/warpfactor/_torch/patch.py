@@ -14,8 +14,11 @@ from torch import Tensor
 
 from .._call import conform
 from .._operations import ArgumentError, Options, Shape, output_shapes
+from .._versions import require_version
 from . import LIBRARY
 from .tensors import TENSORS
+
+require_version("patch_torch", "PyTorch", torch.__version__, "2.9")
 
 
 class _Unsupported(Exception):
