@@ -145,6 +145,24 @@ def test_arrays_must_be_alike():
         solve(torch.tensor(a), torch.tensor(a).to("meta"))
 
 
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_tensor_whose_storage_has_been_freed_is_refused(device, index):
+    batch = torch.eye(3, device=device).repeat(2, 1, 1)
+    a = batch[index]
+    batch.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="has elements but no memory"):
+        warpfactor.cholesky(a)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors is in prototype stage")
+def test_arrays_that_are_not_plain_matrices_are_refused():
+    with pytest.raises(TypeError, match="dense tensors, but this one is nested"):
+        warpfactor.cholesky(torch.nested.nested_tensor([torch.eye(2), torch.eye(3)]))
+    with pytest.raises(TypeError, match="masked entries"):
+        warpfactor.cholesky_solve(np.ma.masked_equal(np.eye(2), 0), np.eye(2)[None])
+    assert warpfactor.cholesky(np.ma.masked_equal(4 * np.eye(1), 0)).tolist() == [[2]]
+
+
 def test_a_call_that_raises_leaves_out_as_it_was(mutable_kind):
     out = mutable_kind.put(np.full((3, 5, 5), 7.0))
     with pytest.raises(mutable_kind.error):

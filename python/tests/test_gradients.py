@@ -82,6 +82,8 @@ def test_what_has_no_gradient_says_so(device):
         warpfactor.qr(a, out=(a.new_empty(0), a.new_empty(0)))
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         warpfactor.qr(forward_ad.make_dual(a.detach(), torch.ones_like(a)))
+    with pytest.raises(NotImplementedError, match="torch.func's gradients, call torch.linalg under"):
+        torch.func.grad(lambda a: warpfactor.qr(a).R.sum())(a.detach())
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,10 @@ def test_a_tensor_whose_negation_is_put_off(device):
     assert_close(warpfactor.cholesky(lazy), np.linalg.cholesky(a))
 
 
+def test_a_tensor_whose_zeros_are_not_stored(device):
+    assert warpfactor.eigvalsh(torch._efficientzerotensor(2, 2, device=device)).tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
 def test_out_gets_the_results(case, mutable_kind):
     inputs = [mutable_kind.put(x) for x in case.inputs((2,), 4)]

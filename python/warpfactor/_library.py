@@ -31,6 +31,10 @@ class Library(ABC):
     def export(self, array: Array) -> object:
         """A DLPack capsule, which need only be ready in the order of the current stream."""
 
+    def stored(self, array: Array) -> Array:
+        """An input whose memory holds its values in a form that DLPack can describe: itself, or a copy."""
+        return array
+
     def queue(self, array: Array) -> Queue:
         return None
 
@@ -83,7 +87,8 @@ class Library(ABC):
             raise RuntimeError("jitter waits for the device, so it cannot be captured in a CUDA graph")
         plan = prepare(name, options, self.is_f64(a), [array.shape for array in inputs], self.queue(a))
         workspace = export(self.empty(a, (size,), "uint8")) if (size := plan.workspace_bytes) else None
-        plan.run([export(_one_batch_axis(x)) for x in inputs], [export(x) for x in outputs], workspace)
+        capsules = [export(_one_batch_axis(self.stored(x))) for x in inputs]
+        plan.run(capsules, [export(x) for x in outputs], workspace)
         if check:
             self.raise_for_failure(name, outputs[-1], a)
         return outputs

@@ -16,14 +16,22 @@ class NumPy(Library):
         return numpy.broadcast_to(array, shape)
 
     def export(self, array: Array) -> object:
-        # DLPack has no word for another byte order, or for a stride that is not whole elements.
-        if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
-            array = array.astype(array.dtype.char, order="C")
         try:
             return array.__dlpack__(max_version=(1, 0))
         except TypeError:
             # Before NumPy 2.1 there are no versions, and a read-only array cannot be exported.
             return numpy.require(array, requirements="W").__dlpack__()
+
+    def stored(self, array: Array) -> Array:
+        # DLPack has no word for another byte order, or for a stride that is not whole elements.
+        if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
+            return array.astype(array.dtype.char, order="C")
+        return array
+
+    def is_f64(self, array: Array) -> bool:
+        if type(array) is not numpy.ndarray and numpy.ma.is_masked(array):
+            raise TypeError("the array has masked entries; give them values with `filled` first")
+        return super().is_f64(array)
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return super().squared_residuals(numpy.asarray(a), x, numpy.asarray(b))

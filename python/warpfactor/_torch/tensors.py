@@ -22,8 +22,15 @@ class Tensors(Library):
         return array.expand(shape)
 
     def export(self, array: torch.Tensor) -> object:
-        # DLPack has no word for a negation that PyTorch has put off.
-        return to_dlpack(array.resolve_neg() if array.is_neg() else array)
+        return to_dlpack(array)
+
+    def stored(self, array: torch.Tensor) -> torch.Tensor:
+        # DLPack has no word for a negation that PyTorch has put off, or for zeros that it has not stored.
+        if array.is_neg() or array._is_zerotensor():
+            return array.clone()
+        if not array.untyped_storage().nbytes() and array.numel():
+            raise ArgumentError("the tensor has elements but no memory: its storage has been freed")
+        return array
 
     def queue(self, array: torch.Tensor) -> Queue:
         if array.is_cuda:
@@ -43,8 +50,9 @@ class Tensors(Library):
         return array.requires_grad and torch.is_grad_enabled()
 
     def is_f64(self, array: torch.Tensor) -> bool:
-        if array.layout is not torch.strided:
-            raise TypeError(f"warpfactor takes dense tensors, but this one is {array.layout}")
+        if array.layout is not torch.strided or array.is_nested:
+            kind = "nested" if array.is_nested else array.layout
+            raise TypeError(f"warpfactor takes dense tensors, but this one is {kind}")
         if array.dtype is torch.float32:
             return False
         if array.dtype is torch.float64:
