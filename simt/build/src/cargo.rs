@@ -84,6 +84,7 @@ impl DeviceCrate {
             .current_dir(&folder)
             .args([
                 "rustc",
+                "--quiet",
                 "--release",
                 "--target",
                 TARGET,
