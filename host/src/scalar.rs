@@ -83,6 +83,7 @@ pub trait Kernels: Element + Number + Send + Sync {
     const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>>;
     const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>>;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>>;
+    const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>>;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>>;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>>;
     const EIGH_FINISH: Kernel<eigh::finish::Args<Self>>;
@@ -142,6 +143,7 @@ impl Kernels for f32 {
     const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F32;
     const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F32;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F32;
+    const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>> = eigh::resident::EIGH_RESIDENT_F32;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F32;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F32;
     const EIGH_FINISH: Kernel<eigh::finish::Args<Self>> = eigh::finish::EIGH_FINISH_F32;
@@ -197,6 +199,7 @@ impl Kernels for f64 {
     const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F64;
     const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F64;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F64;
+    const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>> = eigh::resident::EIGH_RESIDENT_F64;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F64;
     const EIGH_TEAR: Kernel<conquer::tear::Args<Self>> = conquer::tear::EIGH_TEAR_F64;
     const EIGH_FINISH: Kernel<eigh::finish::Args<Self>> = eigh::finish::EIGH_FINISH_F64;

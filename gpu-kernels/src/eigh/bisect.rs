@@ -3,7 +3,7 @@
 //! The negative pivots of `T − x·I` are as many as the eigenvalues below x. All threads of a matrix halve
 //! the same interval at the same points until they part, so the results ascend whatever the rounding does.
 
-use super::reduce::Tridiagonals;
+use super::tridiagonal::Tridiagonals;
 use crate::Matrices;
 use crate::tile::{Bits, in_eights, own_item};
 use core::hint::select_unpredictable;

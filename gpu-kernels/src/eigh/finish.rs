@@ -1,6 +1,6 @@
 //! The last launch after a reduction: a thread to an eigenvalue and its vector.
 
-use super::reduce::Tridiagonals;
+use super::tridiagonal::Tridiagonals;
 use super::{Problem, Scale, Sign};
 use crate::tile::{Bits, in_eights, own_item};
 use crate::{Failures, Matrices, status};

@@ -5,6 +5,7 @@
 //! | [`tiny`], [`jacobi`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
 //! | [`ql`] | the same, by reduction and QL iterations |
 //! | [`reduce`] | `A = Q·T·Qᵀ` with a tridiagonal T; QR's kernels multiply by Q |
+//! | [`resident`] | the same, with A in the shared memory of several blocks |
 //! | [`bisect`] | T's eigenvalues alone |
 //! | [`conquer`] | its eigenvectors too, by divide and conquer |
 //! | [`finish`] | signs, scales and statuses |
@@ -18,9 +19,11 @@ pub mod finish;
 pub mod jacobi;
 pub mod ql;
 pub mod reduce;
+pub mod resident;
 mod rotation;
 mod sorted;
 pub mod tiny;
+pub mod tridiagonal;
 
 use crate::tile::Bits;
 use crate::{Matrices, status};

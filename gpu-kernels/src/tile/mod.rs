@@ -9,7 +9,7 @@
 //! subtracts products from it on the tensor cores, from [`packed`] tiles that a [`Pipeline`] brings in.
 //!
 //! The rest deals work out ([`share`], [`own_item`]), combines it
-//! ([`across_lanes`], [`trade`]), and moves matrices too small for a block ([`Staging`], [`Walk`]).
+//! ([`across_lanes`], [`trade`], [`Mail`]), and moves matrices too small for a block ([`Staging`], [`Walk`]).
 
 mod accumulator;
 mod bits;
@@ -19,6 +19,7 @@ mod deal;
 mod factor;
 mod fragment;
 mod lanes;
+mod mail;
 pub mod packed;
 mod pipeline;
 mod reflector;
@@ -39,6 +40,7 @@ pub use deal::{own_item, share, warps_in_block};
 pub use factor::{factor, sqrt_from_inverse};
 pub use fragment::{Fragment, Projection};
 pub use lanes::{across_bits, across_lanes, trade};
+pub use mail::{Mail, mail_words};
 pub use packed::Element;
 pub use pipeline::Pipeline;
 pub use reflector::Reflector;

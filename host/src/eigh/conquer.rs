@@ -9,7 +9,7 @@ use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
 use gpu_kernels::eigh::conquer::{Args, INDICES, NUMBERS, THREADS, tear, threads};
-use gpu_kernels::eigh::{Problem, reduce::Tridiagonals};
+use gpu_kernels::eigh::{Problem, tridiagonal::Tridiagonals};
 use gpu_kernels::tile::Walk;
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;

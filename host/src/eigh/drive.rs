@@ -45,8 +45,8 @@ impl<T: Scalar> EighPlan<T> {
             "`{tier}` cannot decompose this shape"
         );
         let driver = match tier {
-            EighTier::Reduce { warps, team, leaf } if n > leaf as usize => {
-                Driver::Reduce(Box::new(Reduction::load(ctx, shape, [warps, team, leaf])?))
+            EighTier::Reduce(plan) if n > plan.leaf as usize => {
+                Driver::Reduce(Box::new(Reduction::load(ctx, shape, plan)?))
             }
             // With no elements there are only statuses to write, which the tiny kernel does.
             _ => Driver::OnChip(OnChip::load(ctx, if n == 0 { EighTier::Tiny } else { tier })?),

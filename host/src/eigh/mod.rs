@@ -5,10 +5,13 @@ mod drive;
 mod on_chip;
 mod plan;
 mod reduce;
+mod reducer;
 mod result;
 
 pub use drive::EighPlan;
 pub use plan::EighTier;
+#[cfg(feature = "unstable")]
+pub use plan::Reduce;
 pub use result::Eigen;
 
 use crate::device::lock;

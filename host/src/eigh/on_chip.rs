@@ -26,7 +26,7 @@ impl<T: Kernels> OnChip<T> {
             EighTier::Tiny => by_thread(T::EIGH_TINY, tiny::shared_bytes::<T>),
             EighTier::TinyQl => by_thread(T::EIGH_QL_THREAD, ql::thread::shared_bytes::<T>),
             EighTier::Ql => by_block(T::EIGH_QL_BLOCK, ql::block::threads, ql::block::shared_bytes::<T>),
-            EighTier::Jacobi | EighTier::Reduce { .. } => {
+            EighTier::Jacobi | EighTier::Reduce(_) => {
                 by_block(T::EIGH_JACOBI, jacobi::threads, jacobi::shared_bytes::<T>)
             }
         }

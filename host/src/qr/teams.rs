@@ -4,7 +4,8 @@ use super::plan::{Crew, resident};
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::{Context, Error, Result, Stream};
-use gpu_kernels::qr::strips::{Schedule, mail_words, shared_bytes};
+use gpu_kernels::qr::strips::{Schedule, shared_bytes};
+use gpu_kernels::tile::mail_words;
 use simt::warp::WARP_SIZE;
 use simt::{Global, Kernel};
 

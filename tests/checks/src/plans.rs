@@ -1,7 +1,7 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, Crew, EighTier, QrTier, SolveTier, Tier};
+use host::unstable::{Blocking, Crew, EighTier, QrTier, Reduce, SolveTier, Tier};
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
@@ -176,18 +176,17 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 6] {
+pub fn eigh_cases() -> [EighCase; 8] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
+    let reduce = |is_resident, warps, team, leaf| EighTier::Reduce(Reduce { is_resident, warps, team, leaf });
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
         case("tiny_ql", EighTier::TinyQl, &[1, 2, 3, 12, 10]),
         case("ql", EighTier::Ql, &[1, 2, 3, 31, 32, 33, 104, 42]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 48, 33]),
-        case(
-            "reduce",
-            EighTier::Reduce { warps: 3, team: 1, leaf: 16 },
-            &[17, 18, 32, 33, 34, 64, 65, 128, 70],
-        ),
-        case("reduce_in_teams", EighTier::Reduce { warps: 1, team: 4, leaf: 5 }, &[6, 7, 40, 96, 67]),
+        case("reduce", reduce(false, 3, 1, 16), &[17, 18, 32, 33, 34, 64, 65, 128, 70]),
+        case("reduce_in_teams", reduce(false, 1, 4, 5), &[6, 7, 40, 96, 67]),
+        case("resident", reduce(true, 3, 1, 16), &[17, 18, 19, 20, 67, 35]),
+        case("resident_in_teams", reduce(true, 1, 5, 2), &[3, 4, 5, 20, 21, 133, 38]),
     ]
 }

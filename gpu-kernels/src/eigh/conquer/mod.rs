@@ -21,7 +21,7 @@ mod secular;
 pub mod tear;
 mod vectors;
 
-use super::reduce::Tridiagonals;
+use super::tridiagonal::Tridiagonals;
 use crate::tile::{Bits, own_item};
 use crate::{Failures, Matrices};
 use simt::thread::block_idx_x;

@@ -4,7 +4,7 @@
 //! side. What is then missing has rank one.
 
 use crate::Matrices;
-use crate::eigh::reduce::Tridiagonals;
+use crate::eigh::tridiagonal::Tridiagonals;
 use crate::tile::{Bits, Place, Walk};
 use simt::kernel;
 

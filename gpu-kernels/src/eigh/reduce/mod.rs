@@ -1,8 +1,7 @@
 //! Householder reduction to a tridiagonal matrix: a block of threads to a matrix, or a team of them.
 //!
-//! Step j reflects column j below its subdiagonal, which takes `v·wᵀ + w·vᵀ` from the rest of the matrix. As
-//! in LAPACK, the v and w of 16 steps wait in a panel, so the matrix is written once for every 16 times that
-//! it is read. Reading it is what bounds the reduction, so only one triangle is kept.
+//! As in LAPACK, the v and w of 16 [steps](super::tridiagonal) wait in a panel P, so the matrix is written once for
+//! every 16 times that it is read. Reading it is what bounds the reduction, so only one triangle is kept.
 //!
 //! A step has two parts, each of which ends with a barrier of the team:
 //!
@@ -10,9 +9,6 @@
 //! |---|---|---|
 //! | `product` | tiles of the matrix and of the panel | their shares of `A·x`, `xᵀ·A·x`, `xᵀ·x` and `Pᵀ·x` |
 //! | `rows` | 32 rows at a time | the reflector from those sums, then v, w, and the next x |
-//!
-//! Here x is the column below its subdiagonal entry α, and v is (1, scale·x). Multiplying by x, and
-//! scaling afterwards, spares the norm a barrier of its own.
 
 mod product;
 mod rows;
@@ -21,38 +17,16 @@ mod team;
 pub use team::{SUMS_LEN, max_warps, shared_bytes};
 
 use super::Scale;
+use super::tridiagonal::{Norm, Tridiagonals};
 use crate::qr::Factored;
 use crate::tile::{BLOCK, Bits, in_eights, share};
 use crate::{Failures, Matrices, Matrix};
-use core::hint::select_unpredictable;
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, keep_rolled, kernel};
 use team::Team;
 
 /// The steps that wait in a panel. It has their v, and then their w, as rows.
 const PANEL: u32 = BLOCK / 2;
-
-/// Tridiagonal matrices, each scaled to have entries of about one.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Tridiagonals<T> {
-    /// Two rows for each: the diagonal, and what lies below each of its entries.
-    pub entries: Matrices<T>,
-    /// Two values for each: what scales it back, and a bound on its eigenvalues' magnitudes.
-    pub scales: Global<T>,
-}
-
-impl<T: Bits> Tridiagonals<T> {
-    #[inline(always)]
-    pub(super) fn back(self, matrix: u32) -> T {
-        self.scales.at(2 * matrix).load()
-    }
-
-    #[inline(always)]
-    pub(super) fn bound(self, matrix: u32) -> T {
-        self.scales.at(2 * matrix + 1).load()
-    }
-}
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -148,53 +122,25 @@ fn reduce<T: Bits>(args: Args<T>) {
     let scale = load(&mut team, args.a.get(matrix), scratch, entries.start);
     team.sync();
 
-    // Gershgorin's bound, from each row's three entries.
-    let (mut bound, mut row_sum) = (T::ONE, scratch.a(0).load().magnitude());
-    let mut noise = Noise { dropped: T::ZERO };
+    let mut norm = Norm::new(scratch.a(0).load());
     for j in 0..n - 1 {
         keep_rolled();
         let (sums, live) = (product::multiply(&team, scratch, j), scratch.side - (j + 1) / BLOCK);
         let [dot, squares, quadratic] = team.combine(sums, live, T::add);
         if team.rank().0 < live {
-            let sums = [dot, noise.filter(squares, bound.larger(row_sum)), quadratic];
+            let sums = [dot, norm.unless_noise(squares), quadratic];
             let step =
                 rows::finish(&team, scratch, j, sums, entries.at(0, j + 1), args.factored.raw.get(matrix));
             if team.is_first_thread() {
                 entries.at(1, j).store(step.reflector.beta);
                 args.factored.tau.get(matrix).at(0, j).store(step.reflector.tau);
             }
-            bound = bound.larger(row_sum + step.reflector.beta.magnitude());
-            row_sum = step.reflector.beta.magnitude() + step.next_diagonal().magnitude();
+            norm.extend(step);
         }
         team.sync();
     }
-
     if team.is_first_thread() {
-        entries.at(1, n - 1).store(T::ZERO);
-        args.tridiagonals.scales.at(2 * matrix).store(scale.back);
-        args.tridiagonals.scales.at(2 * matrix + 1).store(bound.larger(row_sum));
-        if !scale.is_finite {
-            args.failures.not_finite(matrix);
-        }
-    }
-}
-
-/// Past a matrix's rank, columns hold only rounding errors. Where its entries are alike so are those errors, and a
-/// run of reflectors made from them adds up its own in the product with Q. So such columns count as zero.
-struct Noise<T> {
-    /// The sum of their squares, which stays within that of eps times the matrix's norm.
-    dropped: T,
-}
-
-impl<T: Bits> Noise<T> {
-    /// `xᵀ·x`, or zero if x can be dropped.
-    #[inline(always)]
-    fn filter(&mut self, squares: T, norm: T) -> T {
-        let (total, allowed) = (self.dropped + squares, T::EPSILON * norm);
-        let kept;
-        (kept, self.dropped) =
-            select_unpredictable(total <= allowed * allowed, (T::ZERO, total), (squares, self.dropped));
-        kept
+        args.tridiagonals.complete(matrix, scale, norm, args.failures);
     }
 }
 

@@ -1,14 +1,13 @@
 //! The second part of a step: the reflector, and then each row's entries of v, of w and of the next column.
 //!
-//! The matrix as it should be by now is `B = A − V·Wᵀ − W·Vᵀ`, with V and W from the panel. With b for its
-//! column j + 1, `B·v` is `b + scale·B·x`, and `w = τ·B·v − τ²/2·(vᵀ·B·v)·v`.
+//! The matrix as it should be by now is `B = A − V·Wᵀ − W·Vᵀ`, with V and W from the panel.
 
 use super::team::Team;
 use super::{PANEL, Scratch};
 use crate::Matrix;
+use crate::eigh::tridiagonal::Step;
 use crate::tile::{BLOCK, Bits, Reflector, across_lanes, fold, in_steps};
 use core::array::from_fn;
-use core::cmp::Ordering;
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Global, keep_rolled};
@@ -27,13 +26,13 @@ pub(super) fn finish<T: Bits>(
     let ((rank, ranks), leading) = (team.rank(), Leading::load(scratch, j));
     let mut block = (j + 1) / BLOCK + rank;
     let mut row = Row::load(scratch, j, block);
-    let step = Step::new(scratch, j, leading, sums);
+    let common = Common::new(scratch, j, leading, sums);
     loop {
         keep_rolled();
-        step.finish_row(row, diagonal, raw);
+        common.finish_row(row, diagonal, raw);
         block += ranks;
         if block >= scratch.side {
-            return step;
+            return common.step;
         }
         row = Row::load(scratch, j, block);
     }
@@ -94,20 +93,16 @@ impl<T: Bits> Leading<T> {
     }
 }
 
-/// What all rows of a step have in common. Every warp works it out for itself.
-pub(super) struct Step<T> {
+/// What all rows need. Every warp works it out for itself.
+struct Common<T> {
     scratch: Scratch<T>,
     j: u32,
-    pub reflector: Reflector<T>,
+    step: Step<T>,
     /// In lane c, what the panel's row c is multiplied by to be taken from b and from `B·x`.
     weights: [T; 2],
-    /// `τ²/2·vᵀ·B·v`.
-    along_v: T,
-    /// Entry j + 1 of b and of w.
-    first: [T; 2],
 }
 
-impl<T: Bits> Step<T> {
+impl<T: Bits> Common<T> {
     #[inline(always)]
     fn new(scratch: Scratch<T>, j: u32, leading: Leading<T>, [dot, squares, quadratic]: [T; 3]) -> Self {
         let (Leading { alpha, diagonal, entry, share: first_share }, lane, next) =
@@ -125,24 +120,9 @@ impl<T: Bits> Step<T> {
         let parts = [entry * weights[0], product - entry * weights[1], dot * weights[1]];
         let [taken, product, owed] = parts.map(|part| across_lanes(part, T::add));
 
-        let reflector @ Reflector { tau, scale, .. } = Reflector::new(alpha, squares);
-        let b = diagonal - taken;
-        let v_b_v = scale.mul_add(scale.mul_add(quadratic - owed, product + product), b);
-        let along_v = T::from_f64(0.5) * tau * tau * v_b_v;
-        Self {
-            scratch,
-            j,
-            reflector,
-            weights,
-            along_v,
-            first: [b, tau.mul_add(scale.mul_add(product, b), -along_v)],
-        }
-    }
-
-    /// T's entry (j + 1, j + 1).
-    #[inline(always)]
-    pub fn next_diagonal(&self) -> T {
-        self.first[0] - (self.first[1] + self.first[1])
+        let step =
+            Step::new(j, Reflector::new(alpha, squares), [diagonal - taken, product], quadratic - owed);
+        Self { scratch, j, step, weights }
     }
 
     #[inline(always)]
@@ -152,20 +132,15 @@ impl<T: Bits> Step<T> {
         diagonal: Global<T>,
         raw: Matrix<T>,
     ) {
-        let Self { scratch, j, reflector: Reflector { tau, scale, .. }, .. } = *self;
+        let Self { scratch, j, step, .. } = *self;
         let mut taken = [[T::ZERO; 2]; 2];
         for row in 0..panel.len() {
             taken[row % 2] =
                 from_fn(|of| panel[row].mul_add(self.weights[of].shuffle(row as u32), taken[row % 2][of]));
         }
 
-        let (b, v) = (a - (taken[0][0] + taken[1][0]), scale * x);
-        let w = (-self.along_v).mul_add(v, tau * scale.mul_add(product - (taken[0][1] + taken[1][1]), b));
-        let (v, w, entry) = match i.cmp(&(j + 1)) {
-            Ordering::Less => (T::ZERO, T::ZERO, T::ZERO),
-            Ordering::Equal => (T::ONE, self.first[1], self.next_diagonal()),
-            Ordering::Greater => (v, w, b - v.mul_add(self.first[1], w)),
-        };
+        let [b, product] = [(a, 0), (product, 1)].map(|(entry, of)| entry - (taken[0][of] + taken[1][of]));
+        let [v, w, entry] = step.row(i, x, [b, product]);
         scratch.panel(j % PANEL, i).store(v);
         scratch.panel(PANEL + j % PANEL, i).store(w);
         scratch.begin_column(diagonal, (i, j + 1), entry);

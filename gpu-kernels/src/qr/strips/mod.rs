@@ -21,7 +21,6 @@
 
 pub mod apply;
 pub mod factor;
-mod mail;
 mod memory;
 mod panel;
 mod reflect;
@@ -29,7 +28,6 @@ mod strip;
 mod team;
 pub mod triangles;
 
-pub use mail::mail_words;
 pub use memory::shared_bytes;
 pub use team::{LEAN_THREADS, MAX_THREADS, MAX_WARPS, Schedule};
 

@@ -3,9 +3,8 @@
 //! All get every sum with the same bits, since all add in the same order. The blocks of a team wait for
 //! each other, so a launch with teams of more than one is cooperative.
 
-use super::mail::Mail;
 use super::memory;
-use crate::tile::{BLOCK, Bits, share, trade, warps_in_block};
+use crate::tile::{BLOCK, Bits, Mail, share, trade, warps_in_block};
 use core::array::from_fn;
 use simt::thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
@@ -25,7 +24,7 @@ pub const LEAN_THREADS: u32 = 12 * WARP_SIZE;
 pub struct Schedule {
     /// The next task, which starts at zero.
     pub ticket: Global<u32>,
-    /// [`mail_words`](super::mail_words) for each team.
+    /// [`mail_words`](crate::tile::mail_words) for each team.
     pub mail: Global<u32>,
     /// The blocks in a team.
     pub team_size: u32,

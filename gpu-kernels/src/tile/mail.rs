@@ -4,7 +4,7 @@
 //! itself, so an exchange costs one trip through L2 and no fence. Rounds take turns in two sets of
 //! boxes: nobody starts round r + 2 before all have posted r + 1, and so have read r.
 
-use crate::tile::{BLOCK, Bits};
+use super::{BLOCK, Bits};
 use simt::warp::{lane_id, sync_warp};
 use simt::{Global, atomic, thread};
 
@@ -17,9 +17,9 @@ const fn row_len<T>() -> u32 {
     BLOCK * (size_of::<T>() as u32 / 4)
 }
 
-/// One round's boxes: 32 rows for each member, and 32 for the team.
+/// One round's boxes: one for each member and one for the team, of 32 rows each. A place is a box and a row.
 #[derive(Clone, Copy)]
-pub(super) struct Mail {
+pub struct Mail {
     boxes: Global<u64>,
     round: u32,
 }
@@ -32,11 +32,18 @@ impl Mail {
         Self { boxes: own.cast().at(lane_id()), round }
     }
 
+    /// For posting in another lane's stead.
+    #[inline(always)]
+    pub fn as_lane(self, lane: u32) -> Self {
+        Self { boxes: self.boxes.offset(i64::from(lane) - i64::from(lane_id())), ..self }
+    }
+
     #[inline(always)]
     fn word<T>(self, (member, row): (u32, u32), half: usize) -> Global<u64> {
         self.boxes.at((member * BLOCK + row) * row_len::<T>() + half as u32 * BLOCK)
     }
 
+    /// Sends this lane's value of a row.
     #[inline(always)]
     pub fn post<T: Bits>(self, place: (u32, u32), value: T) {
         for half in 0..size_of::<T>() / 4 {
@@ -45,7 +52,7 @@ impl Mail {
         }
     }
 
-    /// Has a warp wait for up to `N` rows at once, each named by its member and row. The others are zero.
+    /// Has a warp wait for up to `N` rows at once. The others are zero.
     #[inline(always)]
     pub fn receive<T: Bits, const N: usize>(self, place: impl Fn(u32) -> Option<(u32, u32)>) -> [T; N] {
         loop {

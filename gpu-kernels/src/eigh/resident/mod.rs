@@ -1,0 +1,128 @@
+//! Householder reduction to a tridiagonal matrix that stays in the shared memory of a block, or of a team of them.
+//!
+//! A block has whole rows, so it makes its entries of `B·x` alone. It keeps all of x, v and w, and works them
+//! out for itself with the same bits as the others. So a [step](super::tridiagonal) needs one exchange:
+//!
+//! ```text
+//!   take the last step's v·wᵀ + w·vᵀ from the own rows, and multiply them by x;   exchange b and B·x
+//!   sum xᵀ·x and xᵀ·B·x;                                                          barrier
+//!   make the reflector, and then v, w and the next x.                             barrier
+//! ```
+//!
+//! A block whose rows are all done goes on to the team's next matrix. The first block has the last rows, and
+//! writes T.
+
+mod exchange;
+mod memory;
+mod rows;
+
+pub use memory::{MAX_WARPS, groups, shared_bytes};
+
+use super::Scale;
+use super::tridiagonal::{Norm, Step, Tridiagonals};
+use crate::qr::Factored;
+use crate::tile::{Bits, Reflector, share};
+use crate::{Failures, Matrices};
+use exchange::Exchange;
+use memory::Memory;
+use rows::Rows;
+use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+use simt::warp::WARP_SIZE;
+use simt::{Global, keep_rolled, kernel};
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The input, of which the lower triangle is read.
+    pub a: Matrices<T>,
+    /// Receives the reflectors of Q without its first row and column, unless `raw` has no rows.
+    pub factored: Factored<T>,
+    /// Receives T.
+    pub tridiagonals: Tridiagonals<T>,
+    /// [`mail_words`](crate::tile::mail_words) for each matrix, which start at zero.
+    pub mail: Global<u32>,
+    /// Where input that is not finite is recorded.
+    pub failures: Failures,
+    /// The blocks in a team. With more than one, the launch is cooperative.
+    pub team_size: u32,
+    /// The number of matrices, which are dealt out to the teams.
+    pub count: u32,
+}
+
+kernel! {
+    /// For f32.
+    pub const EIGH_RESIDENT_F32: Kernel<Args<f32>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
+    /// For f64.
+    pub const EIGH_RESIDENT_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
+}
+
+fn reduce<T: Bits>(args: Args<T>) {
+    let (n, size) = (args.a.first.rows, args.team_size.max(1));
+    let rows = Rows::new(Memory::new(n), block_idx_x() % size, size);
+    if rows.has_any_from(0) {
+        share(block_idx_x() / size, grid_dim_x() / size, args.count, |matrix| reduce_one(args, rows, matrix));
+    }
+}
+
+#[inline(always)]
+fn reduce_one<T: Bits>(args: Args<T>, rows: Rows<T>, matrix: u32) {
+    let (memory, entries) = (rows.memory, args.tridiagonals.entries.get(matrix));
+    // The last warp has the least else to do.
+    let writes_t = rows.is_first() && thread_idx_x() == block_dim_x() - 1;
+    let mut exchange = Exchange::new(memory, args.mail, matrix, args.team_size);
+    memory.clear();
+
+    // The first exchange is of column 0, and of each row's largest entry.
+    rows.load(args.a.get(matrix), |i, pair| exchange.post(i, pair));
+    let mut largest = T::ZERO;
+    exchange.collect(0, |_, [_, size]| largest = largest.larger(size));
+    let scale = Scale::new(memory.across_block([largest; 2], T::larger)[0]);
+    rows.scale(scale);
+    each_entry(0, memory.n, |i| memory.begin_column((i, 0), scale.apply(memory.pair(i)[0])));
+    let first_diagonal = scale.apply(memory.pair(0)[0]);
+    if writes_t {
+        entries.at(0, 0).store(first_diagonal);
+    }
+    sync_threads();
+
+    let mut norm = Norm::new(first_diagonal);
+    for j in 0..memory.n - 1 {
+        keep_rolled();
+        rows.update_and_multiply(j, args.factored.raw.get(matrix), |i, pair| exchange.post(i, pair));
+        if !rows.is_first() && !rows.has_any_from(j + 2) {
+            return;
+        }
+
+        let mut sums = [T::ZERO; 2];
+        exchange.collect(j + 1, |x, [_, product]| {
+            sums = [x.mul_add(x, sums[0]), x.mul_add(product, sums[1])];
+        });
+        let [squares, quadratic] = memory.across_block(sums, T::add);
+
+        let reflector = Reflector::new(memory.alpha(j).load(), norm.unless_noise(squares));
+        let step = Step::new(j, reflector, memory.pair(j + 1), quadratic);
+        each_entry(j + 1, memory.n, |i| {
+            let [v, w, entry] = step.row(i, memory.x(i).load(), memory.pair(i));
+            memory.v(i).store(v);
+            memory.w(i).store(w);
+            memory.begin_column((i, j + 1), entry);
+        });
+        norm.extend(step);
+        if writes_t {
+            entries.at(0, j + 1).store(step.next_diagonal());
+            entries.at(1, j).store(reflector.beta);
+            args.factored.tau.get(matrix).at(0, j).store(reflector.tau);
+        }
+        sync_threads();
+    }
+    if writes_t {
+        args.tridiagonals.complete(matrix, scale, norm, args.failures);
+    }
+}
+
+/// Has the block call `work` on `first..n`.
+#[inline(always)]
+fn each_entry(first: u32, n: u32, work: impl FnMut(u32)) {
+    share(first + thread_idx_x(), block_dim_x(), n, work);
+}

@@ -1,0 +1,125 @@
+//! The tridiagonal matrix T that a reduction makes, and the arithmetic of one of its steps.
+//!
+//! Step j reflects column j of B, the matrix as it is by then, below its subdiagonal entry α. With x for what
+//! lies below α, the reflector's v is (1, scale·x), and B loses `v·wᵀ + w·vᵀ`. With b for column j + 1,
+//! `B·v` is `b + scale·B·x`, and `w = τ·B·v − τ²/2·(vᵀ·B·v)·v`. Multiplying by x, and scaling afterwards,
+//! spares the norm a barrier of its own.
+
+use super::Scale;
+use crate::tile::{Bits, Reflector};
+use crate::{Failures, Matrices};
+use core::hint::select_unpredictable;
+use simt::Global;
+
+/// Tridiagonal matrices, each scaled to have entries of about one.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Tridiagonals<T> {
+    /// Two rows for each: the diagonal, and what lies below each of its entries.
+    pub entries: Matrices<T>,
+    /// Two values for each: what scales it back, and a bound on its eigenvalues' magnitudes.
+    pub scales: Global<T>,
+}
+
+impl<T: Bits> Tridiagonals<T> {
+    #[inline(always)]
+    pub(super) fn back(self, matrix: u32) -> T {
+        self.scales.at(2 * matrix).load()
+    }
+
+    #[inline(always)]
+    pub(super) fn bound(self, matrix: u32) -> T {
+        self.scales.at(2 * matrix + 1).load()
+    }
+
+    /// Has one thread end a matrix's reduction.
+    #[inline(always)]
+    pub(super) fn complete(self, matrix: u32, scale: Scale<T>, norm: Norm<T>, failures: Failures) {
+        self.entries.get(matrix).at(1, self.entries.first.columns - 1).store(T::ZERO);
+        self.scales.at(2 * matrix).store(scale.back);
+        self.scales.at(2 * matrix + 1).store(norm.bound());
+        if !scale.is_finite {
+            failures.not_finite(matrix);
+        }
+    }
+}
+
+/// The norm of T so far, by Gershgorin's bound, and what is noise beside it.
+#[derive(Clone, Copy)]
+pub(super) struct Norm<T> {
+    /// The largest sum of a whole row, and the sum of the row that lacks its last entry.
+    rows: [T; 2],
+    /// The squares that have counted as zero, whose sum stays within that of eps times the norm.
+    dropped: T,
+}
+
+impl<T: Bits> Norm<T> {
+    #[inline(always)]
+    pub fn new(first_diagonal: T) -> Self {
+        Self { rows: [T::ONE, first_diagonal.magnitude()], dropped: T::ZERO }
+    }
+
+    #[inline(always)]
+    fn bound(self) -> T {
+        self.rows[0].larger(self.rows[1])
+    }
+
+    #[inline(always)]
+    pub fn extend(&mut self, step: Step<T>) {
+        let beta = step.reflector.beta.magnitude();
+        self.rows = [self.rows[0].larger(self.rows[1] + beta), beta + step.next_diagonal().magnitude()];
+    }
+
+    /// `xᵀ·x`, or zero if x can be dropped.
+    ///
+    /// Past a matrix's rank, columns hold only rounding errors. Where its entries are alike so are those errors,
+    /// and a run of reflectors made from them adds up its own in the product with Q.
+    #[inline(always)]
+    pub fn unless_noise(&mut self, squares: T) -> T {
+        let (total, allowed) = (self.dropped + squares, T::EPSILON * self.bound());
+        let kept;
+        (kept, self.dropped) =
+            select_unpredictable(total <= allowed * allowed, (T::ZERO, total), (squares, self.dropped));
+        kept
+    }
+}
+
+/// What all rows of a step have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Step<T> {
+    pub reflector: Reflector<T>,
+    j: u32,
+    /// `τ²/2·vᵀ·B·v`.
+    along_v: T,
+    /// Entry j + 1 of b and of w.
+    first: [T; 2],
+}
+
+impl<T: Bits> Step<T> {
+    /// From entry j + 1 of b and of `B·x`, and from `xᵀ·B·x`.
+    #[inline(always)]
+    pub fn new(j: u32, reflector: Reflector<T>, [b, product]: [T; 2], quadratic: T) -> Self {
+        let Reflector { tau, scale, .. } = reflector;
+        let v_b_v = scale.mul_add(scale.mul_add(quadratic, product + product), b);
+        let along_v = T::from_f64(0.5) * tau * tau * v_b_v;
+        Self { reflector, j, along_v, first: [b, tau.mul_add(scale.mul_add(product, b), -along_v)] }
+    }
+
+    /// T's entry (j + 1, j + 1).
+    #[inline(always)]
+    pub fn next_diagonal(self) -> T {
+        self.first[0] - (self.first[1] + self.first[1])
+    }
+
+    /// Entry i of v, of w and of the next column, from that of x, of b and of `B·x`.
+    #[inline(always)]
+    pub fn row(self, i: u32, x: T, [b, product]: [T; 2]) -> [T; 3] {
+        let Reflector { tau, scale, .. } = self.reflector;
+        let v = scale * x;
+        let w = (-self.along_v).mul_add(v, tau * scale.mul_add(product, b));
+        let below = [v, w, b - v.mul_add(self.first[1], w)];
+        let first =
+            select_unpredictable(i > self.j, [T::ONE, self.first[1], self.next_diagonal()], [T::ZERO; 3]);
+        select_unpredictable(i > self.j + 1, below, first)
+    }
+}
