@@ -2,7 +2,7 @@
 //!
 //! | kernel | job |
 //! |---|---|
-//! | [`tiny`], [`jacobi`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
+//! | [`tiny`], [`jacobi`], [`systolic`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
 //! | [`ql`] | the same, by reduction and QL iterations |
 //! | [`reduce`] | `A = Q·T·Qᵀ` with a tridiagonal T; QR's kernels multiply by Q |
 //! | [`resident`] | the same, with A in the shared memory of several blocks |
@@ -22,6 +22,7 @@ pub mod reduce;
 pub mod resident;
 mod rotation;
 mod sorted;
+pub mod systolic;
 pub mod tiny;
 pub mod tridiagonal;
 

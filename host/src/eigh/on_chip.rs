@@ -4,7 +4,7 @@ use super::plan::EighTier;
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::{Context, Result, Stream};
-use gpu_kernels::eigh::{Problem, jacobi, ql, tiny};
+use gpu_kernels::eigh::{Problem, jacobi, ql, systolic, tiny};
 
 /// The threads of a block, or its bytes of shared memory, for matrices of an order.
 type Size = fn(u32) -> u32;
@@ -26,6 +26,7 @@ impl<T: Kernels> OnChip<T> {
             EighTier::Tiny => by_thread(T::EIGH_TINY, tiny::shared_bytes::<T>),
             EighTier::TinyQl => by_thread(T::EIGH_QL_THREAD, ql::thread::shared_bytes::<T>),
             EighTier::Ql => by_block(T::EIGH_QL_BLOCK, ql::block::threads, ql::block::shared_bytes::<T>),
+            EighTier::Systolic => by_block(T::EIGH_SYSTOLIC, systolic::threads, systolic::shared_bytes::<T>),
             EighTier::Jacobi | EighTier::Reduce(_) => {
                 by_block(T::EIGH_JACOBI, jacobi::threads, jacobi::shared_bytes::<T>)
             }

@@ -2,7 +2,7 @@
 
 use crate::device::Properties;
 use crate::scalar::Kernels;
-use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
+use gpu_kernels::eigh::{jacobi, ql, reduce, resident, systolic, tiny};
 use gpu_kernels::tile::BLOCK;
 use std::fmt;
 
@@ -13,6 +13,8 @@ pub enum EighTier {
     Tiny,
     /// Jacobi's method, a block to a matrix.
     Jacobi,
+    /// The same in Brent and Luk's order, with fewer barriers and twice the shared memory.
+    Systolic,
     /// Reduction and QL iterations, a thread to a matrix.
     TinyQl,
     /// Reduction and QL iterations, a block to a matrix.
@@ -77,8 +79,14 @@ impl Shape {
 
     /// The built-in choice, and its rivals.
     pub fn candidates<T: Kernels>(self, device: &Properties) -> Vec<EighTier> {
-        let mut tiers =
-            vec![self.choose::<T>(device), EighTier::Tiny, EighTier::TinyQl, EighTier::Jacobi, EighTier::Ql];
+        let mut tiers = vec![
+            self.choose::<T>(device),
+            EighTier::Tiny,
+            EighTier::TinyQl,
+            EighTier::Jacobi,
+            EighTier::Systolic,
+            EighTier::Ql,
+        ];
         if self.n > 16 {
             // Each rival changes one size.
             let plan @ Reduce { warps, team, .. } = self.reduction::<T>(device);
@@ -117,6 +125,7 @@ impl Shape {
             EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
             EighTier::TinyQl => fits(tiny::MAX_ORDER, ql::thread::shared_bytes::<T>),
             EighTier::Ql => fits(ql::block::MAX_ORDER, ql::block::shared_bytes::<T>),
+            EighTier::Systolic => fits(jacobi::MAX_ORDER, systolic::shared_bytes::<T>),
             EighTier::Jacobi => self.n <= jacobi::MAX_ORDER,
             EighTier::Reduce(Reduce { is_resident, warps, team, leaf }) => {
                 // All blocks of a launch with teams must run at once. The emulator runs as many as it is asked to.
@@ -140,6 +149,7 @@ impl fmt::Display for EighTier {
         match self {
             Self::Tiny => f.write_str("tiny"),
             Self::Jacobi => f.write_str("jacobi"),
+            Self::Systolic => f.write_str("systolic"),
             Self::TinyQl => f.write_str("tiny ql"),
             Self::Ql => f.write_str("ql"),
             Self::Reduce(Reduce { is_resident, warps, team, leaf }) => {

@@ -176,7 +176,7 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 8] {
+pub fn eigh_cases() -> [EighCase; 9] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
     let reduce = |is_resident, warps, team, leaf| EighTier::Reduce(Reduce { is_resident, warps, team, leaf });
     [
@@ -184,6 +184,7 @@ pub fn eigh_cases() -> [EighCase; 8] {
         case("tiny_ql", EighTier::TinyQl, &[1, 2, 3, 12, 10]),
         case("ql", EighTier::Ql, &[1, 2, 3, 31, 32, 33, 104, 42]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 48, 33]),
+        case("systolic", EighTier::Systolic, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),
         case("reduce", reduce(false, 3, 1, 16), &[17, 18, 32, 33, 34, 64, 65, 128, 70]),
         case("reduce_in_teams", reduce(false, 1, 4, 5), &[6, 7, 40, 96, 67]),
         case("resident", reduce(true, 3, 1, 16), &[17, 18, 19, 20, 67, 35]),

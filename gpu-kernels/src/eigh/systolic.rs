@@ -1,0 +1,195 @@
+//! Jacobi's method in the order of Brent and Luk: a block of threads to a matrix, and one barrier to a round.
+//!
+//! Rows 2I and 2I + 1 are always a pair, and it is the entries that move: each round reads one copy of A and V
+//! in shared memory, and writes the other with all rows and columns a seat further on.
+//!
+//! ```text
+//!   0   2 → 4 → 6        Thread (I, J) has the 2×2 entries of A and of V where pair I meets pair J.
+//!     ↗         ↓        Every warp finds all the rotations, a lane to a pair.
+//!   1 ← 3 ← 5 ← 7        After a sweep of n − 1 rounds each row has met each other, and is back in its seat.
+//! ```
+
+use super::jacobi::MAX_ORDER;
+use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
+use super::{Problem, Scale, sorted};
+use crate::tile::Bits;
+use core::array::from_fn;
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id};
+use simt::{Real, Shared, keep_rolled, kernel, rolled};
+
+kernel! {
+    /// The grid has a block of [`threads`] for each matrix.
+    pub const EIGH_SYSTOLIC_F32: Kernel<Problem<f32>> = eigh, max_threads = threads(MAX_ORDER), min_blocks = 1;
+    /// The grid has a block of [`threads`] for each matrix.
+    pub const EIGH_SYSTOLIC_F64: Kernel<Problem<f64>> = eigh, max_threads = threads(MAX_ORDER), min_blocks = 1;
+}
+
+/// The threads for a matrix of order `n`, which is not zero.
+pub const fn threads(n: u32) -> u32 {
+    n.div_ceil(2).pow(2).next_multiple_of(WARP_SIZE)
+}
+
+/// The shared memory: a value from each warp, and two copies of A and V.
+pub const fn shared_bytes<T>(n: u32) -> u32 {
+    (WARP_SIZE + 4 * n.next_multiple_of(2).pow(2)) * size_of::<T>() as u32
+}
+
+type Square<T> = [[T; 2]; 2];
+
+/// Where entries lie in a copy. An odd order gets a row and a column of zeros.
+#[derive(Clone, Copy)]
+struct Seats {
+    pairs: u32,
+}
+
+impl Seats {
+    /// The four entries of a square lie in four planes, so neighbouring threads use neighbouring banks.
+    #[inline(always)]
+    fn v(self, i: u32, j: u32) -> u32 {
+        ((i % 2 * 2 + j % 2) * self.pairs + i / 2) * self.pairs + j / 2
+    }
+
+    /// Only the lower triangle is kept.
+    #[inline(always)]
+    fn a(self, i: u32, j: u32) -> u32 {
+        (2 * self.pairs).pow(2) + self.v(i.max(j), i.min(j))
+    }
+
+    #[inline(always)]
+    fn next(self, seat: u32) -> u32 {
+        match seat {
+            _ if seat == 0 || self.pairs == 1 => seat,
+            1 => 2,
+            _ if seat % 2 == 1 => seat - 2,
+            _ => (seat + 2).min(2 * self.pairs - 1),
+        }
+    }
+
+    #[inline(always)]
+    fn route_in_a(self, pairs: [u32; 2]) -> Route {
+        Route {
+            from: square(pairs, |i, j| self.a(i, j)),
+            to: square(pairs, |i, j| self.a(self.next(i), self.next(j))),
+        }
+    }
+
+    #[inline(always)]
+    fn route_in_v(self, pairs: [u32; 2]) -> Route {
+        Route { from: square(pairs, |i, j| self.v(i, j)), to: square(pairs, |i, j| self.v(i, self.next(j))) }
+    }
+}
+
+/// Where every round reads a square, and where it writes it.
+#[derive(Clone, Copy)]
+struct Route {
+    from: Square<u32>,
+    to: Square<u32>,
+}
+
+/// What a thread does in every round.
+#[derive(Clone, Copy)]
+struct Work {
+    /// Its I and J.
+    pairs: [u32; 2],
+    /// The square whose rotation it finds, and which the first warp writes.
+    diagonal: Route,
+    a: Route,
+    v: Route,
+    has_diagonal: bool,
+    has_a: bool,
+    has_v: bool,
+}
+
+fn eigh<T: Bits>(problem: Problem<T>) {
+    let (n, thread, per_warp) = (problem.n(), thread_idx_x(), Shared::<T>::base());
+    let seats @ Seats { pairs } = Seats { pairs: n.div_ceil(2).max(1) };
+    let own @ [down, right] = [(thread / pairs).min(pairs - 1), thread % pairs];
+    let is_seated = thread < pairs * pairs;
+    let work = Work {
+        pairs: own,
+        diagonal: seats.route_in_a([lane_id().min(pairs - 1); 2]),
+        a: seats.route_in_a(own),
+        v: seats.route_in_v(own),
+        has_diagonal: thread < pairs,
+        has_a: is_seated && right < down,
+        has_v: is_seated && problem.has_vectors(),
+    };
+    let mut copies = [0, 8 * pairs * pairs].map(|start| per_warp.at(WARP_SIZE + start));
+
+    let (input, is_lower) = (problem.a.get(block_idx_x()), is_seated && right <= down);
+    let entry =
+        |i: u32, j: u32| if is_lower && i.max(j) < n { input.at(i.max(j), i.min(j)).load() } else { T::ZERO };
+    let entries = square(own, entry);
+    let scale = Scale::new(sorted::largest(per_warp, largest(entries.map(|row| row.map(Scale::size)))));
+    store(copies[0], work.a.from, entries.map(|row| row.map(|entry| scale.apply(entry))), is_lower);
+    store(copies[0], work.v.from, square(own, |i, j| if i == j { T::ONE } else { T::ZERO }), is_seated);
+    sync_threads();
+
+    let mut sweeps = 0;
+    while sweeps < rolled(MAX_SWEEPS)
+        && !is_negligible(sorted::largest(per_warp, work.off_diagonal(copies[0])))
+    {
+        keep_rolled();
+        for _ in 1..2 * pairs {
+            keep_rolled();
+            work.round(copies);
+            copies = [copies[1], copies[0]];
+            sync_threads();
+        }
+        sweeps += 1;
+    }
+
+    let value = |j: u32| copies[0].at(seats.a(j, j)).load();
+    let vector =
+        |i: u32, j: u32| if problem.has_vectors() { copies[0].at(seats.v(i, j)).load() } else { T::ZERO };
+    sorted::store(problem, (scale, sweeps < MAX_SWEEPS), per_warp, value, vector);
+}
+
+impl Work {
+    /// The largest magnitude among this thread's entries.
+    #[inline(always)]
+    fn off_diagonal<T: Bits>(self, copy: Shared<T>) -> T {
+        let of_pair = copy.at(self.diagonal.from[1][0]).load().magnitude();
+        largest(load(copy, self.a.from, self.has_a).map(|row| row.map(T::magnitude))).larger(of_pair)
+    }
+
+    #[inline(always)]
+    fn round<T: Bits>(self, [from, to]: [Shared<T>; 2]) {
+        let [first, off, second] =
+            [(0, 0), (1, 0), (1, 1)].map(|(i, j)| from.at(self.diagonal.from[i][j]).load());
+        let entries = [load(from, self.a.from, self.has_a), load(from, self.v.from, self.has_v)];
+        let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
+        let [from_left, from_right] =
+            self.pairs.map(|pair| Rotation { s: s.shuffle(pair), tau: tau.shuffle(pair) });
+
+        let [[[a, b], [c, d]], vectors] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
+        let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
+        store(to, self.diagonal.to, [[first - moved, T::ZERO], [T::ZERO, second + moved]], self.has_diagonal);
+        store(to, self.v.to, vectors, self.has_v);
+        store(to, self.a.to, [[a, b], [c, d]], self.has_a);
+    }
+}
+
+/// A value for each row and column where two pairs meet.
+#[inline(always)]
+fn square<V>([down, right]: [u32; 2], value: impl Fn(u32, u32) -> V) -> Square<V> {
+    from_fn(|i| from_fn(|j| value(2 * down + i as u32, 2 * right + j as u32)))
+}
+
+#[inline(always)]
+fn largest<T: Bits>([[a, b], [c, d]]: Square<T>) -> T {
+    a.larger(b).larger(c.larger(d))
+}
+
+#[inline(always)]
+fn load<T: Real>(copy: Shared<T>, places: Square<u32>, is_wanted: bool) -> Square<T> {
+    if is_wanted { places.map(|row| row.map(|place| copy.at(place).load())) } else { [[T::ZERO; 2]; 2] }
+}
+
+#[inline(always)]
+fn store<T: Real>(copy: Shared<T>, places: Square<u32>, values: Square<T>, is_wanted: bool) {
+    if is_wanted {
+        (0..4).for_each(|k| copy.at(places[k / 2][k % 2]).store(values[k / 2][k % 2]));
+    }
+}
