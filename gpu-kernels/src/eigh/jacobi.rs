@@ -11,11 +11,12 @@
 //! A sweep is the n − 1 rounds in which each row meets each other. Only A's lower triangle is kept.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
+use super::square::{Square, load, store, turn};
 use super::{Problem, Scale, sorted};
 use crate::tile::{Bits, share};
 use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
-use simt::{Real, Shared, keep_rolled, kernel, rolled};
+use simt::{Shared, keep_rolled, kernel, rolled};
 
 /// The largest order.
 pub const MAX_ORDER: u32 = 48;
@@ -148,7 +149,7 @@ impl<T: Bits> OnChip<T> {
 
     /// A thread's entries of A in a round.
     #[inline(always)]
-    fn places(self, round: u32, seat: Seat) -> Places<T> {
+    fn places(self, round: u32, seat: Seat) -> Square<Shared<T>> {
         let [rows, columns] = seat.pairs.map(|pair| self.pair(round, pair));
         rows.map(|i| columns.map(|j| self.a(i, j)))
     }
@@ -177,11 +178,9 @@ impl<T: Bits> OnChip<T> {
                 of_a = self.places(round + 1, seat);
             } else {
                 let rotations = [down, right].map(|pair| self.rotation(pair).map(Shared::load));
-                let [from_left, from_right] = rotations.map(|[s, tau]| Rotation { s, tau });
-                let [[[a, b], [c, d]], vectors] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
-                let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
+                let [turned, vectors] = turn(entries, rotations.map(|[s, tau]| Rotation { s, tau }));
                 if has_a {
-                    store(of_a, [[a, b], [c, d]]);
+                    store(of_a, turned);
                 }
                 if has_v {
                     store(of_v, vectors);
@@ -189,19 +188,5 @@ impl<T: Bits> OnChip<T> {
             }
             sync_threads();
         }
-    }
-}
-
-type Places<T> = [[Shared<T>; 2]; 2];
-
-#[inline(always)]
-fn load<T: Real>(places: Places<T>, is_wanted: bool) -> [[T; 2]; 2] {
-    if is_wanted { places.map(|row| row.map(Shared::load)) } else { [[T::ZERO; 2]; 2] }
-}
-
-#[inline(always)]
-fn store<T: Real, const ROWS: usize>(places: [[Shared<T>; 2]; ROWS], values: [[T; 2]; ROWS]) {
-    for i in 0..2 * ROWS {
-        places[i / 2][i % 2].store(values[i / 2][i % 2]);
     }
 }

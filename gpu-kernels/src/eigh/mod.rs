@@ -22,12 +22,13 @@ pub mod reduce;
 pub mod resident;
 mod rotation;
 mod sorted;
+mod square;
 pub mod systolic;
 pub mod tiny;
 pub mod tridiagonal;
 
 use crate::tile::Bits;
-use crate::{Matrices, status};
+use crate::{Matrices, Matrix, status};
 use core::hint::select_unpredictable;
 use simt::Global;
 
@@ -59,6 +60,12 @@ impl<T> Problem<T> {
     pub fn has_vectors(&self) -> bool {
         self.vectors.first.rows > 0
     }
+}
+
+/// Entry (i, j) of a matrix of which the lower triangle is read, and zero past its order.
+#[inline(always)]
+fn symmetric_entry<T: Bits>(a: Matrix<T>, i: u32, j: u32) -> T {
+    if i.max(j) < a.rows { a.at(i.max(j), i.min(j)).load() } else { T::ZERO }
 }
 
 /// The power of two that brings a matrix's largest entry to about one.

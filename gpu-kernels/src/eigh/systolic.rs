@@ -11,12 +11,13 @@
 
 use super::jacobi::MAX_ORDER;
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
-use super::{Problem, Scale, sorted};
+use super::square::{Square, load, store, turn};
+use super::{Problem, Scale, sorted, symmetric_entry};
 use crate::tile::Bits;
 use core::array::from_fn;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
-use simt::{Real, Shared, keep_rolled, kernel, rolled};
+use simt::{Shared, keep_rolled, kernel, rolled};
 
 kernel! {
     /// The grid has a block of [`threads`] for each matrix.
@@ -34,8 +35,6 @@ pub const fn threads(n: u32) -> u32 {
 pub const fn shared_bytes<T>(n: u32) -> u32 {
     (WARP_SIZE + 4 * n.next_multiple_of(2).pow(2)) * size_of::<T>() as u32
 }
-
-type Square<T> = [[T; 2]; 2];
 
 /// Where entries lie in a copy. An odd order gets a row and a column of zeros.
 #[derive(Clone, Copy)]
@@ -118,12 +117,14 @@ fn eigh<T: Bits>(problem: Problem<T>) {
     let mut copies = [0, 8 * pairs * pairs].map(|start| per_warp.at(WARP_SIZE + start));
 
     let (input, is_lower) = (problem.a.get(block_idx_x()), is_seated && right <= down);
-    let entry =
-        |i: u32, j: u32| if is_lower && i.max(j) < n { input.at(i.max(j), i.min(j)).load() } else { T::ZERO };
-    let entries = square(own, entry);
+    let entries = square(own, |i, j| if is_lower { symmetric_entry(input, i, j) } else { T::ZERO });
     let scale = Scale::new(sorted::largest(per_warp, largest(entries.map(|row| row.map(Scale::size)))));
-    store(copies[0], work.a.from, entries.map(|row| row.map(|entry| scale.apply(entry))), is_lower);
-    store(copies[0], work.v.from, square(own, |i, j| if i == j { T::ONE } else { T::ZERO }), is_seated);
+    if is_lower {
+        store(within(copies[0], work.a.from), entries.map(|row| row.map(|entry| scale.apply(entry))));
+    }
+    if is_seated {
+        store(within(copies[0], work.v.from), square(own, |i, j| if i == j { T::ONE } else { T::ZERO }));
+    }
     sync_threads();
 
     let mut sweeps = 0;
@@ -151,23 +152,28 @@ impl Work {
     #[inline(always)]
     fn off_diagonal<T: Bits>(self, copy: Shared<T>) -> T {
         let of_pair = copy.at(self.diagonal.from[1][0]).load().magnitude();
-        largest(load(copy, self.a.from, self.has_a).map(|row| row.map(T::magnitude))).larger(of_pair)
+        largest(load(within(copy, self.a.from), self.has_a).map(|row| row.map(T::magnitude))).larger(of_pair)
     }
 
     #[inline(always)]
     fn round<T: Bits>(self, [from, to]: [Shared<T>; 2]) {
         let [first, off, second] =
             [(0, 0), (1, 0), (1, 1)].map(|(i, j)| from.at(self.diagonal.from[i][j]).load());
-        let entries = [load(from, self.a.from, self.has_a), load(from, self.v.from, self.has_v)];
+        let entries =
+            [load(within(from, self.a.from), self.has_a), load(within(from, self.v.from), self.has_v)];
         let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
-        let [from_left, from_right] =
-            self.pairs.map(|pair| Rotation { s: s.shuffle(pair), tau: tau.shuffle(pair) });
+        let rotations = self.pairs.map(|pair| Rotation { s: s.shuffle(pair), tau: tau.shuffle(pair) });
 
-        let [[[a, b], [c, d]], vectors] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
-        let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
-        store(to, self.diagonal.to, [[first - moved, T::ZERO], [T::ZERO, second + moved]], self.has_diagonal);
-        store(to, self.v.to, vectors, self.has_v);
-        store(to, self.a.to, [[a, b], [c, d]], self.has_a);
+        let [turned, vectors] = turn(entries, rotations);
+        if self.has_diagonal {
+            store(within(to, self.diagonal.to), [[first - moved, T::ZERO], [T::ZERO, second + moved]]);
+        }
+        if self.has_v {
+            store(within(to, self.v.to), vectors);
+        }
+        if self.has_a {
+            store(within(to, self.a.to), turned);
+        }
     }
 }
 
@@ -183,13 +189,6 @@ fn largest<T: Bits>([[a, b], [c, d]]: Square<T>) -> T {
 }
 
 #[inline(always)]
-fn load<T: Real>(copy: Shared<T>, places: Square<u32>, is_wanted: bool) -> Square<T> {
-    if is_wanted { places.map(|row| row.map(|place| copy.at(place).load())) } else { [[T::ZERO; 2]; 2] }
-}
-
-#[inline(always)]
-fn store<T: Real>(copy: Shared<T>, places: Square<u32>, values: Square<T>, is_wanted: bool) {
-    if is_wanted {
-        (0..4).for_each(|k| copy.at(places[k / 2][k % 2]).store(values[k / 2][k % 2]));
-    }
+fn within<T>(copy: Shared<T>, places: Square<u32>) -> Square<Shared<T>> {
+    places.map(|row| row.map(|place| copy.at(place)))
 }

@@ -6,6 +6,7 @@
 //! spares the norm a barrier of its own.
 
 use super::Scale;
+use crate::qr::Factored;
 use crate::tile::{Bits, Reflector};
 use crate::{Failures, Matrices};
 use core::hint::select_unpredictable;
@@ -31,15 +32,41 @@ impl<T: Bits> Tridiagonals<T> {
     pub(super) fn bound(self, matrix: u32) -> T {
         self.scales.at(2 * matrix + 1).load()
     }
+}
+
+/// What either reduction reads and writes.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Reduction<T> {
+    /// The input, of which the lower triangle is read.
+    pub a: Matrices<T>,
+    /// Receives the reflectors of Q without its first row and column, unless `raw` has no rows.
+    pub factored: Factored<T>,
+    /// Receives T.
+    pub tridiagonals: Tridiagonals<T>,
+    /// Where input that is not finite is recorded.
+    pub failures: Failures,
+    /// The blocks in a team. With more than one, the launch is cooperative.
+    pub team_size: u32,
+}
+
+impl<T: Bits> Reduction<T> {
+    /// Has one thread write a step's β and τ.
+    #[inline(always)]
+    pub(super) fn record(self, matrix: u32, Step { reflector, j, .. }: Step<T>) {
+        self.tridiagonals.entries.get(matrix).at(1, j).store(reflector.beta);
+        self.factored.tau.get(matrix).at(0, j).store(reflector.tau);
+    }
 
     /// Has one thread end a matrix's reduction.
     #[inline(always)]
-    pub(super) fn complete(self, matrix: u32, scale: Scale<T>, norm: Norm<T>, failures: Failures) {
-        self.entries.get(matrix).at(1, self.entries.first.columns - 1).store(T::ZERO);
-        self.scales.at(2 * matrix).store(scale.back);
-        self.scales.at(2 * matrix + 1).store(norm.bound());
+    pub(super) fn complete(self, matrix: u32, scale: Scale<T>, norm: Norm<T>) {
+        let Tridiagonals { entries, scales } = self.tridiagonals;
+        entries.get(matrix).at(1, entries.first.columns - 1).store(T::ZERO);
+        scales.at(2 * matrix).store(scale.back);
+        scales.at(2 * matrix + 1).store(norm.bound());
         if !scale.is_finite {
-            failures.not_finite(matrix);
+            self.failures.not_finite(matrix);
         }
     }
 }
@@ -87,8 +114,8 @@ impl<T: Bits> Norm<T> {
 /// What all rows of a step have in common.
 #[derive(Clone, Copy)]
 pub(super) struct Step<T> {
-    pub reflector: Reflector<T>,
-    j: u32,
+    pub j: u32,
+    reflector: Reflector<T>,
     /// `τ²/2·vᵀ·B·v`.
     along_v: T,
     /// Entry j + 1 of b and of w.

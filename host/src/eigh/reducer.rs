@@ -6,7 +6,7 @@ use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
 use gpu_kernels::bracket::{self, Begin};
-use gpu_kernels::eigh::tridiagonal::Tridiagonals;
+use gpu_kernels::eigh::tridiagonal::{Reduction, Tridiagonals};
 use gpu_kernels::eigh::{reduce, resident};
 use gpu_kernels::qr::Factored;
 use gpu_kernels::tile::{BLOCK, mail_words};
@@ -95,6 +95,7 @@ impl<T: Kernels> Reducer<T> {
             let grid = Grid::new(teams * team_size, warps * WARP_SIZE).shared_bytes(shared_bytes);
             if team_size > 1 { grid.cooperative() } else { grid }
         };
+        let reduction = Reduction { a, factored, tridiagonals, failures, team_size };
         let clearing = Grid::new(count.max(words).div_ceil(bracket::THREADS), bracket::THREADS);
 
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
@@ -104,21 +105,12 @@ impl<T: Kernels> Reducer<T> {
                 Method::Streamed(function) => function.launch(
                     stream,
                     grid(count, reduce::shared_bytes::<T>()),
-                    reduce::Args {
-                        a,
-                        factored,
-                        tridiagonals,
-                        scratch,
-                        sums,
-                        arrivals: counters,
-                        failures,
-                        team_size,
-                    },
+                    reduce::Args { reduction, scratch, sums, arrivals: counters },
                 ),
                 Method::Resident(function, teams) => function.launch(
                     stream,
                     grid(count.min(*teams), resident::shared_bytes::<T>(self.n, team_size) as u32),
-                    resident::Args { a, factored, tridiagonals, mail: counters, failures, team_size, count },
+                    resident::Args { reduction, mail: counters, count },
                 ),
             }
         }?;

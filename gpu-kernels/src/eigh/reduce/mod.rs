@@ -16,11 +16,10 @@ mod team;
 
 pub use team::{SUMS_LEN, max_warps, shared_bytes};
 
-use super::Scale;
-use super::tridiagonal::{Norm, Tridiagonals};
-use crate::qr::Factored;
+use super::tridiagonal::{Norm, Reduction};
+use super::{Scale, symmetric_entry};
 use crate::tile::{BLOCK, Bits, in_eights, share};
-use crate::{Failures, Matrices, Matrix};
+use crate::{Matrices, Matrix};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, keep_rolled, kernel};
 use team::Team;
@@ -32,22 +31,14 @@ const PANEL: u32 = BLOCK / 2;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Args<T> {
-    /// The input, of which the lower triangle is read.
-    pub a: Matrices<T>,
-    /// Receives the reflectors of Q without its first row and column, unless `raw` has no rows.
-    pub factored: Factored<T>,
-    /// Receives T.
-    pub tridiagonals: Tridiagonals<T>,
+    /// The matrices, and where their results go.
+    pub reduction: Reduction<T>,
     /// [`scratch_rows`] rows for each matrix, as long as its order rounded up to whole blocks.
     pub scratch: Matrices<T>,
     /// [`SUMS_LEN`] values for each block, if teams have several.
     pub sums: Global<T>,
     /// A word for each team's barrier, which starts at zero.
     pub arrivals: Global<u32>,
-    /// Where input that is not finite is recorded.
-    pub failures: Failures,
-    /// The blocks in a team. With more than one, the launch is cooperative.
-    pub team_size: u32,
 }
 
 kernel! {
@@ -115,11 +106,11 @@ impl<T: Bits> Scratch<T> {
     }
 }
 
-fn reduce<T: Bits>(args: Args<T>) {
-    let (mut team, matrix) = Team::new(args.team_size, args.arrivals, args.sums);
-    let (n, entries) = (args.a.first.rows, args.tridiagonals.entries.get(matrix));
+fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {
+    let (mut team, matrix) = Team::new(reduction.team_size, args.arrivals, args.sums);
+    let (n, entries) = (reduction.a.first.rows, reduction.tridiagonals.entries.get(matrix));
     let scratch = Scratch { start: args.scratch.get(matrix).start, side: n.div_ceil(BLOCK) };
-    let scale = load(&mut team, args.a.get(matrix), scratch, entries.start);
+    let scale = load(&mut team, reduction.a.get(matrix), scratch, entries.start);
     team.sync();
 
     let mut norm = Norm::new(scratch.a(0).load());
@@ -129,18 +120,23 @@ fn reduce<T: Bits>(args: Args<T>) {
         let [dot, squares, quadratic] = team.combine(sums, live, T::add);
         if team.rank().0 < live {
             let sums = [dot, norm.unless_noise(squares), quadratic];
-            let step =
-                rows::finish(&team, scratch, j, sums, entries.at(0, j + 1), args.factored.raw.get(matrix));
+            let step = rows::finish(
+                &team,
+                scratch,
+                j,
+                sums,
+                entries.at(0, j + 1),
+                reduction.factored.raw.get(matrix),
+            );
             if team.is_first_thread() {
-                entries.at(1, j).store(step.reflector.beta);
-                args.factored.tau.get(matrix).at(0, j).store(step.reflector.tau);
+                reduction.record(matrix, step);
             }
             norm.extend(step);
         }
         team.sync();
     }
     if team.is_first_thread() {
-        args.tridiagonals.complete(matrix, scale, norm, args.failures);
+        reduction.complete(matrix, scale, norm);
     }
 }
 
@@ -165,9 +161,8 @@ fn each_entry<T: Bits>(team: &Team<T>, a: Matrix<T>, mut work: impl FnMut(u32, u
     let ((rank, ranks), side) = (team.rank(), a.rows.div_ceil(BLOCK).max(1));
     share(rank, ranks, side * side, |tile| {
         let (i, first) = (tile / side * BLOCK + lane_id(), tile % side * BLOCK);
-        let entry = |j: u32| if i.max(j) < a.rows { a.at(i.max(j), i.min(j)).load() } else { T::ZERO };
         if first <= i {
-            in_eights(first..first + BLOCK, entry, |j, entry| work(i, j, entry));
+            in_eights(first..first + BLOCK, |j| symmetric_entry(a, i, j), |j, entry| work(i, j, entry));
         }
     });
 }

@@ -96,7 +96,6 @@ impl<T: Bits> Leading<T> {
 /// What all rows need. Every warp works it out for itself.
 struct Common<T> {
     scratch: Scratch<T>,
-    j: u32,
     step: Step<T>,
     /// In lane c, what the panel's row c is multiplied by to be taken from b and from `B·x`.
     weights: [T; 2],
@@ -122,7 +121,7 @@ impl<T: Bits> Common<T> {
 
         let step =
             Step::new(j, Reflector::new(alpha, squares), [diagonal - taken, product], quadratic - owed);
-        Self { scratch, j, step, weights }
+        Self { scratch, step, weights }
     }
 
     #[inline(always)]
@@ -132,7 +131,7 @@ impl<T: Bits> Common<T> {
         diagonal: Global<T>,
         raw: Matrix<T>,
     ) {
-        let Self { scratch, j, step, .. } = *self;
+        let Self { scratch, step: step @ Step { j, .. }, .. } = *self;
         let mut taken = [[T::ZERO; 2]; 2];
         for row in 0..panel.len() {
             taken[row % 2] =

@@ -2,7 +2,7 @@
 //!
 //! A block that collects a round also posts in the next, if there is one, so none falls two rounds behind.
 
-use super::memory::Memory;
+use super::memory::{Memory, each_entry};
 use crate::tile::{BLOCK, Bits, Mail, share, warps_in_block};
 use core::array::from_fn;
 use simt::thread::sync_threads;
@@ -53,7 +53,7 @@ impl<T: Bits> Exchange<T> {
         let (memory, warps) = (self.memory, warps_in_block());
         if self.team_size == 1 {
             sync_threads();
-            return super::each_entry(first, memory.n, |i| work(memory.x(i).load(), memory.pair(i)));
+            return each_entry(first, memory.n, |i| work(memory.x(i).load(), memory.pair(i)));
         }
         share(first / BLOCK + warp_id(), AT_ONCE as u32 * warps, memory.n.div_ceil(BLOCK), |start| {
             keep_rolled();

@@ -88,9 +88,7 @@ impl<T: Bits> Memory<T> {
     #[inline(always)]
     pub fn clear(self) {
         sync_threads();
-        share(thread_idx_x(), block_dim_x(), HEAD + VECTORS * self.width, |i| {
-            self.start.at(i).store(T::ZERO)
-        });
+        each_entry(0, HEAD + VECTORS * self.width, |i| self.start.at(i).store(T::ZERO));
         sync_threads();
     }
 
@@ -118,4 +116,10 @@ impl<T: Bits> Memory<T> {
             combine(combine(pairs[0], pairs[1]), combine(pairs[2], pairs[3]))
         })
     }
+}
+
+/// Has the block call `work` on `first..n`.
+#[inline(always)]
+pub(super) fn each_entry(first: u32, n: u32, work: impl FnMut(u32)) {
+    share(first + thread_idx_x(), block_dim_x(), n, work);
 }

@@ -19,12 +19,10 @@ mod rows;
 pub use memory::{MAX_WARPS, groups, shared_bytes};
 
 use super::Scale;
-use super::tridiagonal::{Norm, Step, Tridiagonals};
-use crate::qr::Factored;
+use super::tridiagonal::{Norm, Reduction, Step};
 use crate::tile::{Bits, Reflector, share};
-use crate::{Failures, Matrices};
 use exchange::Exchange;
-use memory::Memory;
+use memory::{Memory, each_entry};
 use rows::Rows;
 use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use simt::warp::WARP_SIZE;
@@ -34,18 +32,10 @@ use simt::{Global, keep_rolled, kernel};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Args<T> {
-    /// The input, of which the lower triangle is read.
-    pub a: Matrices<T>,
-    /// Receives the reflectors of Q without its first row and column, unless `raw` has no rows.
-    pub factored: Factored<T>,
-    /// Receives T.
-    pub tridiagonals: Tridiagonals<T>,
+    /// The matrices, and where their results go.
+    pub reduction: Reduction<T>,
     /// [`mail_words`](crate::tile::mail_words) for each matrix, which start at zero.
     pub mail: Global<u32>,
-    /// Where input that is not finite is recorded.
-    pub failures: Failures,
-    /// The blocks in a team. With more than one, the launch is cooperative.
-    pub team_size: u32,
     /// The number of matrices, which are dealt out to the teams.
     pub count: u32,
 }
@@ -57,24 +47,26 @@ kernel! {
     pub const EIGH_RESIDENT_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
 }
 
-fn reduce<T: Bits>(args: Args<T>) {
-    let (n, size) = (args.a.first.rows, args.team_size.max(1));
+fn reduce<T: Bits>(Args { reduction, mail, count }: Args<T>) {
+    let (n, size) = (reduction.a.first.rows, reduction.team_size.max(1));
     let rows = Rows::new(Memory::new(n), block_idx_x() % size, size);
     if rows.has_any_from(0) {
-        share(block_idx_x() / size, grid_dim_x() / size, args.count, |matrix| reduce_one(args, rows, matrix));
+        share(block_idx_x() / size, grid_dim_x() / size, count, |matrix| {
+            reduce_one(reduction, mail, rows, matrix)
+        });
     }
 }
 
 #[inline(always)]
-fn reduce_one<T: Bits>(args: Args<T>, rows: Rows<T>, matrix: u32) {
-    let (memory, entries) = (rows.memory, args.tridiagonals.entries.get(matrix));
+fn reduce_one<T: Bits>(reduction: Reduction<T>, mail: Global<u32>, rows: Rows<T>, matrix: u32) {
+    let (memory, entries) = (rows.memory, reduction.tridiagonals.entries.get(matrix));
     // The last warp has the least else to do.
     let writes_t = rows.is_first() && thread_idx_x() == block_dim_x() - 1;
-    let mut exchange = Exchange::new(memory, args.mail, matrix, args.team_size);
+    let mut exchange = Exchange::new(memory, mail, matrix, reduction.team_size);
     memory.clear();
 
     // The first exchange is of column 0, and of each row's largest entry.
-    rows.load(args.a.get(matrix), |i, pair| exchange.post(i, pair));
+    rows.load(reduction.a.get(matrix), |i, pair| exchange.post(i, pair));
     let mut largest = T::ZERO;
     exchange.collect(0, |_, [_, size]| largest = largest.larger(size));
     let scale = Scale::new(memory.across_block([largest; 2], T::larger)[0]);
@@ -89,7 +81,7 @@ fn reduce_one<T: Bits>(args: Args<T>, rows: Rows<T>, matrix: u32) {
     let mut norm = Norm::new(first_diagonal);
     for j in 0..memory.n - 1 {
         keep_rolled();
-        rows.update_and_multiply(j, args.factored.raw.get(matrix), |i, pair| exchange.post(i, pair));
+        rows.update_and_multiply(j, reduction.factored.raw.get(matrix), |i, pair| exchange.post(i, pair));
         if !rows.is_first() && !rows.has_any_from(j + 2) {
             return;
         }
@@ -111,18 +103,11 @@ fn reduce_one<T: Bits>(args: Args<T>, rows: Rows<T>, matrix: u32) {
         norm.extend(step);
         if writes_t {
             entries.at(0, j + 1).store(step.next_diagonal());
-            entries.at(1, j).store(reflector.beta);
-            args.factored.tau.get(matrix).at(0, j).store(reflector.tau);
+            reduction.record(matrix, step);
         }
         sync_threads();
     }
     if writes_t {
-        args.tridiagonals.complete(matrix, scale, norm, args.failures);
+        reduction.complete(matrix, scale, norm);
     }
-}
-
-/// Has the block call `work` on `first..n`.
-#[inline(always)]
-fn each_entry(first: u32, n: u32, work: impl FnMut(u32)) {
-    share(first + thread_idx_x(), block_dim_x(), n, work);
 }

@@ -4,7 +4,7 @@
 
 use super::memory::{GROUP, Memory, groups};
 use crate::Matrix;
-use crate::eigh::Scale;
+use crate::eigh::{Scale, symmetric_entry};
 use crate::tile::{Bits, across_bits, share, trade, warps_in_block};
 use core::array::from_fn;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
@@ -55,8 +55,7 @@ impl<T: Bits> Rows<T> {
             let mut largest: Group<T> = [T::ZERO; _];
             share(lane_id(), WARP_SIZE, width, |j| {
                 keep_rolled();
-                let entry = |i: u32| if i.max(j) < n { a.at(i.max(j), i.min(j)).load() } else { T::ZERO };
-                let entries: Group<T> = from_fn(|r| entry(top + r as u32));
+                let entries: Group<T> = from_fn(|r| symmetric_entry(a, top + r as u32, j));
                 largest = from_fn(|r| largest[r].larger(Scale::size(entries[r])));
                 (0..GROUP).for_each(|r| self.memory.a(own_top + r, j).store(entries[r as usize]));
             });

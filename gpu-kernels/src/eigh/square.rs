@@ -1,0 +1,30 @@
+//! The 2×2 entries where two pairs meet, which one thread has in a round of parallel Jacobi.
+
+use super::rotation::Rotation;
+use crate::tile::Bits;
+use simt::{Real, Shared};
+
+pub(super) type Square<T> = [[T; 2]; 2];
+
+#[inline(always)]
+pub(super) fn load<T: Real>(places: Square<Shared<T>>, is_wanted: bool) -> Square<T> {
+    if is_wanted { places.map(|row| row.map(Shared::load)) } else { [[T::ZERO; 2]; 2] }
+}
+
+#[inline(always)]
+pub(super) fn store<T: Real, const ROWS: usize>(places: [[Shared<T>; 2]; ROWS], values: [[T; 2]; ROWS]) {
+    for i in 0..2 * ROWS {
+        places[i / 2][i % 2].store(values[i / 2][i % 2]);
+    }
+}
+
+/// Turns a square of A from both sides, and one of V from the right.
+#[inline(always)]
+pub(super) fn turn<T: Bits>(
+    entries: [Square<T>; 2],
+    [from_left, from_right]: [Rotation<T>; 2],
+) -> [Square<T>; 2] {
+    let [[[a, b], [c, d]], vectors] = entries.map(|rows| rows.map(|row| from_right.turn(row)));
+    let [[a, c], [b, d]] = [[a, c], [b, d]].map(|column| from_left.turn(column));
+    [[[a, b], [c, d]], vectors]
+}
