@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from torch._C._functorch import is_gradtrackingtensor
 from torch.autograd import forward_ad
 
 from .._operations import Options
@@ -20,8 +19,7 @@ class PyTorch(Tensors):
                 _refuse_tangents(inputs)
             if _is_plain(inputs[0]) and _is_plain(inputs[-1]) and not _is_observed():
                 return super().run(name, options, inputs, check)
-            if torch._C._are_functorch_transforms_active():
-                _refuse_functional_gradients(inputs)
+            _refuse_functional_gradients(inputs)
         return OPERATORS[name](list(inputs), *options, check)  # type: ignore[no-any-return]
 
 
@@ -48,7 +46,7 @@ def _refuse_tangents(inputs: Sequence[torch.Tensor]) -> None:
 
 def _refuse_functional_gradients(inputs: Sequence[torch.Tensor]) -> None:
     """A custom operator cannot give them, and its error does not say so."""
-    if torch.is_grad_enabled() and any(is_gradtrackingtensor(x) and x.requires_grad for x in inputs):
+    if any(torch._C._functorch.is_gradtrackingtensor(x) and LIBRARY.needs_gradient(x) for x in inputs):
         raise NotImplementedError(
             "for torch.func's gradients, call torch.linalg under warpfactor.patch_torch()"
         )
