@@ -17,7 +17,7 @@ def compare(case, kind, inputs, arrays=None):
     expected = case.theirs(*(torch.tensor(x.copy()).double() for x in inputs))
     assert_all_close(case, read(kind, result), expected)
     for ours, theirs in zip(case.comparable(result), case.comparable(expected), strict=True):
-        assert isinstance(ours, kind.type) and (kind.type is np.ndarray or ours.device == arrays[0].device)
+        assert isinstance(ours, kind.type) and ours.device == arrays[0].device
         assert kind.get(ours).dtype == (inputs[0] if theirs.is_floating_point() else theirs.numpy()).dtype
     if isinstance(result, tuple):
         assert result._fields == type(expected).__match_args__

@@ -8,6 +8,7 @@ use host::unstable::{EighTier, Reduce, eigh_error, random_symmetric};
 use host::{Context, Eigh};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use std::io::{self, Write};
 
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
@@ -22,7 +23,8 @@ pub fn register<T: Float>(suite: &mut Suite) {
     }
     suite.add(name("large::kinds"), On::Gpu, |ctx| built_in::<T>(ctx, &Symmetric::all::<T>(), 420));
     suite.add(name("large::rank_8"), On::Gpu, |ctx| built_in::<T>(ctx, &[Symmetric::Gram(8)], 1024));
-    for (count, n) in [(300, 176), (45, 352), (7, 1030), (1, 1700)] {
+    // The last takes most of Hopper's shared memory.
+    for (count, n) in [(300, 176), (45, 352), (7, 1030), (1, if size_of::<T>() == 4 { 1700 } else { 1400 })] {
         let test = move |ctx: &Context| resident::<T>(ctx, count, n);
         suite.add(name(&format!("large::resident::{count}x{n}")), On::Gpu, test);
     }
@@ -94,7 +96,15 @@ fn resident<T: Float>(ctx: &Context, count: usize, n: usize) {
     let mut plans = tiers.map(|tier| Eigh::new(ctx).force_tier(tier));
     match plans.find(|eigh| eigh.prepare::<T>([count, n, n]).is_ok()) {
         Some(eigh) => within_bound::<T>(ctx, eigh, count, n),
-        None => assert!(n > 1000, "no team holds a matrix of order {n}"),
+        None => {
+            assert!(n > 1000, "no team holds a matrix of order {n}");
+            // Unlike `eprintln!`, this is not captured.
+            let _ = writeln!(
+                io::stderr(),
+                "a resident reduction is skipped: no team holds order {n} in {}",
+                T::NAME
+            );
+        }
     }
 }
 
