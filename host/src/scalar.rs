@@ -80,9 +80,7 @@ pub trait Kernels: Element + Number + Send + Sync {
     const CONDITION: Kernel<condition::Args<Self>>;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>>;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>>;
-    const EIGH_SYSTOLIC: Kernel<eigh::Problem<Self>>;
-    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>>;
-    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>>;
+    const EIGH_QL: Kernel<eigh::tiny::Args<Self>>;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>>;
     const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>>;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>>;
@@ -141,9 +139,7 @@ impl Kernels for f32 {
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F32;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F32;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F32;
-    const EIGH_SYSTOLIC: Kernel<eigh::Problem<Self>> = eigh::systolic::EIGH_SYSTOLIC_F32;
-    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F32;
-    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F32;
+    const EIGH_QL: Kernel<eigh::tiny::Args<Self>> = eigh::ql::EIGH_QL_F32;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F32;
     const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>> = eigh::resident::EIGH_RESIDENT_F32;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F32;
@@ -198,9 +194,7 @@ impl Kernels for f64 {
     const CONDITION: Kernel<condition::Args<Self>> = condition::CONDITION_F64;
     const EIGH_TINY: Kernel<eigh::tiny::Args<Self>> = eigh::tiny::EIGH_TINY_F64;
     const EIGH_JACOBI: Kernel<eigh::Problem<Self>> = eigh::jacobi::EIGH_JACOBI_F64;
-    const EIGH_SYSTOLIC: Kernel<eigh::Problem<Self>> = eigh::systolic::EIGH_SYSTOLIC_F64;
-    const EIGH_QL_THREAD: Kernel<eigh::tiny::Args<Self>> = eigh::ql::thread::EIGH_QL_THREAD_F64;
-    const EIGH_QL_BLOCK: Kernel<eigh::Problem<Self>> = eigh::ql::block::EIGH_QL_BLOCK_F64;
+    const EIGH_QL: Kernel<eigh::tiny::Args<Self>> = eigh::ql::EIGH_QL_F64;
     const EIGH_REDUCE: Kernel<eigh::reduce::Args<Self>> = eigh::reduce::EIGH_REDUCE_F64;
     const EIGH_RESIDENT: Kernel<eigh::resident::Args<Self>> = eigh::resident::EIGH_RESIDENT_F64;
     const EIGH_BISECT: Kernel<eigh::bisect::Args<Self>> = eigh::bisect::EIGH_BISECT_F64;

@@ -7,7 +7,7 @@ use crate::{Buffer, Context, Result, Stream};
 pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
 pub use crate::device::cuda::{Graph, add_library_folder, beside_capture, open_library};
-pub use crate::eigh::{EighTier, Reduce};
+pub use crate::eigh::{EighTier, Reduce, Team};
 pub use crate::measure::{
     CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
     random_spd, stages,

@@ -65,10 +65,31 @@ impl Chunks {
         Self { count, size, workspace_bytes: if size == 0 { 0 } else { workspace_bytes(size as u32) } }
     }
 
+    /// If there are several, makes them whole multiples of the matrices that run at once.
+    pub fn in_waves(self, wave: usize) -> Self {
+        let rounds = (wave..self.count).contains(&self.size);
+        Self { size: if rounds { self.size / wave * wave } else { self.size }, ..self }
+    }
+
     /// The first matrix and the count of each chunk.
     pub fn each(self) -> impl Iterator<Item = (i64, u32)> {
         (0..self.count)
             .step_by(self.size.max(1))
             .map(move |first| (first as i64, self.size.min(self.count - first) as u32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Chunks;
+
+    #[test]
+    fn only_a_batch_that_is_cut_anyway_is_cut_into_waves() {
+        let sizes = |most| -> Vec<u32> {
+            Chunks::new(640, 0, most, |_| 0).in_waves(132).each().map(|(_, count)| count).collect()
+        };
+        assert_eq!(sizes(640), [640]);
+        assert_eq!(sizes(400), [264, 264, 112]);
+        assert_eq!(sizes(128), [128; 5]);
     }
 }

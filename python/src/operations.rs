@@ -8,7 +8,7 @@ use host::{
 use pyo3::prelude::*;
 
 /// The fields of the Python half's `Options`, in their order.
-type Fields<'a> = (bool, bool, bool, bool, &'a str, f64, bool, u32);
+type Fields<'a> = (bool, bool, bool, bool, &'a str, f64, bool, u32, bool);
 
 pub struct Options {
     triangle: Triangle,
@@ -17,13 +17,14 @@ pub struct Options {
     complete: bool,
     precision: Precision,
     jitter: Jitter,
+    positive: bool,
 }
 
 impl<'a, 'py> FromPyObject<'a, 'py> for Options {
     type Error = PyErr;
 
     fn extract(options: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        let (upper, left, unit_diagonal, complete, precision, start, relative, tries): Fields<'_> =
+        let (upper, left, unit_diagonal, complete, precision, start, relative, tries, positive): Fields<'_> =
             options.extract()?;
         Ok(Self {
             triangle: if upper { Triangle::Upper } else { Triangle::Lower },
@@ -36,6 +37,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Options {
                 _ => Precision::Accurate,
             },
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),
+            positive,
         })
     }
 }
@@ -69,6 +71,7 @@ pub fn prepare<T: Scalar>(
     match name {
         "cholesky" => {
             let plan = cholesky.prepare::<T>(a)?;
+            let plan = if options.positive { plan.with_positive_statuses() } else { plan };
             prepared(plan.workspace_bytes(), move |call| {
                 plan.enqueue(call.stream, call.input(0)?, call.matrices(0)?, call.workspace(), call.status()?)
             })

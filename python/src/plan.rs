@@ -18,6 +18,9 @@ pub struct Plan {
     /// `None` for arrays in host memory.
     queue: Option<Queue>,
     prepared: Prepared,
+    /// Whether it holds no cuBLAS handle.
+    #[pyo3(get)]
+    is_light: bool,
 }
 
 #[pymethods]
@@ -37,7 +40,10 @@ impl Plan {
                 None => devices::for_host_memory()?.0,
             };
             let prepare = if is_f64 { operations::prepare::<f64> } else { operations::prepare::<f32> };
-            Ok(Self { prepared: prepare(&ctx, name, &options, &shapes)?, ctx, queue })
+            let prepared = prepare(&ctx, name, &options, &shapes)?;
+            // cuBLAS needs a workspace, unless there is nothing to multiply.
+            let is_light = prepared.workspace_bytes == 0 && !shapes.iter().any(|shape| shape.contains(&0));
+            Ok(Self { prepared, ctx, queue, is_light })
         };
         py.detach(|| beside_capture(prepare)).map_err(exception)
     }

@@ -14,15 +14,16 @@ from ._operations import ArgumentError, Array, Options, common_batch, require_ma
 def library_of(array: Array) -> Library:
     """A library that has made an array is imported already, and warpfactor imports no other."""
     if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
-        from . import _torch
+        # A relative import would take a microsecond on every call.
+        import warpfactor._torch as tensors
 
-        return _torch.LIBRARY
+        return tensors.LIBRARY
     if isinstance(array, numpy.ndarray):
         return _numpy.LIBRARY
     if "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray):
-        from . import _cupy
+        import warpfactor._cupy as arrays
 
-        return _cupy.LIBRARY
+        return arrays.LIBRARY
     if "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array):
         from . import _jax
 

@@ -46,10 +46,10 @@ def cholesky_ex(
     `info` is 0, or the pivot that is not positive, counted from 1; it is 1 for a matrix that is not finite.
     The factor of a matrix that failed is NaN.
     """
-    options = Options(bool(upper), precision=precision)
+    # Only an error's message and `with_status`, which does not check, have a use for the statuses.
+    options = Options(bool(upper), precision=precision, positive=check and not check_errors)
     library, (factor, status) = call("cholesky", options, (input,), check and bool(check_errors))
-    # Only `with_status`, which does not check, has a use for the statuses.
-    info = library.info(status, overwrite=check)
+    info = status if options.positive else library.info(status)
     return CholeskyEx(*deliver(library, (factor, info), out)), status
 
 

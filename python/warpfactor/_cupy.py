@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import cupy
 
-from ._library import Library, Queue
+from ._library import Library
 from ._operations import Array, Options, Shape
+from ._plans import Queue
 
 
 class CuPy(Library):
@@ -35,7 +36,7 @@ class CuPy(Library):
         with a.device:
             return super().squared_residuals(a, x, b)
 
-    def info(self, status: Array, overwrite: bool) -> Array:
+    def info(self, status: Array) -> Array:
         with status.device:
             return abs(status)
 

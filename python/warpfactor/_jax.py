@@ -10,8 +10,9 @@ from typing import Any
 
 import jax
 
-from ._library import Library, prepare
-from ._operations import Array, Options, Shape, output_shapes
+from ._library import Library
+from ._operations import Array, Options, Shape
+from ._plans import Prepared, Queue, prepare
 from ._versions import require_version
 
 require_version("warpfactor", "JAX", jax.__version__, "0.6.2")
@@ -56,20 +57,20 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
     """A function of the inputs, whose workspace is sized for this GPU."""
     from jax.experimental.buffer_callback import buffer_callback
 
+    def prepared_for(inputs: Sequence[Array], queue: Queue) -> Prepared:
+        return prepare(name, options, LIBRARY.is_f64(inputs[0]), (inputs[0].shape, inputs[-1].shape), queue)
+
     def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
         *results, workspace = map(LIBRARY.export, outputs)
         queue = None if gpu is None else (int(inputs[0].__dlpack_device__()[1]), context.stream)
-        plan = prepare(name, options, LIBRARY.is_f64(inputs[0]), [x.shape for x in inputs], queue)
-        plan.run([LIBRARY.export(x) for x in inputs], results, workspace)
+        prepared_for(inputs, queue).plan.run([LIBRARY.export(x) for x in inputs], results, workspace)
 
     def compute(*inputs: Array) -> list[Array]:
-        shapes, queue = [x.shape for x in inputs], None if gpu is None else (gpu, 0)
-        plan = prepare(name, options, LIBRARY.is_f64(inputs[0]), shapes, queue)
-        *results, status = output_shapes(name, options, shapes)
-        types = [jax.ShapeDtypeStruct(shape, inputs[0].dtype) for shape in results]
+        prepared = prepared_for(inputs, None if gpu is None else (gpu, 0))
+        types = [jax.ShapeDtypeStruct(shape, inputs[0].dtype) for shape in prepared.results]
         types += [
-            jax.ShapeDtypeStruct(status, "int32"),
-            jax.ShapeDtypeStruct([plan.workspace_bytes], "uint8"),
+            jax.ShapeDtypeStruct(prepared.batch, "int32"),
+            jax.ShapeDtypeStruct([prepared.workspace_bytes], "uint8"),
         ]
         return list(buffer_callback(launch, types)(*inputs)[:-1])
 

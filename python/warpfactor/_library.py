@@ -1,19 +1,14 @@
 """What warpfactor needs of an array library, and how an operation runs on its arrays."""
 
-import functools
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy
 
-from . import _native
-from ._operations import ArgumentError, Array, Options, Shape, output_shapes
+from ._operations import ArgumentError, Array, Options, Shape
+from ._plans import Prepared, Queue, prepare
 from ._status import describe_failure
-
-# A GPU's ordinal and a stream, or None for host memory.
-Queue = tuple[int, int] | None
 
 
 class Library(ABC):
@@ -58,8 +53,8 @@ class Library(ABC):
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return ((a @ x - b) ** 2).sum(-2)
 
-    def info(self, status: Array, overwrite: bool) -> Array:
-        """The statuses made positive, in their own memory if that is allowed and saves time."""
+    def info(self, status: Array) -> Array:
+        """The statuses made positive."""
         return abs(status)
 
     def require_out(self, out: Array, value: Array) -> None:
@@ -73,24 +68,25 @@ class Library(ABC):
 
     def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
         """The results and the statuses. With `check` it waits, and raises if a matrix failed."""
-        return self.run_into(name, options, inputs, self.allocate(name, options, inputs), check)
+        a, prepared = inputs[0], self.prepare(name, options, inputs)
+        return self.run_into(prepared, inputs, [self.empty(a, shape) for shape in prepared.results], check)
 
-    def allocate(self, name: str, options: Options, inputs: Sequence[Array]) -> list[Array]:
-        *results, status = output_shapes(name, options, [array.shape for array in inputs])
-        return [*[self.empty(inputs[0], shape) for shape in results], self.empty(inputs[0], status, "int32")]
-
-    def run_into(
-        self, name: str, options: Options, inputs: Sequence[Array], outputs: list[Array], check: bool
-    ) -> list[Array]:
-        a, export = inputs[0], self.export
+    def prepare(self, name: str, options: Options, inputs: Sequence[Array]) -> Prepared:
+        a = inputs[0]
         if name == "cholesky_jitter" and self.is_capturing(a):
             raise RuntimeError("jitter waits for the device, so it cannot be captured in a CUDA graph")
-        plan = prepare(name, options, self.is_f64(a), [array.shape for array in inputs], self.queue(a))
-        workspace = export(self.empty(a, (size,), "uint8")) if (size := plan.workspace_bytes) else None
+        return prepare(name, options, self.is_f64(a), (a.shape, inputs[-1].shape), self.queue(a))
+
+    def run_into(
+        self, prepared: Prepared, inputs: Sequence[Array], results: list[Array], check: bool
+    ) -> list[Array]:
+        a, export, size = inputs[0], self.export, prepared.workspace_bytes
+        outputs = [*results, self.empty(a, prepared.batch, "int32")]
+        workspace = export(self.empty(a, (size,), "uint8")) if size else None
         capsules = [export(_one_batch_axis(self.stored(x))) for x in inputs]
-        plan.run(capsules, [export(x) for x in outputs], workspace)
+        prepared.plan.run(capsules, [*map(export, outputs)], workspace)
         if check:
-            self.raise_for_failure(name, outputs[-1], a)
+            self.raise_for_failure(prepared.name, outputs[-1], a)
         return outputs
 
     def raise_for_failure(self, name: str, status: Array, a: Array) -> None:
@@ -103,19 +99,6 @@ def wrong_type(array: Array) -> TypeError:
     return TypeError(
         f"warpfactor takes float32 and float64, but the array is {array.dtype}; convert it first"
     )
-
-
-def prepare(name: str, options: Options, is_f64: bool, shapes: Sequence[Shape], queue: Queue) -> _native.Plan:
-    if queue is None:
-        _warn_of_emulator()
-    return _native.Plan(name, options, is_f64, shapes, queue)
-
-
-@functools.cache
-def _warn_of_emulator() -> None:
-    if cause := _native.why_no_gpu():
-        message = f"warpfactor is running on its CPU emulator, which is slow: {cause}"
-        warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
 def _one_batch_axis(array: Array) -> Array:

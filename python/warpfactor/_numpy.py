@@ -36,7 +36,7 @@ class NumPy(Library):
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return super().squared_residuals(numpy.asarray(a), x, numpy.asarray(b))
 
-    def info(self, status: Array, overwrite: bool) -> Array:
+    def info(self, status: Array) -> Array:
         return numpy.asarray(abs(status))
 
     def require_out(self, out: Array, value: Array) -> None:

@@ -23,6 +23,8 @@ class Options(NamedTuple):
     jitter: float = 0.0
     relative: bool = False
     tries: int = 0
+    # Whether the statuses are PyTorch's `info`, which saves a launch to make them so.
+    positive: bool = False
 
 
 NAMES = (

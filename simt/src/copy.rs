@@ -13,7 +13,8 @@ pub fn start<T: Word>(to: Shared<T>, from: Global<T>) {
     start_prefix(to, from, size_of::<T>() as u32);
 }
 
-/// Starts copying the first `bytes` of one word, a multiple of four. The rest is not read, and becomes zero.
+/// Starts copying the first `bytes` of one word, a multiple of four. The rest becomes zero. Unless that is all of
+/// it, the whole word must be valid to read.
 #[inline(always)]
 pub fn start_prefix<T: Word>(to: Shared<T>, from: Global<T>, bytes: u32) {
     bodies! {

@@ -1,7 +1,7 @@
 //! Plants each kind of fault in a kernel, and sees the emulator catch it.
 
 use simt::bulk::{self, CopyBarrier};
-use simt::emulator::{Grid, Memory, Options, launch};
+use simt::emulator::{Grid, Memory, Options, Use, launch};
 use simt::flag::ReadyFlag;
 use simt::grid::GridBarrier;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -9,15 +9,15 @@ use simt::warp::{sync_warp, warp_shuffle_idx};
 use simt::wgmma::{self, Operand};
 use simt::{Architecture, Global, Shared, atomic, copy};
 
-/// Runs blocks of 128 threads on 256 zeroed words, and returns the words or the fault.
+/// Runs blocks of 128 threads on 256 zeroed words and an unwritten one, and returns the 256 or the fault.
 fn run_with(options: Options, blocks: u32, kernel: impl Fn(Global<u32>)) -> Result<Vec<u8>, String> {
     let mut memory = Memory::default();
-    let address = memory.allocate(1024).unwrap();
-    memory.bytes(address, 1024).unwrap().fill(0);
+    let address = memory.allocate(1028).unwrap();
+    memory.bytes(address, 1024, Use::Write).unwrap().fill(0);
     let grid = Grid { blocks, threads: 128, shared_bytes: 8192 };
     launch(&mut memory, options, grid, &|| kernel(Global::new(address)))
         .map_err(|fault| fault.to_string())?;
-    Ok(memory.bytes(address, 1024).unwrap().to_vec())
+    Ok(memory.bytes(address, 1024, Use::Read).unwrap().to_vec())
 }
 
 #[track_caller]
@@ -33,9 +33,12 @@ fn own_word() -> Shared<u32> {
 #[test]
 fn out_of_bounds() {
     assert_caught("block 1, thread 127: out-of-bounds global", |words| {
-        words.at(block_idx_x() * 129 + thread_idx_x()).store(1)
+        words.at(block_idx_x() * 130 + thread_idx_x()).store(1)
     });
     assert_caught("out-of-bounds global", |words| words.offset(-1).store(1));
+    assert_caught("out-of-bounds global", |words| {
+        copy::start_prefix::<[u32; 4]>(Shared::base(), words.at(256).cast(), 4)
+    });
     assert_caught("block 0, thread 64: out-of-bounds shared", |_| {
         Shared::base().at(32 * thread_idx_x()).store(1u32)
     });
@@ -48,7 +51,8 @@ fn misaligned() {
 }
 
 #[test]
-fn unwritten_shared_memory() {
+fn unwritten_memory() {
+    assert_caught("read of unwritten global memory", |words| words.store(words.at(256).load()));
     assert_caught("read of unwritten shared memory at 0", |words| words.store(own_word().load()));
 }
 

@@ -34,7 +34,7 @@ fn finish<T: Real>(Args { problem, failures }: Args<T>) {
     let (matrix, tile_row) = (block_idx_x() / tiles, block_idx_x() % tiles);
     let status = failures.status(matrix);
     if tile_row == 0 && thread_idx_x() == 0 {
-        problem.status.at(matrix).store(status);
+        problem.report(matrix, status);
     }
     if status != status::OK {
         let row = 2 * tile_row + warp_id();

@@ -10,7 +10,7 @@ use crate::tile::{BLOCK, Block, Staging, Walk, unrolled};
 use crate::{Matrices, Matrix, status};
 use core::array::from_fn;
 use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_vote_ballot};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 use simt::{Global, Real, kernel};
 
 /// The largest order for which a thread has the registers to solve too, in f32.
@@ -48,9 +48,9 @@ kernel! {
     /// With the grid of the tiny kernels, for n ≤ [`LARGE_F64`].
     pub const FUSED_LARGE_F64: Kernel<Args<f64>> = by_thread::<f64, LARGE_F64>, max_threads = tiny::WARPS * WARP_SIZE;
     /// With the grid of the warp kernel.
-    pub const FUSED_WARP_F32: Kernel<Args<f32>> = by_warp, max_threads = warp::WARPS * WARP_SIZE, min_blocks = 6;
+    pub const FUSED_WARP_F32: Kernel<Args<f32>> = by_warp, max_threads = WARP_SIZE, min_blocks = 24;
     /// With the grid of the warp kernel.
-    pub const FUSED_WARP_F64: Kernel<Args<f64>> = by_warp, max_threads = warp::WARPS * WARP_SIZE, min_blocks = 3;
+    pub const FUSED_WARP_F64: Kernel<Args<f64>> = by_warp, max_threads = WARP_SIZE, min_blocks = 12;
 }
 
 /// The shared memory of a block whose threads each have a system of order `n`.
@@ -137,13 +137,9 @@ fn fill_row<T: Real>(x: Matrix<T>, row: u32) {
 }
 
 fn by_warp<T: Real>(args: Args<T>) {
-    let warp = warp_id();
-    let index = block_idx_x() * warp::WARPS + warp;
-    if index >= args.count {
-        return;
-    }
+    let index = block_idx_x();
     let (a, shift) = (args.a.get(index), args.shift.get(index));
-    let (block, failed_pivot) = warp::fetch_and_factor(a, shift, warp);
+    let (block, failed_pivot) = warp::fetch_and_factor(a, shift);
     let factored = failed_pivot.map_or(status::OK, |pivot| diagnose(a, shift, pivot));
 
     // The matrix sits in the bottom right corner of the block, so the first lanes have no row.

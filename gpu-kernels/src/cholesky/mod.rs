@@ -67,6 +67,8 @@ pub struct Problem<T> {
     pub status: Global<i32>,
     /// The number of matrices.
     pub count: u32,
+    /// The status that a matrix gets if it is not finite.
+    pub not_finite: i32,
 }
 
 impl<T> Problem<T> {
@@ -74,5 +76,15 @@ impl<T> Problem<T> {
     #[inline(always)]
     pub fn n(&self) -> u32 {
         self.a.first.rows
+    }
+
+    /// Has one thread write a matrix's status.
+    #[inline(always)]
+    fn report(&self, matrix: u32, status: i32) {
+        self.status.at(matrix).store(if status == crate::status::NOT_FINITE {
+            self.not_finite
+        } else {
+            status
+        });
     }
 }

@@ -72,11 +72,11 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     if failed_pivot == HEALTHY {
         chip.store(l);
         if thread_idx_x() == 0 {
-            problem.status.at(index).store(status::OK);
+            problem.report(index, status::OK);
         }
     } else {
         if chip.warp == 0 {
-            problem.status.at(index).store(diagnose(a, shift, failed_pivot));
+            problem.report(index, diagnose(a, shift, failed_pivot));
         }
         sync_threads(); // In place, the input is about to be overwritten.
         chip.share(side * side, |block| Window::new(l, block / side, block % side, padding).fill(T::NAN));

@@ -19,6 +19,8 @@ pub struct Args<T> {
     pub scales: Scales<T>,
     /// Where input that is not finite is recorded.
     pub failures: Failures,
+    /// How far above the diagonal cuBLAS's updates reach. That much is zeroed, so they read nothing unwritten.
+    pub overhang: u32,
 }
 
 kernel! {
@@ -39,7 +41,7 @@ pub const fn shared_bytes<T: Element>() -> u32 {
     4 * (Block::<T>::BYTES + 2 * BLOCK * size_of::<T>() as u32)
 }
 
-fn scale_in<T: Element>(Args { problem, scales, failures }: Args<T>) {
+fn scale_in<T: Element>(Args { problem, scales, failures, overhang }: Args<T>) {
     let (warp, lane) = (warp_id(), lane_id());
     let (tiles, blocks) = (problem.n().div_ceil(TILE), blocks(problem.n()).max(1));
     let (matrix, tile) = (block_idx_x() / blocks, block_idx_x() % blocks);
@@ -65,6 +67,9 @@ fn scale_in<T: Element>(Args { problem, scales, failures }: Args<T>) {
         let value = if row == column && r == c { value + shift } else { value };
         value * row_scales.at(r).load() * column_scales.at(c).load()
     });
+    if column < row && (row - column) * BLOCK < overhang {
+        Window::new(problem.l.get(matrix), column, row, 0).fill(T::ZERO);
+    }
     if !finite {
         failures.not_finite(matrix);
     }

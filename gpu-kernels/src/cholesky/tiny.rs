@@ -70,7 +70,7 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
         let at = |row: u32, column: u32| triangle.at(packed_lower(row, column));
         (_, status) =
             factor::<T, MAX>(at, |at, entry| at.store(entry), problem.n(), problem.shift.get(index));
-        problem.status.at(index).store(status);
+        problem.report(index, status);
     }
     staging.store(problem.l, output_order, lower, warp_vote_ballot(status != status::OK));
 }

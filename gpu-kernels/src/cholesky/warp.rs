@@ -1,27 +1,24 @@
 //! Cholesky for n ≤ 32: a warp to a matrix, a row to a lane.
 //!
-//! Each warp has a [`Block`] and some [`Columns`] in shared memory. The matrix passes through the block
+//! A warp has a [`Block`] and some [`Columns`] in shared memory. The matrix passes through the block
 //! on the way in and out, so that global memory sees whole rows while [`factor`] sees a row in each
 //! lane. A smaller matrix sits in the bottom right corner, so the steps that it skips are the longest.
 //!
-//! Warps share nothing, so there is no block barrier.
+//! Warps share nothing, so each is a block of threads by itself, and makes room for the next when it ends.
 
 use super::Problem;
 use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Columns, PANEL, Window, factor};
 use crate::{Matrix, status};
 use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp};
 use simt::{Real, Shared, copy, kernel};
-
-/// The matrices in a block. Few, so that a finished block makes room early.
-pub const WARPS: u32 = 4;
 
 kernel! {
     /// With 64 registers, 32 warps fit on a multiprocessor.
-    pub const CHOLESKY_WARP_F32: Kernel<Problem<f32>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 8;
+    pub const CHOLESKY_WARP_F32: Kernel<Problem<f32>> = cholesky, max_threads = WARP_SIZE, min_blocks = 32;
     /// With 128 registers, 16 do.
-    pub const CHOLESKY_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 4;
+    pub const CHOLESKY_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARP_SIZE, min_blocks = 16;
 }
 
 /// No solve follows, so one panel of the factor is enough.
@@ -29,20 +26,13 @@ pub(super) type LastColumns<T> = Columns<T, { PANEL as u32 }>;
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {
-    WARPS * (Block::<T>::LEN + LastColumns::<T>::LEN) * size_of::<T>() as u32
+    (Block::<T>::LEN + LastColumns::<T>::LEN) * size_of::<T>() as u32
 }
 
 fn cholesky<T: Real>(problem: Problem<T>) {
-    let warp = warp_id();
-    let own_matrix = |warp: u32| block_idx_x() * WARPS + warp;
-    let index = own_matrix(warp);
-    if index >= problem.count {
-        return;
-    }
-    let (block, failed_pivot) = fetch_and_factor(problem.a.get(index), problem.shift.get(index), warp);
+    let index = block_idx_x();
+    let (block, failed_pivot) = fetch_and_factor(problem.a.get(index), problem.shift.get(index));
 
-    // Asking again frees the registers that addresses would hold throughout the factorization.
-    let index = own_matrix(warp_id());
     let l = problem.l.get(index);
     let output = Window::new(l, 0, 0, BLOCK - l.rows);
     let status = match failed_pivot {
@@ -57,15 +47,15 @@ fn cholesky<T: Real>(problem: Problem<T>) {
         }
     };
     if lane_id() == 0 {
-        problem.status.at(index).store(status);
+        problem.report(index, status);
     }
 }
 
 /// Returns the block that holds the factor, and the first pivot that failed.
 #[inline(always)]
-pub(super) fn fetch_and_factor<T: Real>(a: Matrix<T>, shift: T, warp: u32) -> (Block<T>, Option<u32>) {
+pub(super) fn fetch_and_factor<T: Real>(a: Matrix<T>, shift: T) -> (Block<T>, Option<u32>) {
     let padding = BLOCK - a.rows;
-    let memory = Shared::base().at(warp * (Block::<T>::LEN + LastColumns::<T>::LEN));
+    let memory = Shared::base();
     let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
 
     block.fetch_lower(Window::new(a, 0, 0, padding));

@@ -12,7 +12,7 @@
 //! second row of blocks would cost more than twice as much for these few columns.
 
 use super::Problem;
-use super::warp::{LastColumns, WARPS};
+use super::warp::LastColumns;
 use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Window, factor, sqrt_from_inverse};
 use crate::{Matrix, status};
@@ -22,6 +22,9 @@ use simt::{Real, Shared, copy, keep_rolled, kernel};
 
 /// The widest border. Each column costs a strided read and write, so a wider one loses to whole blocks.
 pub const MAX_BORDER: u32 = 4;
+
+/// The matrices in a block. Few, so that a finished block makes room early.
+pub const WARPS: u32 = 4;
 
 kernel! {
     /// For f32.
@@ -74,7 +77,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
         }
     });
     if lane_id() == 0 {
-        problem.status.at(index).store(status);
+        problem.report(index, status);
     }
 }
 

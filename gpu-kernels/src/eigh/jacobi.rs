@@ -1,21 +1,21 @@
-//! Jacobi's method in parallel: a block of threads to a matrix, in shared memory.
+//! Jacobi's method in the order of Brent and Luk: a block of threads to a matrix, and one barrier to a round.
 //!
-//! A round pairs off all rows, as a tournament does its players, and rotates every pair at once. Thread
-//! (I, J) has the 2×2 entries of A where pair I meets pair J, and two rows of pair J's columns of V:
+//! Rows 2I and 2I + 1 are always a pair, and it is the entries that move: each round reads one copy of A and V
+//! in shared memory, and writes the other with all rows and columns a seat further on.
 //!
 //! ```text
-//!   a warp of its own finds the rotations, while the others read their entries;   barrier
-//!   they turn those of A from both sides, and those of V.                         barrier
+//!   0   2 → 4 → 6        Thread (I, J) has the 2×2 entries of A and of V where pair I meets pair J.
+//!     ↗         ↓        Every warp finds all the rotations, a lane to a pair.
+//!   1 ← 3 ← 5 ← 7        After a sweep of n − 1 rounds each row has met each other, and is back in its seat.
 //! ```
-//!
-//! A sweep is the n − 1 rounds in which each row meets each other. Only A's lower triangle is kept.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
 use super::square::{Square, load, store, turn};
-use super::{Problem, Scale, sorted};
-use crate::tile::{Bits, share};
-use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
-use simt::warp::{WARP_SIZE, lane_id, warp_id};
+use super::{Problem, Scale, sorted, symmetric_entry};
+use crate::tile::Bits;
+use core::array::from_fn;
+use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Shared, keep_rolled, kernel, rolled};
 
 /// The largest order.
@@ -30,163 +30,167 @@ kernel! {
 
 /// The threads for a matrix of order `n`, which is not zero.
 pub const fn threads(n: u32) -> u32 {
-    n.div_ceil(2).pow(2).next_multiple_of(WARP_SIZE) + WARP_SIZE
+    n.div_ceil(2).pow(2).next_multiple_of(WARP_SIZE)
 }
 
-/// The shared memory: the rotations, a value from each warp, A and V.
+/// The shared memory: a value from each warp, and two copies of A and V.
 pub const fn shared_bytes<T>(n: u32) -> u32 {
-    let side = n.next_multiple_of(2);
-    (HEAD + 2 * side * (side + 1)) * size_of::<T>() as u32
+    (WARP_SIZE + 4 * n.next_multiple_of(2).pow(2)) * size_of::<T>() as u32
 }
 
-const HEAD: u32 = MAX_ORDER + WARP_SIZE;
-
-/// The matrices, whose side is even: an odd order gets a row and a column of zeros.
+/// Where entries lie in a copy. An odd order gets a row and a column of zeros.
 #[derive(Clone, Copy)]
-struct OnChip<T> {
-    memory: Shared<T>,
-    side: u32,
+struct Seats {
+    pairs: u32,
+}
+
+impl Seats {
+    /// The four entries of a square lie in four planes, so neighbouring threads use neighbouring banks.
+    #[inline(always)]
+    fn v(self, i: u32, j: u32) -> u32 {
+        ((i % 2 * 2 + j % 2) * self.pairs + i / 2) * self.pairs + j / 2
+    }
+
+    /// Only the lower triangle is kept.
+    #[inline(always)]
+    fn a(self, i: u32, j: u32) -> u32 {
+        (2 * self.pairs).pow(2) + self.v(i.max(j), i.min(j))
+    }
+
+    #[inline(always)]
+    fn next(self, seat: u32) -> u32 {
+        match seat {
+            _ if seat == 0 || self.pairs == 1 => seat,
+            1 => 2,
+            _ if seat % 2 == 1 => seat - 2,
+            _ => (seat + 2).min(2 * self.pairs - 1),
+        }
+    }
+
+    #[inline(always)]
+    fn route_in_a(self, pairs: [u32; 2]) -> Route {
+        Route {
+            from: square(pairs, |i, j| self.a(i, j)),
+            to: square(pairs, |i, j| self.a(self.next(i), self.next(j))),
+        }
+    }
+
+    #[inline(always)]
+    fn route_in_v(self, pairs: [u32; 2]) -> Route {
+        Route { from: square(pairs, |i, j| self.v(i, j)), to: square(pairs, |i, j| self.v(i, self.next(j))) }
+    }
+}
+
+/// Where every round reads a square, and where it writes it.
+#[derive(Clone, Copy)]
+struct Route {
+    from: Square<u32>,
+    to: Square<u32>,
 }
 
 /// What a thread does in every round.
 #[derive(Clone, Copy)]
-struct Seat {
-    /// Its I and J. Where a rotation is found, they are the same.
+struct Work {
+    /// Its I and J.
     pairs: [u32; 2],
-    finds_rotations: bool,
+    /// The square whose rotation it finds, and which the first warp writes.
+    diagonal: Route,
+    a: Route,
+    v: Route,
+    has_diagonal: bool,
     has_a: bool,
     has_v: bool,
 }
 
-impl Seat {
-    #[inline(always)]
-    fn new(pairs: u32, with_vectors: bool) -> Self {
-        let (finds_rotations, index) = (warp_id() == 0, thread_idx_x().wrapping_sub(WARP_SIZE));
-        let [down, right] =
-            if finds_rotations { [lane_id(); 2] } else { [index / pairs.max(1), index % pairs.max(1)] };
-        let (has_a, has_v) =
-            (down < pairs && (finds_rotations || right < down), down < pairs && with_vectors);
-        Self { pairs: [down, right].map(|pair| pair.min(pairs - 1)), finds_rotations, has_a, has_v }
-    }
-}
-
 fn eigh<T: Bits>(problem: Problem<T>) {
-    let (index, n) = (block_idx_x(), problem.n());
-    let chip = OnChip { memory: Shared::<T>::base(), side: n.next_multiple_of(2).max(2) };
-    let mut largest = T::ZERO;
-    chip.each_entry(|i, j| {
-        if j <= i {
-            let entry = if i < n { problem.a.get(index).at(i, j).load() } else { T::ZERO };
-            largest = largest.larger(Scale::size(entry));
-            chip.a(i, j).store(entry);
-        }
-        chip.v(i, j).store(if i == j { T::ONE } else { T::ZERO });
-    });
-    let scale = Scale::new(sorted::largest(chip.per_warp(), largest));
-    chip.each_entry(|i, j| {
-        if j <= i {
-            chip.a(i, j).store(scale.apply(chip.a(i, j).load()));
-        }
-    });
+    let (n, thread, per_warp) = (problem.n(), thread_idx_x(), Shared::<T>::base());
+    let seats @ Seats { pairs } = Seats { pairs: n.div_ceil(2).max(1) };
+    let own @ [down, right] = [(thread / pairs).min(pairs - 1), thread % pairs];
+    let is_seated = thread < pairs * pairs;
+    let work = Work {
+        pairs: own,
+        diagonal: seats.route_in_a([lane_id().min(pairs - 1); 2]),
+        a: seats.route_in_a(own),
+        v: seats.route_in_v(own),
+        has_diagonal: thread < pairs,
+        has_a: is_seated && right < down,
+        has_v: is_seated && problem.has_vectors(),
+    };
+    let mut copies = [0, 8 * pairs * pairs].map(|start| per_warp.at(WARP_SIZE + start));
+
+    let (input, is_lower) = (problem.a.get(block_idx_x()), is_seated && right <= down);
+    let entries = square(own, |i, j| if is_lower { symmetric_entry(input, i, j) } else { T::ZERO });
+    let scale = Scale::new(sorted::largest(per_warp, largest(entries.map(|row| row.map(Scale::size)))));
+    if is_lower {
+        store(within(copies[0], work.a.from), entries.map(|row| row.map(|entry| scale.apply(entry))));
+    }
+    if is_seated {
+        store(within(copies[0], work.v.from), square(own, |i, j| if i == j { T::ONE } else { T::ZERO }));
+    }
     sync_threads();
 
-    let (seat, mut sweeps) = (Seat::new(chip.side / 2, problem.has_vectors()), 0);
-    while sweeps < rolled(MAX_SWEEPS) && !is_negligible(chip.largest_off_diagonal()) {
+    let mut sweeps = 0;
+    while sweeps < rolled(MAX_SWEEPS)
+        && !is_negligible(sorted::largest(per_warp, work.off_diagonal(copies[0])))
+    {
         keep_rolled();
-        chip.sweep(seat);
+        for _ in 1..2 * pairs {
+            keep_rolled();
+            work.round(copies);
+            copies = [copies[1], copies[0]];
+            sync_threads();
+        }
         sweeps += 1;
     }
 
-    let (value, vector) = (|j: u32| chip.a(j, j).load(), |i: u32, j: u32| chip.v(i, j).load());
-    sorted::store(problem, (scale, sweeps < MAX_SWEEPS), chip.per_warp(), value, vector);
+    let value = |j: u32| copies[0].at(seats.a(j, j)).load();
+    let vector =
+        |i: u32, j: u32| if problem.has_vectors() { copies[0].at(seats.v(i, j)).load() } else { T::ZERO };
+    sorted::store(problem, (scale, sweeps < MAX_SWEEPS), per_warp, value, vector);
 }
 
-impl<T: Bits> OnChip<T> {
+impl Work {
+    /// The largest magnitude among this thread's entries.
     #[inline(always)]
-    fn a(self, i: u32, j: u32) -> Shared<T> {
-        self.memory.at(HEAD + i.max(j) * (self.side + 1) + i.min(j))
+    fn off_diagonal<T: Bits>(self, copy: Shared<T>) -> T {
+        let of_pair = copy.at(self.diagonal.from[1][0]).load().magnitude();
+        largest(load(within(copy, self.a.from), self.has_a).map(|row| row.map(T::magnitude))).larger(of_pair)
     }
 
     #[inline(always)]
-    fn v(self, i: u32, j: u32) -> Shared<T> {
-        self.memory.at(HEAD + (self.side + i) * (self.side + 1) + j)
-    }
+    fn round<T: Bits>(self, [from, to]: [Shared<T>; 2]) {
+        let [first, off, second] =
+            [(0, 0), (1, 0), (1, 1)].map(|(i, j)| from.at(self.diagonal.from[i][j]).load());
+        let entries =
+            [load(within(from, self.a.from), self.has_a), load(within(from, self.v.from), self.has_v)];
+        let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
+        let rotations = self.pairs.map(|pair| Rotation { s: s.shuffle(pair), tau: tau.shuffle(pair) });
 
-    #[inline(always)]
-    fn each_entry(self, mut work: impl FnMut(u32, u32)) {
-        let side = self.side.max(1);
-        share(thread_idx_x(), block_dim_x(), side * side, |at| work(at / side, at % side));
-    }
-
-    #[inline(always)]
-    fn per_warp(self) -> Shared<T> {
-        self.memory.at(MAX_ORDER)
-    }
-
-    #[inline(always)]
-    fn largest_off_diagonal(self) -> T {
-        let mut largest = T::ZERO;
-        self.each_entry(|i, j| {
-            if j < i {
-                largest = largest.larger(self.a(i, j).load().magnitude());
-            }
-        });
-        sorted::largest(self.per_warp(), largest)
-    }
-
-    /// The rows of a pair: the last row stays put, and the others move round a circle.
-    #[inline(always)]
-    fn pair(self, round: u32, pair: u32) -> [u32; 2] {
-        let circle = self.side - 1;
-        let wrap = |row: u32| row.min(row.wrapping_sub(circle));
-        [wrap(round + pair), if pair == 0 { circle } else { wrap(round + circle - pair) }]
-    }
-
-    #[inline(always)]
-    fn rotation(self, pair: u32) -> [Shared<T>; 2] {
-        [self.memory.at(2 * pair), self.memory.at(2 * pair + 1)]
-    }
-
-    /// A thread's entries of A in a round.
-    #[inline(always)]
-    fn places(self, round: u32, seat: Seat) -> Square<Shared<T>> {
-        let [rows, columns] = seat.pairs.map(|pair| self.pair(round, pair));
-        rows.map(|i| columns.map(|j| self.a(i, j)))
-    }
-
-    /// Each kind of warp works out its next addresses while the other kind is busy.
-    #[inline(always)]
-    fn sweep(self, seat: Seat) {
-        let (Seat { pairs: [down, right], finds_rotations, has_a, has_v }, mut of_a) =
-            (seat, self.places(0, seat));
-        for round in 0..self.side - 1 {
-            keep_rolled();
-            let (mut of_v, mut entries) = (of_a, [[[T::ZERO; 2]; 2]; 2]);
-            if !finds_rotations {
-                of_a = self.places(round, seat);
-                of_v = [down, down + self.side / 2].map(|i| self.pair(round, right).map(|j| self.v(i, j)));
-                entries = [load(of_a, has_a), load(of_v, has_v)];
-            } else if has_a {
-                let [[first, off], [_, second]] = load(of_a, true);
-                let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
-                store([self.rotation(down)], [[s, tau]]);
-                store(of_a, [[first - moved, T::ZERO], [T::ZERO, second + moved]]);
-            }
-            sync_threads();
-
-            if finds_rotations {
-                of_a = self.places(round + 1, seat);
-            } else {
-                let rotations = [down, right].map(|pair| self.rotation(pair).map(Shared::load));
-                let [turned, vectors] = turn(entries, rotations.map(|[s, tau]| Rotation { s, tau }));
-                if has_a {
-                    store(of_a, turned);
-                }
-                if has_v {
-                    store(of_v, vectors);
-                }
-            }
-            sync_threads();
+        let [turned, vectors] = turn(entries, rotations);
+        if self.has_diagonal {
+            store(within(to, self.diagonal.to), [[first - moved, T::ZERO], [T::ZERO, second + moved]]);
+        }
+        if self.has_v {
+            store(within(to, self.v.to), vectors);
+        }
+        if self.has_a {
+            store(within(to, self.a.to), turned);
         }
     }
+}
+
+/// A value for each row and column where two pairs meet.
+#[inline(always)]
+fn square<V>([down, right]: [u32; 2], value: impl Fn(u32, u32) -> V) -> Square<V> {
+    from_fn(|i| from_fn(|j| value(2 * down + i as u32, 2 * right + j as u32)))
+}
+
+#[inline(always)]
+fn largest<T: Bits>([[a, b], [c, d]]: Square<T>) -> T {
+    a.larger(b).larger(c.larger(d))
+}
+
+#[inline(always)]
+fn within<T>(copy: Shared<T>, places: Square<u32>) -> Square<Shared<T>> {
+    places.map(|row| row.map(|place| copy.at(place)))
 }

@@ -2,10 +2,10 @@
 //!
 //! | kernel | job |
 //! |---|---|
-//! | [`tiny`], [`jacobi`], [`systolic`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
-//! | [`ql`] | the same, by reduction and QL iterations |
-//! | [`reduce`] | `A = Q·T·Qᵀ` with a tridiagonal T; QR's kernels multiply by Q |
-//! | [`resident`] | the same, with A in the shared memory of several blocks |
+//! | [`tiny`], [`jacobi`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
+//! | [`ql`] | all of it by reduction and QL iterations: a thread to a matrix |
+//! | [`resident`] | `A = Q·T·Qᵀ` with a tridiagonal T, in shared memory; QR's kernels multiply by Q |
+//! | [`reduce`] | the first steps of that, until what is left of A fits there |
 //! | [`bisect`] | T's eigenvalues alone |
 //! | [`conquer`] | its eigenvectors too, by divide and conquer |
 //! | [`finish`] | signs, scales and statuses |
@@ -23,7 +23,6 @@ pub mod resident;
 mod rotation;
 mod sorted;
 mod square;
-pub mod systolic;
 pub mod tiny;
 pub mod tridiagonal;
 

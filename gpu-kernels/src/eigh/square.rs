@@ -12,8 +12,8 @@ pub(super) fn load<T: Real>(places: Square<Shared<T>>, is_wanted: bool) -> Squar
 }
 
 #[inline(always)]
-pub(super) fn store<T: Real, const ROWS: usize>(places: [[Shared<T>; 2]; ROWS], values: [[T; 2]; ROWS]) {
-    for i in 0..2 * ROWS {
+pub(super) fn store<T: Real>(places: Square<Shared<T>>, values: Square<T>) {
+    for i in 0..4 {
         places[i / 2][i % 2].store(values[i / 2][i % 2]);
     }
 }

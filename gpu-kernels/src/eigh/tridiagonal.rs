@@ -7,10 +7,11 @@
 
 use super::Scale;
 use crate::qr::Factored;
-use crate::tile::{Bits, Reflector};
-use crate::{Failures, Matrices};
+use crate::tile::{BLOCK, Bits, Reflector};
+use crate::{Failures, Matrices, Matrix};
 use core::hint::select_unpredictable;
 use simt::Global;
+use simt::warp::lane_id;
 
 /// Tridiagonal matrices, each scaled to have entries of about one.
 #[repr(C)]
@@ -18,19 +19,22 @@ use simt::Global;
 pub struct Tridiagonals<T> {
     /// Two rows for each: the diagonal, and what lies below each of its entries.
     pub entries: Matrices<T>,
-    /// Two values for each: what scales it back, and a bound on its eigenvalues' magnitudes.
+    /// [`SCALES`] values for each.
     pub scales: Global<T>,
 }
+
+/// What scales a matrix back, a bound on its eigenvalues' magnitudes, and the rest of its norm's state.
+pub const SCALES: u32 = 4;
 
 impl<T: Bits> Tridiagonals<T> {
     #[inline(always)]
     pub(super) fn back(self, matrix: u32) -> T {
-        self.scales.at(2 * matrix).load()
+        self.scales.at(SCALES * matrix).load()
     }
 
     #[inline(always)]
     pub(super) fn bound(self, matrix: u32) -> T {
-        self.scales.at(2 * matrix + 1).load()
+        self.scales.at(SCALES * matrix + 1).load()
     }
 }
 
@@ -58,16 +62,31 @@ impl<T: Bits> Reduction<T> {
         self.factored.tau.get(matrix).at(0, j).store(reflector.tau);
     }
 
-    /// Has one thread end a matrix's reduction.
+    /// Has one thread end a kernel's part of a matrix's reduction.
     #[inline(always)]
     pub(super) fn complete(self, matrix: u32, scale: Scale<T>, norm: Norm<T>) {
         let Tridiagonals { entries, scales } = self.tridiagonals;
         entries.get(matrix).at(1, entries.first.columns - 1).store(T::ZERO);
-        scales.at(2 * matrix).store(scale.back);
-        scales.at(2 * matrix + 1).store(norm.bound());
+        scales.at(SCALES * matrix).store_array([scale.back, norm.bound(), norm.rows[1], norm.dropped]);
         if !scale.is_finite {
             self.failures.not_finite(matrix);
         }
+    }
+
+    /// What an earlier kernel completed its part with. What that left of the matrix is scaled already.
+    #[inline(always)]
+    pub(super) fn resume(self, matrix: u32) -> (Scale<T>, Norm<T>) {
+        let [back, bound, last_row, dropped] = self.tridiagonals.scales.at(SCALES * matrix).load_array();
+        (Scale { forth: T::ONE, back, is_finite: true }, Norm { rows: [bound, last_row], dropped })
+    }
+}
+
+/// Has a warp zero row i of `raw` from the diagonal on, as far as the product with Q fetches it with the reflectors.
+#[inline(always)]
+pub(super) fn clear_unused<T: Bits>(raw: Matrix<T>, i: u32) {
+    let j = i / BLOCK * BLOCK + lane_id();
+    if i <= j && i < raw.rows && j < raw.columns {
+        raw.at(i, j).store(T::ZERO);
     }
 }
 

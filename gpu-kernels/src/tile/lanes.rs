@@ -30,3 +30,10 @@ pub fn trade<T: Real>([first, second]: [T; 2], bit: u32, combine: impl Fn(T, T) 
     let (kept, given) = select_unpredictable(lane_id() & bit == 0, (first, second), (second, first));
     combine(kept, given.shuffle(lane_id() ^ bit))
 }
+
+/// The same for four results, among the four lanes that differ in `bit` and in the next one. It takes three shuffles.
+#[inline(always)]
+#[track_caller]
+pub fn trade_four<T: Real>([a, b, c, d]: [T; 4], bit: u32, combine: impl Fn(T, T) -> T + Copy) -> T {
+    trade([trade([a, b], bit, combine), trade([c, d], bit, combine)], 2 * bit, combine)
+}

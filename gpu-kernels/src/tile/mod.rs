@@ -39,7 +39,7 @@ pub use columns::{Columns, PANEL};
 pub use deal::{own_item, share, warps_in_block};
 pub use factor::{factor, sqrt_from_inverse};
 pub use fragment::{Fragment, Projection};
-pub use lanes::{across_bits, across_lanes, trade};
+pub use lanes::{across_bits, across_lanes, trade, trade_four};
 pub use mail::{Mail, mail_words};
 pub use packed::Element;
 pub use pipeline::Pipeline;

@@ -80,11 +80,14 @@ impl<T: Real> Staging<T> {
             });
             return (self.own().1, steps);
         }
-        let bytes = self.count * n * n * size_of::<T>() as u32;
-        share(lane_id(), WARP_SIZE, bytes.div_ceil(16), |vector| {
-            let (to, from) = (self.slots.cast::<T::Vector>().at(vector), own.start.cast().at(vector));
-            copy::start_prefix(to, from, (bytes - 16 * vector).min(16));
+        let (len, per_vector) = (self.count * n * n, T::PER_VECTOR as u32);
+        share(lane_id(), WARP_SIZE, len / per_vector, |vector| {
+            copy::start(self.slots.cast::<T::Vector>().at(vector), own.start.cast().at(vector));
         });
+        let left_over = len / per_vector * per_vector + lane_id();
+        if left_over < len {
+            copy::start(self.slots.at(left_over), own.start.at(left_over));
+        }
         copy::wait_all();
         sync_warp();
         (self.slots.at(lane_id() * n * n), steps)

@@ -39,6 +39,7 @@ pub struct CholeskyPlan<T: Scalar> {
     pub(super) tier: Tier,
     driver: Driver<T::Device>,
     chunks: Chunks,
+    not_finite: i32,
 }
 
 impl<T: Scalar> CholeskyPlan<T> {
@@ -60,7 +61,15 @@ impl<T: Scalar> CholeskyPlan<T> {
         let matrix_bytes = (shape.n as usize).pow(2) * size_of::<T>();
         let chunks =
             Chunks::new(shape.count, matrix_bytes, chunk_limit, |count| driver.workspace_bytes(count));
-        Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunks })
+        Ok(Self {
+            ctx: ctx.clone(),
+            shape,
+            triangle,
+            tier,
+            driver,
+            chunks,
+            not_finite: gpu_kernels::status::NOT_FINITE,
+        })
     }
 
     /// The workspace that a call needs, which may be none. It need not be aligned or cleared.
@@ -118,11 +127,20 @@ impl<T: Scalar> CholeskyPlan<T> {
                 l: l.skip(first),
                 status: status.start.offset(first),
                 count,
+                not_finite: self.not_finite,
             };
             // SAFETY: the views and spans vouch for their memory, and have the sizes that the plan needs.
             unsafe { self.driver.enqueue(stream, problem, workspace.start) }?;
         }
         Ok(())
+    }
+
+    /// Gives a matrix that is not finite the status of one that fails at its first pivot, as LAPACK's `info` has
+    /// no other way to say so.
+    #[cfg(feature = "unstable")]
+    #[doc(hidden)]
+    pub fn with_positive_statuses(self) -> Self {
+        Self { not_finite: 1, ..self }
     }
 
     /// How the plan works.
@@ -142,7 +160,7 @@ impl<T: Scalar> fmt::Debug for CholeskyPlan<T> {
 /// A tier with its kernels loaded.
 enum Driver<T> {
     Tiny(Function<tiny::Args<T>>),
-    Warp { function: Function<Problem<T>>, shared_bytes: u32 },
+    Warp { function: Function<Problem<T>>, warps: u32, shared_bytes: u32 },
     OnChip { function: Function<Problem<T>>, warps: u32 },
     Persistent(Persistent<T>),
     Blocked(Box<Blocked<T>>),
@@ -153,11 +171,14 @@ impl<T: Kernels> Driver<T> {
         Ok(match tier {
             Tier::Tiny if shape.n as usize <= tiny::SMALL => Self::Tiny(Function::own(ctx, T::TINY_SMALL)?),
             Tier::Tiny => Self::Tiny(Function::own(ctx, T::TINY_LARGE)?),
-            Tier::Warp if shape.n <= BLOCK => {
-                Self::Warp { function: Function::own(ctx, T::WARP)?, shared_bytes: warp::shared_bytes::<T>() }
-            }
+            Tier::Warp if shape.n <= BLOCK => Self::Warp {
+                function: Function::own(ctx, T::WARP)?,
+                warps: 1,
+                shared_bytes: warp::shared_bytes::<T>(),
+            },
             Tier::Warp => Self::Warp {
                 function: Function::own(ctx, T::WIDE_WARP)?,
+                warps: wide_warp::WARPS,
                 shared_bytes: wide_warp::shared_bytes::<T>(),
             },
             Tier::OnChip { warps } => Self::OnChip { function: Function::own(ctx, T::ON_CHIP)?, warps },
@@ -192,12 +213,8 @@ impl<T: Kernels> Driver<T> {
                         tiny::Args::new(problem),
                     )?;
                 }
-                Self::Warp { function, shared_bytes } => {
-                    function.launch(
-                        stream,
-                        grid(warp::WARPS, warp::WARPS).shared_bytes(*shared_bytes),
-                        problem,
-                    )?;
+                Self::Warp { function, warps, shared_bytes } => {
+                    function.launch(stream, grid(*warps, *warps).shared_bytes(*shared_bytes), problem)?;
                 }
                 Self::OnChip { function, warps } => {
                     function.launch(

@@ -8,7 +8,7 @@ use crate::kernel::Grid;
 use crate::{Error, Result};
 use faer::traits::ComplexField;
 use faer::{Accum, Mat, Par};
-use simt::emulator::{self, Memory, Options};
+use simt::emulator::{self, Memory, Options, Use};
 use simt::{Architecture, Image, Real};
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -42,15 +42,15 @@ impl Emulator {
         Self { properties, options, memory: Mutex::default(), events: Mutex::default(), next_event: 1.into() }
     }
 
-    fn with_bytes(&self, address: u64, len: usize, work: impl FnOnce(&mut [u8])) -> Result<()> {
-        bytes(&mut lock(&self.memory), address, len).map(work)
+    fn with_bytes(&self, address: u64, len: usize, usage: Use, work: impl FnOnce(&mut [u8])) -> Result<()> {
+        bytes(&mut lock(&self.memory), address, len, usage).map(work)
     }
 }
 
-fn bytes(memory: &mut Memory, address: u64, len: usize) -> Result<&mut [u8]> {
+fn bytes(memory: &mut Memory, address: u64, len: usize, usage: Use) -> Result<&mut [u8]> {
     memory
-        .bytes(address, len)
-        .ok_or_else(|| Error::Device(format!("{len} bytes at {address:#x} are out of bounds")))
+        .bytes(address, len, usage)
+        .map_err(|cause| Error::Device(format!("{cause}: {len} bytes at {address:#x}")))
 }
 
 impl Device for Emulator {
@@ -79,15 +79,15 @@ impl Device for Emulator {
     }
 
     fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
-        self.with_bytes(address, bytes, |memory| memory.fill(byte))
+        self.with_bytes(address, bytes, Use::Write, |memory| memory.fill(byte))
     }
 
     fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.with_bytes(address, bytes.len(), |memory| memory.copy_from_slice(bytes))
+        self.with_bytes(address, bytes.len(), Use::Write, |memory| memory.copy_from_slice(bytes))
     }
 
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        self.with_bytes(address, bytes.len(), |memory| bytes.copy_from_slice(memory))
+        self.with_bytes(address, bytes.len(), Use::Read, |memory| bytes.copy_from_slice(memory))
     }
 
     fn load(&self, _: &'static Image) -> Result<Handle> {
@@ -160,7 +160,7 @@ where
     let mut read = |operand: Operand| -> Result<Mat<T>> {
         let shape = operand.matrices.first;
         let mut values = Mat::zeros(shape.rows as usize, shape.columns as usize);
-        visit(memory, operand, index, |i, j, bytes| {
+        visit(memory, operand, index, Use::Read, |i, j, bytes| {
             values[(i, j)] = <T as Real>::from_f64(match operand.kind {
                 NumberKind::F16 => half::f16::from_bits(bytemuck::pod_read_unaligned(bytes)).to_f64(),
                 NumberKind::F32 if gemm.tf32 => round_to_tf32(bytemuck::pod_read_unaligned(bytes)).into(),
@@ -174,7 +174,7 @@ where
     let [alpha, beta] = [gemm.alpha, gemm.beta].map(<T as Real>::from_f64);
     let mut product = Mat::zeros(a.nrows(), b.nrows());
     faer::linalg::matmul::matmul(&mut product, Accum::Replace, &a, b.transpose(), alpha, Par::Seq);
-    visit(memory, gemm.c, index, |i, j, bytes| {
+    visit(memory, gemm.c, index, if gemm.beta == 0.0 { Use::Write } else { Use::Read }, |i, j, bytes| {
         let old = if gemm.beta == 0.0 { T::ZERO } else { bytemuck::pod_read_unaligned(bytes) };
         bytes.copy_from_slice(bytemuck::bytes_of(&(product[(i, j)] + beta * old)));
     })
@@ -185,6 +185,7 @@ fn visit(
     memory: &mut Memory,
     operand: Operand,
     index: u32,
+    usage: Use,
     mut work: impl FnMut(usize, usize, &mut [u8]),
 ) -> Result<()> {
     let size = match operand.kind {
@@ -199,7 +200,7 @@ fn visit(
             work(
                 i as usize,
                 j as usize,
-                bytes(memory, matrix.start.address().wrapping_add_signed(offset), size as usize)?,
+                bytes(memory, matrix.start.address().wrapping_add_signed(offset), size as usize, usage)?,
             );
         }
     }

@@ -58,6 +58,7 @@ impl<T: Scalar> EighPlan<T> {
                 Driver::OnChip(_) => 0,
                 Driver::Reduce(driver) => Carver::measure(|carver| driver.carve(carver, count)),
             });
+        let chunks = chunks.in_waves(ctx.device().properties().multiprocessors as usize);
         Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunks })
     }
 

@@ -11,7 +11,7 @@ mod result;
 pub use drive::EighPlan;
 pub use plan::EighTier;
 #[cfg(feature = "unstable")]
-pub use plan::Reduce;
+pub use plan::{Reduce, Team};
 pub use result::Eigen;
 
 use crate::device::lock;

@@ -2,7 +2,7 @@
 
 use crate::device::Properties;
 use crate::scalar::Kernels;
-use gpu_kernels::eigh::{jacobi, ql, reduce, resident, systolic, tiny};
+use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
 use gpu_kernels::tile::BLOCK;
 use std::fmt;
 
@@ -11,14 +11,10 @@ use std::fmt;
 pub enum EighTier {
     /// Jacobi's method, a thread to a matrix.
     Tiny,
+    /// Reduction and QL iterations, a thread to a matrix.
+    Ql,
     /// Jacobi's method, a block to a matrix.
     Jacobi,
-    /// The same in Brent and Luk's order, with fewer barriers and twice the shared memory.
-    Systolic,
-    /// Reduction and QL iterations, a thread to a matrix.
-    TinyQl,
-    /// Reduction and QL iterations, a block to a matrix.
-    Ql,
     /// Reduction to a tridiagonal matrix, then bisection, or divide and conquer.
     Reduce(Reduce),
 }
@@ -26,14 +22,31 @@ pub enum EighTier {
 /// The choices on the way through a tridiagonal matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reduce {
-    /// Whether a matrix stays in shared memory. Its steps are shorter there, but fewer matrices fit at once.
-    pub is_resident: bool,
-    /// The warps in a block of the reduction.
-    pub warps: u32,
-    /// The blocks that share a matrix. More read it sooner, and take longer over each barrier.
-    pub team: u32,
+    /// The steps that stream the matrix from global memory, before the rest stays in shared memory. Steps are
+    /// shorter there, but fewer matrices fit at once.
+    pub streamed: u32,
+    /// Who does those steps.
+    pub streaming: Team,
+    /// Who does the rest.
+    pub resident: Team,
     /// The largest order of a leaf. Smaller ones are less work, and need another level of merges.
     pub leaf: u32,
+}
+
+/// The threads that share a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Team {
+    /// More get through the matrix sooner, and take longer over each exchange.
+    pub blocks: u32,
+    /// In each block.
+    pub warps: u32,
+}
+
+impl Reduce {
+    /// Whole blocks of steps are streamed, and the last step never is.
+    pub(super) fn streamed_steps(self, n: u32) -> u32 {
+        self.streamed.min(n.saturating_sub(2)) / BLOCK * BLOCK
+    }
 }
 
 /// All that the choice depends on, beside the device.
@@ -46,13 +59,14 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// The built-in choice.
+    /// The built-in choice. Its thresholds are where the tuner's rankings on an H200 change.
     pub fn choose<T: Kernels>(self, device: &Properties) -> EighTier {
         let multiprocessors = device.multiprocessors as usize;
+        let by_thread = if self.n <= 4 { EighTier::Tiny } else { EighTier::Ql };
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
-        if (self.n <= 3 || self.count > 32 * multiprocessors) && self.allows::<T>(EighTier::Tiny, device) {
-            EighTier::Tiny
-        } else if self.n <= if self.count > 2 * multiprocessors { 36 } else { jacobi::MAX_ORDER } {
+        if (self.n <= 3 || self.count > 32 * multiprocessors) && self.allows::<T>(by_thread, device) {
+            by_thread
+        } else if self.n <= if self.count > 4 * multiprocessors { 24 } else { 40 } {
             EighTier::Jacobi
         } else {
             EighTier::Reduce(self.reduction::<T>(device))
@@ -60,62 +74,64 @@ impl Shape {
     }
 
     fn reduction<T>(self, device: &Properties) -> Reduce {
-        let (side, multiprocessors, most) =
-            (self.n.div_ceil(BLOCK), device.multiprocessors as usize, reduce::max_warps::<T>());
-        let tiles = side * (side + 1) / 2;
-        // Blocks are small enough for the whole batch to run at once, if that leaves them a few warps.
-        let room =
-            (most as usize / self.count.div_ceil(multiprocessors).max(1)).max(side.min(4) as usize) as u32;
-        let warps = (tiles + side).clamp(1, 1 << room.max(1).ilog2());
+        // Where matrices outnumber the multiprocessors, two on each hide each other's barriers.
+        let sharing = if self.count > device.multiprocessors as usize { 2 } else { 1 };
+        self.reduction_with::<T>(1, device.shared_bytes / sharing, device)
+    }
+
+    /// Streams until what is left of the batch fits in some turns, with at most this shared memory for a block.
+    fn reduction_with<T>(self, turns: usize, shared_bytes: u32, device: &Properties) -> Reduce {
+        let (side, multiprocessors) = (self.n.div_ceil(BLOCK), device.multiprocessors as usize);
+        let blocks_for = |matrices: usize| (multiprocessors / matrices.max(1)).max(1) as u32;
+        let fits = |n: u32, blocks: u32| resident::shared_bytes::<T>(n, blocks) <= shared_bytes.into();
+
+        let most = blocks_for(self.count.div_ceil(turns));
+        let streamed =
+            (0..self.n).step_by(BLOCK as usize).find(|steps| fits(self.n - steps, most)).unwrap_or(0);
+        let rest = self.n - streamed;
+        let wanted = if rest > 64 { rest / 16 } else { 1 };
+        let resident = Team {
+            blocks: (wanted..most).find(|&blocks| fits(rest, blocks)).unwrap_or(most),
+            warps: match rest {
+                0..=80 if self.count > 8 * multiprocessors => 2,
+                0..=136 if self.count > 2 * multiprocessors => 4,
+                _ => resident::MAX_WARPS,
+            },
+        };
+
         // A team's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on average.
-        let wanted = if tiles > 9 * most { tiles / (2 * most) } else { 1 };
-        Reduce {
-            is_resident: false,
-            warps,
-            team: wanted.min((multiprocessors / self.count.max(1)).max(1) as u32),
-            leaf: if side <= 32 && self.count * side as usize > 8 * multiprocessors { 16 } else { 32 },
-        }
+        let (tiles, warps) = (side * (side + 1) / 2, reduce::max_warps::<T>());
+        let streaming = Team {
+            blocks: if tiles > 9 * warps { (tiles / (2 * warps)).min(blocks_for(self.count)) } else { 1 },
+            // Two matrices share a multiprocessor as long as L2 holds them all.
+            warps: if side <= 10 && self.count > multiprocessors { warps / 2 } else { warps },
+        };
+        let leaf = if side <= 32 && self.count * side as usize > 8 * multiprocessors { 16 } else { 32 };
+        Reduce { streamed, streaming, resident, leaf }
     }
 
     /// The built-in choice, and its rivals.
     pub fn candidates<T: Kernels>(self, device: &Properties) -> Vec<EighTier> {
-        let mut tiers = vec![
-            self.choose::<T>(device),
-            EighTier::Tiny,
-            EighTier::TinyQl,
-            EighTier::Jacobi,
-            EighTier::Systolic,
-            EighTier::Ql,
-        ];
+        let mut tiers = vec![self.choose::<T>(device), EighTier::Tiny, EighTier::Ql, EighTier::Jacobi];
         if self.n > 16 {
             // Each rival changes one size.
-            let plan @ Reduce { warps, team, .. } = self.reduction::<T>(device);
-            let mut plans =
-                [warps, warps / 2, 2 * warps, 4 * warps].map(|warps| Reduce { warps, ..plan }).to_vec();
-            plans.extend([team / 2, 2 * team].map(|team| Reduce { team, ..plan }));
-            plans.extend([16, 32].map(|leaf| Reduce { leaf, ..plan }).iter().filter(|_| self.vectors));
-            plans.extend(self.resident::<T>(plan.leaf, device));
-            tiers.extend(plans.into_iter().map(EighTier::Reduce));
+            let plan = self.reduction::<T>(device);
+            let mut plans = vec![plan];
+            let rooms = [(1, 1), (1, 2), (1, 3), (1, 6), (2, 1), (3, 1), (4, 1)];
+            plans
+                .extend(rooms.map(|(turns, part)| {
+                    self.reduction_with::<T>(turns, device.shared_bytes / part, device)
+                }));
+            plans.extend(plan.resident.rivals().map(|resident| Reduce { resident, ..plan }));
+            if plan.streamed > 0 {
+                plans.extend(plan.streaming.rivals().map(|streaming| Reduce { streaming, ..plan }));
+            }
+            if self.vectors {
+                plans.extend([8, 16, 24, 32].map(|leaf| Reduce { leaf, ..plan }));
+            }
+            tiers.extend(plans.into_iter().filter(|plan| plan.leaf < self.n).map(EighTier::Reduce));
         }
         crate::tuning::distinct(tiers.into_iter().filter(|&tier| self.allows::<T>(tier, device)))
-    }
-
-    /// The teams that hold the most matrices at once, and larger ones where the batch leaves room.
-    fn resident<T>(self, leaf: u32, device: &Properties) -> Vec<Reduce> {
-        let blocks = device.multiprocessors;
-        let Some(least) = (1..=blocks).find(|&team| self.fits_resident::<T>(team, device)) else {
-            return Vec::new();
-        };
-        let snug = blocks / (blocks / least);
-        let widest = ((blocks as usize / self.count.max(1)) as u32).min(resident::groups(self.n)).max(snug);
-        let plan = |team: u32, warps: u32| Reduce { is_resident: true, warps, team, leaf };
-        let teams = [snug, 2 * snug, 4 * snug, widest / 2, widest].map(|team| team.clamp(snug, widest));
-        let narrow = [2, 4].map(|warps| plan(1, warps)).into_iter().filter(|_| snug == 1);
-        teams.map(|team| plan(team, resident::MAX_WARPS)).into_iter().chain(narrow).collect()
-    }
-
-    fn fits_resident<T>(self, team: u32, device: &Properties) -> bool {
-        resident::shared_bytes::<T>(self.n, team) <= device.shared_bytes.into()
     }
 
     /// Whether a tier can decompose this shape at all.
@@ -123,24 +139,30 @@ impl Shape {
         let fits = |most: u32, bytes: fn(u32) -> u32| self.n <= most && bytes(self.n) <= device.shared_bytes;
         match tier {
             EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
-            EighTier::TinyQl => fits(tiny::MAX_ORDER, ql::thread::shared_bytes::<T>),
-            EighTier::Ql => fits(ql::block::MAX_ORDER, ql::block::shared_bytes::<T>),
-            EighTier::Systolic => fits(jacobi::MAX_ORDER, systolic::shared_bytes::<T>),
-            EighTier::Jacobi => self.n <= jacobi::MAX_ORDER,
-            EighTier::Reduce(Reduce { is_resident, warps, team, leaf }) => {
+            EighTier::Ql => fits(tiny::MAX_ORDER, ql::shared_bytes::<T>),
+            EighTier::Jacobi => fits(jacobi::MAX_ORDER, jacobi::shared_bytes::<T>),
+            EighTier::Reduce(plan @ Reduce { streaming, resident, leaf, .. }) => {
                 // All blocks of a launch with teams must run at once. The emulator runs as many as it is asked to.
                 let blocks = if device.is_emulator { 24 } else { device.multiprocessors as usize };
-                let (most_warps, teams) = if is_resident {
-                    (resident::MAX_WARPS, 1)
-                } else {
-                    (reduce::max_warps::<T>(), self.count.max(1))
-                };
-                (1..=most_warps).contains(&warps)
-                    && (1..=(blocks / teams).max(1)).contains(&(team as usize))
+                let rest = self.n - plan.streamed_steps(self.n);
+                streaming.is_within(blocks / self.count.max(1), reduce::max_warps::<T>())
+                    && resident.is_within(blocks, resident::MAX_WARPS)
+                    && resident::shared_bytes::<T>(rest, resident.blocks) <= device.shared_bytes.into()
                     && (2..=jacobi::MAX_ORDER).contains(&leaf)
-                    && (!is_resident || self.fits_resident::<T>(team, device))
             }
         }
+    }
+}
+
+impl Team {
+    fn is_within(self, blocks: usize, warps: u32) -> bool {
+        (1..=blocks.max(1)).contains(&(self.blocks as usize)) && (1..=warps).contains(&self.warps)
+    }
+
+    fn rivals(self) -> [Self; 4] {
+        let Self { blocks, warps } = self;
+        [(blocks / 2, warps), (2 * blocks, warps), (blocks, warps / 2), (blocks, 2 * warps)]
+            .map(|(blocks, warps)| Self { blocks, warps })
     }
 }
 
@@ -148,14 +170,20 @@ impl fmt::Display for EighTier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tiny => f.write_str("tiny"),
-            Self::Jacobi => f.write_str("jacobi"),
-            Self::Systolic => f.write_str("systolic"),
-            Self::TinyQl => f.write_str("tiny ql"),
             Self::Ql => f.write_str("ql"),
-            Self::Reduce(Reduce { is_resident, warps, team, leaf }) => {
-                let name = if *is_resident { "resident" } else { "reduce" };
-                write!(f, "{name} warps={warps} team={team} leaf={leaf}")
+            Self::Jacobi => f.write_str("jacobi"),
+            Self::Reduce(Reduce { streamed: 0, resident, leaf, .. }) => {
+                write!(f, "reduce resident=({resident}) leaf={leaf}")
+            }
+            Self::Reduce(Reduce { streamed, streaming, resident, leaf }) => {
+                write!(f, "reduce streamed=(steps={streamed} {streaming}) resident=({resident}) leaf={leaf}")
             }
         }
+    }
+}
+
+impl fmt::Display for Team {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "blocks={} warps={}", self.blocks, self.warps)
     }
 }

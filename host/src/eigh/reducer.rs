@@ -1,12 +1,12 @@
-//! Launches the reduction to tridiagonal form, by either of its kernels.
+//! Launches the reduction to tridiagonal form: the steps that stream the matrix, and then the resident ones.
 
-use super::plan::Reduce;
+use super::plan::{Reduce, Team};
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Carver;
 use crate::{Context, Result, Stream};
 use gpu_kernels::bracket::{self, Begin};
-use gpu_kernels::eigh::tridiagonal::{Reduction, Tridiagonals};
+use gpu_kernels::eigh::tridiagonal::{Reduction, SCALES, Tridiagonals};
 use gpu_kernels::eigh::{reduce, resident};
 use gpu_kernels::qr::Factored;
 use gpu_kernels::tile::{BLOCK, mail_words};
@@ -16,15 +16,13 @@ use simt::warp::WARP_SIZE;
 
 pub(super) struct Reducer<T> {
     begin: Function<Begin>,
-    kernel: Method<T>,
+    /// Unless there are no such steps.
+    streaming: Option<Function<reduce::Args<T>>>,
+    resident: Function<resident::Args<T>>,
+    /// In a launch of that.
+    most_teams: u32,
     n: u32,
     plan: Reduce,
-}
-
-enum Method<T> {
-    Streamed(Function<reduce::Args<T>>),
-    /// With the most teams in a launch.
-    Resident(Function<resident::Args<T>>, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -40,29 +38,32 @@ pub(super) struct Workspace<T> {
 
 impl<T: Kernels> Reducer<T> {
     pub fn load(ctx: &Context, n: u32, plan: Reduce) -> Result<Self> {
-        let kernel = if plan.is_resident {
-            let multiprocessors = ctx.device().properties().multiprocessors;
-            let teams = if plan.team > 1 { (multiprocessors / plan.team).max(1) } else { u32::MAX };
-            Method::Resident(Function::own(ctx, T::EIGH_RESIDENT)?, teams)
-        } else {
-            Method::Streamed(Function::own(ctx, T::EIGH_REDUCE)?)
-        };
-        Ok(Self { begin: Function::own(ctx, bracket::BRACKET_BEGIN)?, kernel, n, plan })
+        let (multiprocessors, blocks) = (ctx.device().properties().multiprocessors, plan.resident.blocks);
+        let plan = Reduce { streamed: plan.streamed_steps(n), ..plan };
+        Ok(Self {
+            begin: Function::own(ctx, bracket::BRACKET_BEGIN)?,
+            streaming: (plan.streamed > 0).then(|| Function::own(ctx, T::EIGH_REDUCE)).transpose()?,
+            resident: Function::own(ctx, T::EIGH_RESIDENT)?,
+            most_teams: if blocks > 1 { (multiprocessors / blocks).max(1) } else { u32::MAX },
+            n,
+            plan,
+        })
     }
 
-    /// The words for each matrix that must start at zero.
-    fn counters(&self) -> u32 {
-        if self.plan.is_resident { mail_words::<T>(self.plan.team) } else { 1 }
+    /// The words that must start at zero: all the mail, and then a barrier for each matrix.
+    fn counters(&self, count: u32) -> [u32; 2] {
+        [count * mail_words::<T>(self.plan.resident.blocks), count]
     }
 
     /// With or without room for the reflectors, and with at least `spare` values of scratch for each matrix.
     pub fn carve(&self, carver: &mut Carver, count: u32, keeps_q: bool, spare: u64) -> Workspace<T> {
-        let (n, width, Reduce { is_resident, team, .. }) =
-            (self.n, self.n.next_multiple_of(BLOCK), self.plan);
-        let rows =
-            (spare.div_ceil(width.into()) as u32).max(if is_resident { 0 } else { reduce::scratch_rows(n) });
+        let (n, width, [mail, barriers]) = (self.n, self.n.next_multiple_of(BLOCK), self.counters(count));
+        let (rows, blocks) = match self.streaming {
+            Some(_) => (reduce::scratch_rows(n), self.plan.streaming.blocks),
+            None => (0, 0),
+        };
         Workspace {
-            scratch: carver.matrices(count, rows, width),
+            scratch: carver.matrices(count, rows.max(spare.div_ceil(width.into()) as u32), width),
             // Whole vectors in each row let the reflectors be fetched 16 bytes at a time.
             factored: Factored {
                 raw: carver.matrices(count, if keeps_q { n - 1 } else { 0 }, n.next_multiple_of(4)),
@@ -70,14 +71,10 @@ impl<T: Kernels> Reducer<T> {
             },
             tridiagonals: Tridiagonals {
                 entries: carver.matrices(count, 2, n),
-                scales: carver.take(2 * count as usize),
+                scales: carver.take((count * SCALES) as usize),
             },
-            sums: carver.take(if team > 1 && !is_resident {
-                (count * team * reduce::SUMS_LEN) as usize
-            } else {
-                0
-            }),
-            counters: carver.take((count * self.counters()) as usize),
+            sums: carver.take(if blocks > 1 { (count * blocks * reduce::SUMS_LEN) as usize } else { 0 }),
+            counters: carver.take((mail + barriers) as usize),
             failures: Failures(carver.take(count as usize)),
         }
     }
@@ -90,30 +87,44 @@ impl<T: Kernels> Reducer<T> {
         (a, count): (Matrices<T>, u32),
         Workspace { factored, tridiagonals, failures, scratch, sums, counters }: Workspace<T>,
     ) -> Result<()> {
-        let (Reduce { warps, team: team_size, .. }, words) = (self.plan, count * self.counters());
-        let grid = |teams: u32, shared_bytes: u32| {
-            let grid = Grid::new(teams * team_size, warps * WARP_SIZE).shared_bytes(shared_bytes);
-            if team_size > 1 { grid.cooperative() } else { grid }
-        };
-        let reduction = Reduction { a, factored, tridiagonals, failures, team_size };
-        let clearing = Grid::new(count.max(words).div_ceil(bracket::THREADS), bracket::THREADS);
+        let (n, Reduce { streamed: steps, streaming, resident, .. }) = (self.n, self.plan);
+        let [mail, barriers] = self.counters(count);
+        let clearing = Grid::new((mail + barriers).div_ceil(bracket::THREADS), bracket::THREADS);
+        let begin = Begin { failures, counters, lengths: [count, mail + barriers] };
+        let mut reduction = Reduction { a, factored, tridiagonals, failures, team_size: streaming.blocks };
 
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
-            self.begin.launch(stream, clearing, Begin { failures, counters, lengths: [count, words] })?;
-            match &self.kernel {
-                Method::Streamed(function) => function.launch(
-                    stream,
-                    grid(count, reduce::shared_bytes::<T>()),
-                    reduce::Args { reduction, scratch, sums, arrivals: counters },
-                ),
-                Method::Resident(function, teams) => function.launch(
-                    stream,
-                    grid(count.min(*teams), resident::shared_bytes::<T>(self.n, team_size) as u32),
-                    resident::Args { reduction, mail: counters, count },
-                ),
+            self.begin.launch(stream, clearing, begin)?;
+            if let Some(function) = &self.streaming {
+                let args = reduce::Args { reduction, scratch, sums, arrivals: counters.at(mail), steps };
+                function.launch(stream, grid(streaming, count, reduce::shared_bytes::<T>()), args)?;
+                stream.end_stage("streamed reduction")?;
+                reduction = after(reduction, steps, reduce::remainder(scratch, n, steps));
             }
-        }?;
-        stream.end_stage("reduction")
+            reduction.team_size = resident.blocks;
+            let args = resident::Args { reduction, mail: counters, count, resumes: steps > 0 };
+            let shared_bytes = resident::shared_bytes::<T>(n - steps, resident.blocks) as u32;
+            self.resident.launch(stream, grid(resident, count.min(self.most_teams), shared_bytes), args)?;
+        }
+        stream.end_stage("resident reduction")
+    }
+}
+
+fn grid(Team { blocks, warps }: Team, teams: u32, shared_bytes: u32) -> Grid {
+    let grid = Grid::new(teams * blocks, warps * WARP_SIZE).shared_bytes(shared_bytes);
+    if blocks > 1 { grid.cooperative() } else { grid }
+}
+
+/// The reduction of `a`, which is what some steps have left.
+fn after<T: Copy>(whole: Reduction<T>, steps: u32, a: Matrices<T>) -> Reduction<T> {
+    let rest =
+        |of: Matrices<T>, top: u32| of.part(top.min(of.first.rows)..of.first.rows, steps..of.first.columns);
+    let Reduction { factored: Factored { raw, tau }, tridiagonals, .. } = whole;
+    Reduction {
+        a,
+        factored: Factored { raw: rest(raw, steps), tau: rest(tau, 0) },
+        tridiagonals: Tridiagonals { entries: rest(tridiagonals.entries, 0), ..tridiagonals },
+        ..whole
     }
 }

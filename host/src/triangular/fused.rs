@@ -36,7 +36,7 @@ impl<T: Scalar> Fused<T> {
         } else if n <= thread_limit && count > 64 * ctx.device().properties().multiprocessors as usize {
             by_thread(T::Device::FUSED_LARGE)
         } else {
-            (T::Device::FUSED_WARP, warp::WARPS, warp::WARPS, warp::shared_bytes::<T::Device>())
+            (T::Device::FUSED_WARP, 1, 1, warp::shared_bytes::<T::Device>())
         };
         let block = Grid::new(0, warps * WARP_SIZE).shared_bytes(shared_bytes);
         Ok(Self {

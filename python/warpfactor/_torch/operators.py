@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._operations import NAMES, Options
+from .._operations import NAMES, Options, output_shapes
 from .._versions import require_version
 from .gradients import FORMULAS, Saved
 from .tensors import TENSORS
@@ -27,7 +27,8 @@ def _define(name: str) -> Any:
         return TENSORS.run(name, Options(*arguments[:-1]), inputs, arguments[-1])
 
     def run_fake(inputs: list[Tensor], *arguments: Any) -> list[Tensor]:
-        return TENSORS.allocate(name, Options(*arguments[:-1]), inputs)
+        *results, batch = output_shapes(name, Options(*arguments[:-1]), [x.shape for x in inputs])
+        return [*map(inputs[0].new_empty, results), inputs[0].new_empty(batch, dtype=torch.int32)]
 
     def save(ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> None:
         tensors, *arguments = inputs

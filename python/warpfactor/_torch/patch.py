@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .._call import conform
-from .._operations import ArgumentError, Options, Shape, output_shapes
+from .._operations import ArgumentError, Options, Shape
 from .._versions import require_version
 from . import LIBRARY
 from .tensors import TENSORS
@@ -35,14 +35,15 @@ def _run(name: str, options: Options, *inputs: Tensor, check: bool = False) -> l
         ready = conform(LIBRARY, name, options, inputs)
     except (TypeError, ArgumentError) as error:
         raise _Unsupported from error
-    a, (*results, batch) = ready[0], output_shapes(name, options, [x.shape for x in ready])
-    outputs = [_column_major(a, x) if len(x) == len(batch) + 2 else a.new_empty(x) for x in results]
-    return TENSORS.run_into(name, options, ready, [*outputs, TENSORS.empty(a, batch, "int32")], check)
+    a, prepared = ready[0], TENSORS.prepare(name, options, ready)
+    matrices = len(prepared.batch) + 2
+    results = [_column_major(a, x) if len(x) == matrices else a.new_empty(x) for x in prepared.results]
+    return TENSORS.run_into(prepared, ready, results, check)
 
 
 def _cholesky_ex(a: Tensor, *, upper: bool = False, check_errors: bool = False) -> tuple[Tensor, Tensor]:
-    factor, status = _run("cholesky", Options(upper), a, check=check_errors)
-    return factor, status.abs_()
+    factor, status = _run("cholesky", Options(upper, positive=not check_errors), a, check=check_errors)
+    return factor, status.abs() if check_errors else status
 
 
 def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:

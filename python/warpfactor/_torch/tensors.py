@@ -5,8 +5,9 @@ import warnings
 import torch
 from torch.utils.dlpack import to_dlpack
 
-from .._library import Library, Queue, wrong_type
+from .._library import Library, wrong_type
 from .._operations import ArgumentError, Shape
+from .._plans import Queue
 
 _TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
 
@@ -16,7 +17,8 @@ class Tensors(Library):
     linalg_error = torch.linalg.LinAlgError
 
     def empty(self, like: torch.Tensor, shape: Shape, dtype: str | None = None) -> torch.Tensor:
-        return like.new_empty(shape, dtype=_TYPES[dtype]) if dtype else like.new_empty(shape)
+        # PyTorch parses a keyword sooner than a tuple that might be the first of several sizes.
+        return like.new_empty(size=shape, dtype=_TYPES[dtype]) if dtype else like.new_empty(size=shape)
 
     def broadcast_to(self, array: torch.Tensor, shape: Shape) -> torch.Tensor:
         return array.expand(shape)
@@ -66,9 +68,6 @@ class Tensors(Library):
     def squared_residuals(self, a: torch.Tensor, x: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         with torch.autocast("cuda" if a.is_cuda else "cpu", enabled=False):
             return (a @ x - b).square().sum(-2)
-
-    def info(self, status: torch.Tensor, overwrite: bool) -> torch.Tensor:
-        return status.abs_() if overwrite else status.abs()
 
     def require_out(self, out: torch.Tensor, value: torch.Tensor) -> None:
         if not isinstance(out, torch.Tensor) or not torch.can_cast(value.dtype, out.dtype):

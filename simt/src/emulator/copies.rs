@@ -1,7 +1,7 @@
 //! Asynchronous copies. Each lands as late as the hardware may let it: when a thread waits for it.
 
-use super::fault;
 use super::thread::Thread;
+use super::{Use, fault};
 use std::collections::VecDeque;
 
 struct Copy {
@@ -46,8 +46,9 @@ impl Thread<'_> {
         if copy.read == 0 {
             return &[];
         }
-        let start =
-            self.block.device.memory.access(copy.from, copy.read as usize, copy.bytes.min(16) as usize);
+        // As for compute-sanitizer, all of a word counts as read if any of it is.
+        let (bytes, alignment) = (copy.bytes as usize, copy.bytes.min(16) as usize);
+        let start = self.block.device.memory.access(copy.from, bytes, alignment, Use::Read);
         // SAFETY: `access` checked bounds and alignment, and no thread runs while the slice lives.
         unsafe { std::slice::from_raw_parts(start.cast(), copy.read as usize / 4) }
     }

@@ -13,7 +13,7 @@ mod shadow;
 pub(crate) mod tensor;
 mod thread;
 
-pub use memory::Memory;
+pub use memory::{Memory, Use};
 pub use schedule::launch;
 pub(crate) use thread::current;
 

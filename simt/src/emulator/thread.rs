@@ -1,6 +1,7 @@
 //! The running CUDA thread: its memory accesses, and its meetings with the rest of its warp and block.
 
 use super::copies::{CopyBarriers, ThreadCopies};
+use super::memory::Use;
 use super::products::Products;
 use super::shadow::{Observer, SharedMemory};
 use super::{Grid, Memory, fault};
@@ -217,14 +218,14 @@ impl<'a> Thread<'a> {
 
     #[inline(never)]
     pub fn load_global<T: Word>(&self, address: u64) -> T {
-        let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>());
+        let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>(), Use::Read);
         // SAFETY: `access` checked bounds and alignment, and the launch has the memory to itself.
         unsafe { at.cast::<T>().read() }
     }
 
     #[inline(never)]
     pub fn store_global<T: Word>(&self, address: u64, value: T) {
-        let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>());
+        let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>(), Use::Write);
         self.block.device.written.set(true);
         // SAFETY: as for a load.
         unsafe { at.cast::<T>().write(value) }

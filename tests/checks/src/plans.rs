@@ -1,7 +1,7 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, Crew, EighTier, QrTier, Reduce, SolveTier, Tier};
+use host::unstable::{Blocking, Crew, EighTier, QrTier, Reduce, SolveTier, Team, Tier};
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
@@ -176,18 +176,19 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 9] {
+pub fn eigh_cases() -> [EighCase; 7] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
-    let reduce = |is_resident, warps, team, leaf| EighTier::Reduce(Reduce { is_resident, warps, team, leaf });
+    let reduce = |streamed, streaming: [u32; 2], resident: [u32; 2], leaf| {
+        let [streaming, resident] = [streaming, resident].map(|[blocks, warps]| Team { blocks, warps });
+        EighTier::Reduce(Reduce { streamed, streaming, resident, leaf })
+    };
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
-        case("tiny_ql", EighTier::TinyQl, &[1, 2, 3, 12, 10]),
-        case("ql", EighTier::Ql, &[1, 2, 3, 31, 32, 33, 104, 42]),
-        case("jacobi", EighTier::Jacobi, &[1, 2, 3, 11, 12, 32, 48, 33]),
-        case("systolic", EighTier::Systolic, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),
-        case("reduce", reduce(false, 3, 1, 16), &[17, 18, 32, 33, 34, 64, 65, 128, 70]),
-        case("reduce_in_teams", reduce(false, 1, 4, 5), &[6, 7, 40, 96, 67]),
-        case("resident", reduce(true, 3, 1, 16), &[17, 18, 19, 20, 67, 35]),
-        case("resident_in_teams", reduce(true, 1, 5, 2), &[3, 4, 5, 20, 21, 133, 38]),
+        case("ql", EighTier::Ql, &[1, 2, 3, 12, 10]),
+        case("jacobi", EighTier::Jacobi, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),
+        case("resident", reduce(0, [1, 1], [1, 3], 16), &[17, 18, 19, 20, 67, 35]),
+        case("resident_in_teams", reduce(0, [1, 1], [5, 1], 2), &[3, 4, 5, 20, 21, 133, 38]),
+        case("streamed", reduce(u32::MAX, [1, 3], [1, 2], 16), &[33, 34, 35, 64, 65, 66, 128, 70]),
+        case("streamed_in_teams", reduce(32, [4, 1], [3, 1], 5), &[34, 40, 96, 67]),
     ]
 }

@@ -4,11 +4,10 @@ use super::{assert_decomposes, batch, parts};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float, Symmetric};
-use host::unstable::{EighTier, Reduce, eigh_error, random_symmetric};
+use host::unstable::{EighTier, Reduce, Team, eigh_error, random_symmetric};
 use host::{Context, Eigh};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use std::io::{self, Write};
 
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
@@ -16,18 +15,12 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
     suite.add(name("alike_entries"), On::Native, alike_entries::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
-    for (count, n) in [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (9, 513), (1, 2500)] {
-        suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| {
-            within_bound::<T>(ctx, Eigh::new(ctx), count, n)
-        });
+    let many = [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (300, 176), (700, 500)];
+    for (count, n) in many.into_iter().chain([(45, 352), (9, 513), (7, 1030), (1, 1700), (1, 3000)]) {
+        suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, count, n));
     }
     suite.add(name("large::kinds"), On::Gpu, |ctx| built_in::<T>(ctx, &Symmetric::all::<T>(), 420));
     suite.add(name("large::rank_8"), On::Gpu, |ctx| built_in::<T>(ctx, &[Symmetric::Gram(8)], 1024));
-    // The last takes most of Hopper's shared memory.
-    for (count, n) in [(300, 176), (45, 352), (7, 1030), (1, if size_of::<T>() == 4 { 1700 } else { 1400 })] {
-        let test = move |ctx: &Context| resident::<T>(ctx, count, n);
-        suite.add(name(&format!("large::resident::{count}x{n}")), On::Gpu, test);
-    }
     suite.add(name("large::repeats_its_bits"), On::Gpu, repeats_its_bits::<T>);
 }
 
@@ -73,9 +66,10 @@ fn alike_entries<T: Float>(ctx: &Context) {
     ];
     for (n, entry) in kinds {
         let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
-        let resident = EighTier::Reduce(Reduce { is_resident: true, warps: 1, team: 9, leaf: 32 });
-        for eigh in [Eigh::new(ctx), Eigh::new(ctx).force_tier(resident)] {
-            assert_decomposes(ctx, eigh, &a, n, |_| "alike entries".into());
+        let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| Team { blocks, warps });
+        for streamed in [0, 32, n as u32] {
+            let tier = EighTier::Reduce(Reduce { streamed, streaming, resident, leaf: 32 });
+            assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
         }
     }
 }
@@ -89,28 +83,9 @@ fn exact_diagonals<T: Float>(ctx: &Context) {
     }
 }
 
-/// With the smallest team that holds the matrix, if the GPU has one.
-fn resident<T: Float>(ctx: &Context, count: usize, n: usize) {
-    let tiers =
-        (1..=256).map(|team| EighTier::Reduce(Reduce { is_resident: true, warps: 8, team, leaf: 32 }));
-    let mut plans = tiers.map(|tier| Eigh::new(ctx).force_tier(tier));
-    match plans.find(|eigh| eigh.prepare::<T>([count, n, n]).is_ok()) {
-        Some(eigh) => within_bound::<T>(ctx, eigh, count, n),
-        None => {
-            assert!(n > 1000, "no team holds a matrix of order {n}");
-            // Unlike `eprintln!`, this is not captured.
-            let _ = writeln!(
-                io::stderr(),
-                "a resident reduction is skipped: no team holds order {n} in {}",
-                T::NAME
-            );
-        }
-    }
-}
-
-fn within_bound<T: Float>(ctx: &Context, eigh: Eigh<'_>, count: usize, n: usize) {
+fn within_bound<T: Float>(ctx: &Context, count: usize, n: usize) {
     let a = random_symmetric::<T>(ctx, count, n).unwrap();
-    let eigen = eigh.run(&a).unwrap();
+    let eigen = Eigh::new(ctx).run(&a).unwrap();
     eigen.check().unwrap();
     let (error, n) =
         (eigh_error(a.view(), eigen.values(), eigen.vectors().unwrap().view()).unwrap(), n as f64);

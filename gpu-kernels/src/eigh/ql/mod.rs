@@ -1,24 +1,35 @@
-//! A whole decomposition in shared memory: Householder reduction, Q in the matrix's place, then QL iterations.
+//! Tiny matrices by Householder reduction and QL iterations: a thread to a matrix, in its slot of shared memory.
 //!
-//! That takes a third of the rotations of Jacobi's method, and each turns V alone. But they form one
-//! chain, so only the work on V can be shared.
-//!
-//! | kernel | a matrix has |
-//! |---|---|
-//! | [`thread`] | a thread |
-//! | [`block`] | a thread for each column, and one for the chain |
+//! That takes a third of the rotations of Jacobi's method, and each turns V alone. Warp barriers stand on either
+//! side of the arithmetic, where [`Staging`] has elements change hands.
 
-pub mod block;
 mod iteration;
 mod reduction;
-pub mod thread;
 
-use crate::tile::Bits;
-use simt::Shared;
+use super::tiny::{Args, MAX_ORDER, THREADS};
+use super::{Scale, sorted};
+use crate::status;
+use crate::tile::{Bits, Staging};
+use core::array::from_fn;
+use iteration::{Iteration, turn};
+use simt::warp::warp_vote_ballot;
+use simt::{Real, Shared, keep_rolled, kernel};
+
+kernel! {
+    /// For f32.
+    pub const EIGH_QL_F32: Kernel<Args<f32>> = eigh, max_threads = THREADS, min_blocks = 8;
+    /// For f64.
+    pub const EIGH_QL_F64: Kernel<Args<f64>> = eigh, max_threads = THREADS, min_blocks = 8;
+}
+
+/// The shared memory of a block.
+pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
+    Staging::<T>::shared_bytes(slot_len(n))
+}
 
 /// The elements of a [`Slot`].
-const fn slot_len(n: u32, stride: u32) -> u32 {
-    n * stride + 2 * n
+const fn slot_len(n: u32) -> u32 {
+    n * n + 2 * n
 }
 
 /// A matrix in shared memory: A with both its triangles, which turns into Q and then V, and T's two diagonals.
@@ -26,14 +37,12 @@ const fn slot_len(n: u32, stride: u32) -> u32 {
 struct Slot<T> {
     start: Shared<T>,
     n: u32,
-    /// From one column to the next.
-    stride: u32,
 }
 
 impl<T: Bits> Slot<T> {
     #[inline(always)]
     fn column(self, column: u32) -> Shared<T> {
-        self.start.at(column * self.stride)
+        self.start.at(column * self.n)
     }
 
     /// T's diagonal, and in the end the eigenvalues.
@@ -47,4 +56,70 @@ impl<T: Bits> Slot<T> {
     fn below(self) -> Shared<T> {
         self.diagonal().at(self.n)
     }
+}
+
+fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {
+    let n = problem.n();
+    let staging = Staging::new(slot_len(n), problem.count);
+    staging.fetch(problem.a, orders[0], |row, column| (column <= row).then_some(column * n + row));
+
+    let mut status = status::OK;
+    if let (Some(index), start) = staging.own() {
+        status = decompose(Slot { start, n }, problem.vectors.first.rows);
+        problem.status.at(index).store(status);
+    }
+    let failed = warp_vote_ballot(status != status::OK);
+    staging.store(problem.values, orders[1], |_, j| Some(n * n + j), failed);
+    staging.store(problem.vectors, orders[2], |row, column| Some(column * n + row), failed);
+}
+
+/// V has n `rows`, or none.
+#[inline(always)]
+fn decompose<T: Bits>(slot: Slot<T>, rows: u32) -> i32 {
+    let (n, mut largest) = (slot.n, T::ZERO);
+    for j in 0..n {
+        (j..n).for_each(|i| largest = largest.larger(Scale::size(slot.column(j).at(i).load())));
+    }
+    let scale = Scale::new(largest);
+    for j in 0..n {
+        for i in j..n {
+            let entry = scale.apply(slot.column(j).at(i).load());
+            slot.column(j).at(i).store(entry);
+            slot.column(i).at(j).store(entry);
+        }
+    }
+
+    slot.reduce();
+    if rows > 0 {
+        slot.form_q();
+    }
+
+    let mut iteration = Iteration::new(slot);
+    while let pairs = iteration.next_pairs()
+        && !pairs.is_empty()
+    {
+        keep_rolled();
+        if rows == 0 {
+            iteration.pass(|_, _| ());
+            continue;
+        }
+        // Each rotation hands its left column on to the next, in registers. Reading the last row again spares branches.
+        let read = |j: u32| from_fn(|i| slot.column(j).at((rows - 1).min(i as u32)).load());
+        let write = |j: u32, column: [T; MAX_ORDER as usize]| {
+            (0..MAX_ORDER).filter(|&i| i < rows).for_each(|i| slot.column(j).at(i).store(column[i as usize]));
+        };
+        let mut right = read(pairs.end);
+        iteration.pass(
+            #[inline(always)]
+            |j, rotation| {
+                let left = read(j);
+                let turned: [_; MAX_ORDER as usize] = from_fn(|i| turn(rotation, [left[i], right[i]]));
+                write(j + 1, turned.map(|pair| pair[1]));
+                right = turned.map(|pair| pair[0]);
+            },
+        );
+        write(pairs.start, right);
+    }
+    let largest = sorted::sort(slot.diagonal(), slot.start, [n, rows], scale);
+    scale.status(iteration.has_converged(), largest)
 }

@@ -1,20 +1,11 @@
-//! `A = Q·T·Qᵀ`, by one thread or by a thread for each column.
+//! `A = Q·T·Qᵀ`, by one thread.
 //!
-//! Step j turns x, the part of column j below its subdiagonal, into the reflector's v = (1, scale·x). Every
-//! thread works out the sums that all need, which costs no more time than one doing it, and spares a barrier.
+//! Step j turns x, the part of column j below its subdiagonal, into the reflector's v = (1, scale·x).
 
 use super::Slot;
 use crate::tile::{Bits, Reflector, in_eights};
 use core::ops::Range;
 use simt::{Shared, keep_rolled};
-
-/// The threads that share a matrix.
-pub(super) trait Crew: Copy {
-    /// Calls `work` for those of the columns that are this thread's.
-    fn each(self, columns: Range<u32>, work: impl FnMut(u32));
-    /// What each thread wrote before, all can read after.
-    fn sync(self);
-}
 
 /// Two sums are half as long as one, which halves both the wait and the error.
 #[inline(always)]
@@ -31,7 +22,7 @@ fn dot<T: Bits>(x: Shared<T>, y: Shared<T>, rows: Range<u32>) -> T {
 impl<T: Bits> Slot<T> {
     /// Makes T. Column j is left with τ on the diagonal, then scale, then x.
     #[inline(always)]
-    pub(super) fn reduce(self, crew: impl Crew) {
+    pub(super) fn reduce(self) {
         // τ·A·v is kept in the part of the diagonal that is still to come.
         let (n, p) = (self.n, self.diagonal());
         for j in 0..n {
@@ -40,69 +31,54 @@ impl<T: Bits> Slot<T> {
             let alpha = if next < n { x.at(next).load() } else { T::ZERO };
             let Reflector { beta, tau, scale } = Reflector::new(alpha, dot(x, x, rest()));
             let times_v = |y: Shared<T>| scale.mul_add(dot(x, y, rest()), y.at(next).load());
-            crew.each(
-                next..n,
-                #[inline(always)]
-                |c| p.at(c).store(tau * times_v(self.column(c))),
-            );
-            crew.sync();
+            for c in next..n {
+                p.at(c).store(tau * times_v(self.column(c)));
+            }
 
             // A −= v·(p − τ·(vᵀ·p)·v)ᵀ + p·vᵀ
             let along_v = if next < n { tau * times_v(p) } else { T::ZERO };
-            crew.each(
-                next..n,
-                #[inline(always)]
-                |c| {
-                    let (a, v) = (self.column(c), if c == next { T::ONE } else { scale * x.at(c).load() });
-                    let w = (-along_v).mul_add(v, p.at(c).load());
-                    a.at(next).store(a.at(next).load() - p.at(next).load().mul_add(v, w));
-                    let read = |i: u32| [a, x, p].map(|vector| vector.at(i).load());
-                    in_eights(rest(), read, |i, [entry, x, p]| {
-                        a.at(i).store(entry - p.mul_add(v, x * (scale * w)))
-                    });
-                },
-            );
-            crew.each(j..next, |_| {
-                self.diagonal().at(j).store(x.at(j).load());
-                self.below().at(j).store(beta);
-                x.at(j).store(tau);
-                if next < n {
-                    x.at(next).store(scale);
-                }
-            });
-            crew.sync();
+            for c in next..n {
+                let (a, v) = (self.column(c), if c == next { T::ONE } else { scale * x.at(c).load() });
+                let w = (-along_v).mul_add(v, p.at(c).load());
+                a.at(next).store(a.at(next).load() - p.at(next).load().mul_add(v, w));
+                let read = |i: u32| [a, x, p].map(|vector| vector.at(i).load());
+                in_eights(rest(), read, |i, [entry, x, p]| {
+                    a.at(i).store(entry - p.mul_add(v, x * (scale * w)))
+                });
+            }
+
+            self.diagonal().at(j).store(x.at(j).load());
+            self.below().at(j).store(beta);
+            x.at(j).store(tau);
+            if next < n {
+                x.at(next).store(scale);
+            }
         }
     }
 
     /// Multiplies the reflectors together, from the last. Each has been used by the time that Q overwrites it.
     #[inline(always)]
-    pub(super) fn form_q(self, crew: impl Crew) {
+    pub(super) fn form_q(self) {
         let n = self.n;
         for next in (1..n).rev() {
             keep_rolled();
             let (x, rest) = (self.column(next - 1), || next + 1..n);
             let [tau, scale] = [next - 1, next].map(|i| x.at(i).load());
-            crew.each(
-                next..n,
-                #[inline(always)]
-                |c| {
-                    // So far Q is the identity in this row and in this column.
-                    let (q, is_new) = (self.column(c), c == next);
-                    let weight = if is_new { tau } else { tau * scale * dot(x, q, rest()) };
-                    q.at(next).store(if is_new { T::ONE } else { T::ZERO } - weight);
-                    let read = |i: u32| [q, x].map(|vector| vector.at(i).load());
-                    in_eights(rest(), read, |i, [entry, x]| {
-                        q.at(i).store((-weight * scale).mul_add(x, if is_new { T::ZERO } else { entry }));
-                    });
-                },
-            );
-            crew.sync();
+            for c in next..n {
+                // So far Q is the identity in this row and in this column.
+                let (q, is_new) = (self.column(c), c == next);
+                let weight = if is_new { tau } else { tau * scale * dot(x, q, rest()) };
+                q.at(next).store(if is_new { T::ONE } else { T::ZERO } - weight);
+                let read = |i: u32| [q, x].map(|vector| vector.at(i).load());
+                in_eights(rest(), read, |i, [entry, x]| {
+                    q.at(i).store((-weight * scale).mul_add(x, if is_new { T::ZERO } else { entry }));
+                });
+            }
         }
-        crew.each(0..n, |c| {
+        for c in 0..n {
             let entry = if c == 0 { T::ONE } else { T::ZERO };
             self.column(c).store(entry);
             self.column(0).at(c).store(entry);
-        });
-        crew.sync();
+        }
     }
 }

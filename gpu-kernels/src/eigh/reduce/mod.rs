@@ -1,4 +1,5 @@
-//! Householder reduction to a tridiagonal matrix: a block of threads to a matrix, or a team of them.
+//! The first steps of the Householder reduction to a tridiagonal matrix, which stream it from global memory: a
+//! block of threads to a matrix, or a team of them. The [`resident`](super::resident) kernel does the rest.
 //!
 //! As in LAPACK, the v and w of 16 [steps](super::tridiagonal) wait in a panel P, so the matrix is written once for
 //! every 16 times that it is read. Reading it is what bounds the reduction, so only one triangle is kept.
@@ -16,7 +17,7 @@ mod team;
 
 pub use team::{SUMS_LEN, max_warps, shared_bytes};
 
-use super::tridiagonal::{Norm, Reduction};
+use super::tridiagonal::{Norm, Reduction, clear_unused};
 use super::{Scale, symmetric_entry};
 use crate::tile::{BLOCK, Bits, in_eights, share};
 use crate::{Matrices, Matrix};
@@ -39,6 +40,8 @@ pub struct Args<T> {
     pub sums: Global<T>,
     /// A word for each team's barrier, which starts at zero.
     pub arrivals: Global<u32>,
+    /// How many to do: whole blocks of them, which leave at least two rows.
+    pub steps: u32,
 }
 
 kernel! {
@@ -51,6 +54,12 @@ kernel! {
 /// The rows of scratch memory for a matrix of order `n`.
 pub const fn scratch_rows(n: u32) -> u32 {
     n.next_multiple_of(BLOCK) + n.div_ceil(BLOCK) + BLOCK + 2
+}
+
+/// The lower triangles that the kernel leaves in the scratch memory of matrices of order `n`.
+pub fn remainder<T: Copy>(scratch: Matrices<T>, n: u32, steps: u32) -> Matrices<T> {
+    let top = scratch_rows(n) - n.next_multiple_of(BLOCK);
+    scratch.part(top + steps..top + n, steps..n).transposed()
 }
 
 /// A matrix's scratch memory: rows that are `side` blocks long, and aligned.
@@ -114,9 +123,12 @@ fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {
     team.sync();
 
     let mut norm = Norm::new(scratch.a(0).load());
-    for j in 0..n - 1 {
+    for j in 0..n {
         keep_rolled();
         let (sums, live) = (product::multiply(&team, scratch, j), scratch.side - (j + 1) / BLOCK);
+        if j == args.steps {
+            break; // That product has taken the last panel from the matrix.
+        }
         let [dot, squares, quadratic] = team.combine(sums, live, T::add);
         if team.rank().0 < live {
             let sums = [dot, norm.unless_noise(squares), quadratic];
@@ -135,12 +147,14 @@ fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {
         }
         team.sync();
     }
+    let (rank, ranks) = team.rank();
+    share(rank, ranks, args.steps, |i| clear_unused(reduction.factored.raw.get(matrix), i));
     if team.is_first_thread() {
         reduction.complete(matrix, scale, norm);
     }
 }
 
-/// Copies the input to the scratch memory, scaled, and begins the first column.
+/// Copies the input to the scratch memory, scaled, clears the panel, and begins the first column.
 #[inline(always)]
 fn load<T: Bits>(team: &mut Team<T>, a: Matrix<T>, scratch: Scratch<T>, diagonal: Global<T>) -> Scale<T> {
     let mut largest = T::ZERO;
@@ -148,6 +162,9 @@ fn load<T: Bits>(team: &mut Team<T>, a: Matrix<T>, scratch: Scratch<T>, diagonal
     let scale = Scale::new(team.combine([largest; 3], u32::MAX, T::larger)[1]);
     each_entry(team, a, |i, j, entry| {
         scratch.a(j).at(i).store(scale.apply(entry));
+        if j < BLOCK {
+            scratch.panel(j, i).store(T::ZERO);
+        }
         if j == 0 {
             scratch.begin_column(diagonal, (i, 0), scale.apply(entry));
         }

@@ -5,7 +5,7 @@
 
 use super::team::Team;
 use super::{PANEL, Scratch};
-use crate::tile::{BLOCK, Bits, trade};
+use crate::tile::{BLOCK, Bits, trade, trade_four};
 use core::array::from_fn;
 use simt::warp::lane_id;
 use simt::{Global, Real, keep_rolled, rolled};
@@ -81,7 +81,7 @@ impl<T: Real> Tile<T> {
         let x: [T; 4] = x.load_array();
         let sums = self.0.map(|row| (1..4).fold(row[0] * x[0], |sum, k| row[k].mul_add(x[k], sum)));
         let fours: [T; 4] = from_fn(|i| trade([sums[2 * i], sums[2 * i + 1]], 1, T::add));
-        trade([0, 2].map(|i| trade([fours[i], fours[i + 1]], 2, T::add)), 4, T::add)
+        trade_four(fours, 2, T::add)
     }
 
     /// Lane `8g + t` gets entry `4t + g` of the transpose's product.
@@ -89,7 +89,7 @@ impl<T: Real> Tile<T> {
     fn transpose_times(&self, x: [T; 8]) -> T {
         let sums: [T; 4] =
             from_fn(|k| (1..8).fold(self.0[0][k] * x[0], |sum, i| self.0[i][k].mul_add(x[i], sum)));
-        trade([0, 2].map(|k| trade([sums[k], sums[k + 1]], 8, T::add)), 16, T::add)
+        trade_four(sums, 8, T::add)
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Args<T> {
     pub mail: Global<u32>,
     /// The number of matrices, which are dealt out to the teams.
     pub count: u32,
+    /// Whether they are what [`reduce`](super::reduce) has left of larger ones.
+    pub resumes: bool,
 }
 
 kernel! {
@@ -47,29 +49,30 @@ kernel! {
     pub const EIGH_RESIDENT_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
 }
 
-fn reduce<T: Bits>(Args { reduction, mail, count }: Args<T>) {
+fn reduce<T: Bits>(args @ Args { reduction, count, .. }: Args<T>) {
     let (n, size) = (reduction.a.first.rows, reduction.team_size.max(1));
     let rows = Rows::new(Memory::new(n), block_idx_x() % size, size);
     if rows.has_any_from(0) {
-        share(block_idx_x() / size, grid_dim_x() / size, count, |matrix| {
-            reduce_one(reduction, mail, rows, matrix)
-        });
+        share(block_idx_x() / size, grid_dim_x() / size, count, |matrix| reduce_one(args, rows, matrix));
     }
 }
 
 #[inline(always)]
-fn reduce_one<T: Bits>(reduction: Reduction<T>, mail: Global<u32>, rows: Rows<T>, matrix: u32) {
+fn reduce_one<T: Bits>(Args { reduction, mail, resumes, .. }: Args<T>, rows: Rows<T>, matrix: u32) {
     let (memory, entries) = (rows.memory, reduction.tridiagonals.entries.get(matrix));
+    let raw = reduction.factored.raw.get(matrix);
     // The last warp has the least else to do.
     let writes_t = rows.is_first() && thread_idx_x() == block_dim_x() - 1;
     let mut exchange = Exchange::new(memory, mail, matrix, reduction.team_size);
+    let earlier = resumes.then(|| reduction.resume(matrix));
     memory.clear();
 
     // The first exchange is of column 0, and of each row's largest entry.
-    rows.load(reduction.a.get(matrix), |i, pair| exchange.post(i, pair));
+    rows.load([reduction.a.get(matrix), raw], |i, pair| exchange.post(i, pair));
     let mut largest = T::ZERO;
     exchange.collect(0, |_, [_, size]| largest = largest.larger(size));
-    let scale = Scale::new(memory.across_block([largest; 2], T::larger)[0]);
+    let largest = memory.across_block([largest; 2], T::larger)[0];
+    let scale = earlier.map_or(Scale::new(largest), |(scale, _)| scale);
     rows.scale(scale);
     each_entry(0, memory.n, |i| memory.begin_column((i, 0), scale.apply(memory.pair(i)[0])));
     let first_diagonal = scale.apply(memory.pair(0)[0]);
@@ -78,10 +81,10 @@ fn reduce_one<T: Bits>(reduction: Reduction<T>, mail: Global<u32>, rows: Rows<T>
     }
     sync_threads();
 
-    let mut norm = Norm::new(first_diagonal);
+    let mut norm = earlier.map_or(Norm::new(first_diagonal), |(_, norm)| norm);
     for j in 0..memory.n - 1 {
         keep_rolled();
-        rows.update_and_multiply(j, reduction.factored.raw.get(matrix), |i, pair| exchange.post(i, pair));
+        rows.update_and_multiply(j, raw, |i, pair| exchange.post(i, pair));
         if !rows.is_first() && !rows.has_any_from(j + 2) {
             return;
         }

@@ -4,8 +4,9 @@
 
 use super::memory::{GROUP, Memory, groups};
 use crate::Matrix;
+use crate::eigh::tridiagonal::clear_unused;
 use crate::eigh::{Scale, symmetric_entry};
-use crate::tile::{Bits, across_bits, share, trade, warps_in_block};
+use crate::tile::{Bits, across_bits, share, trade_four, warps_in_block};
 use core::array::from_fn;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, keep_rolled};
@@ -49,9 +50,10 @@ impl<T: Bits> Rows<T> {
 
     /// Reads the rows from a lower triangle, and posts each one's first entry and its largest.
     #[inline(always)]
-    pub fn load(self, a: Matrix<T>, post: impl Fn(u32, [T; 2])) {
+    pub fn load(self, [a, raw]: [Matrix<T>; 2], post: impl Fn(u32, [T; 2])) {
         let Memory { n, width, .. } = self.memory;
         self.each_group(0, |top, own_top| {
+            (top..top + GROUP).for_each(|i| clear_unused(raw, i));
             let mut largest: Group<T> = [T::ZERO; _];
             share(lane_id(), WARP_SIZE, width, |j| {
                 keep_rolled();
@@ -118,6 +120,5 @@ fn vector<T: Real>(at: Shared<T>) -> Shared<T::Vector> {
 /// Combines all lanes' parts. Lane r gets the result for row r of the group.
 #[inline(always)]
 fn of_each_row<T: Real>(parts: Group<T>, combine: impl Fn(T, T) -> T + Copy) -> T {
-    let own = trade([0, 2].map(|r| trade([parts[r], parts[r + 1]], 1, combine)), 2, combine);
-    across_bits(own, GROUP.ilog2()..WARP_SIZE.ilog2(), combine)
+    across_bits(trade_four(parts, 1, combine), GROUP.ilog2()..WARP_SIZE.ilog2(), combine)
 }

@@ -4,7 +4,7 @@
 //! each other, so a launch with teams of more than one is cooperative.
 
 use super::memory;
-use crate::tile::{BLOCK, Bits, Mail, share, trade, warps_in_block};
+use crate::tile::{BLOCK, Bits, Mail, share, trade_four, warps_in_block};
 use core::array::from_fn;
 use simt::thread::{block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
@@ -110,9 +110,9 @@ impl Team {
         sharer: Option<u32>,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> (T, T) {
-        // Four lanes hold parts of four columns. They trade halves twice, and keep one column each.
+        // Four lanes hold parts of four columns. They keep one column each.
         let lane = lane_id();
-        let own = trade([0, 2].map(|q| trade([parts[q], parts[q + 1]], 1, combine)), 2, combine);
+        let own = trade_four(parts, 1, combine);
         let mut row = self.shared_row::<T>().at(lane);
         let mut result = self.across_warps(lane / 4 + lane % 4 * 8, own, combine);
 

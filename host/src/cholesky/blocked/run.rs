@@ -64,10 +64,9 @@ impl<T: Kernels> Run<'_, T> {
         let (problem, persistent::Workspace { scales, failures, .. }) = (self.problem, self.workspace.panels);
         let blocks = problem.count * scale_in::blocks(problem.n());
         let grid = Grid::new(blocks, TILE_THREADS).shared_bytes(scale_in::shared_bytes::<T>());
+        let args = scale_in::Args { problem, scales, failures, overhang: self.driver.blocking.update };
         // SAFETY: as for any step of a `Run`.
-        unsafe {
-            self.driver.scale_in.launch(self.stream, grid, scale_in::Args { problem, scales, failures })
-        }?;
+        unsafe { self.driver.scale_in.launch(self.stream, grid, args) }?;
         self.stream.end_stage("scale in")
     }
 

@@ -1,0 +1,49 @@
+"""The native module's plans, of which those for short calls are kept."""
+
+import functools
+import warnings
+from typing import NamedTuple
+
+from . import _native
+from ._operations import Options, Shape, output_shapes
+
+# A GPU's ordinal and a stream, or None for host memory.
+Queue = tuple[int, int] | None
+
+
+class Prepared(NamedTuple):
+    name: str
+    plan: _native.Plan
+    workspace_bytes: int
+    # The shapes of the results, and that of the statuses.
+    results: list[Shape]
+    batch: Shape
+
+
+_MOST_KEPT = 1024
+_kept: dict[object, Prepared] = {}
+
+
+def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, Shape], queue: Queue) -> Prepared:
+    """For inputs of which the first and the last have these shapes."""
+    key = name, options, is_f64, shapes, queue
+    if prepared := _kept.get(key):
+        return prepared
+    if queue is None:
+        _warn_of_emulator()
+    plan = _native.Plan(name, options, is_f64, shapes, queue)
+    *results, batch = output_shapes(name, options, shapes)
+    prepared = Prepared(name, plan, plan.workspace_bytes, results, batch)
+    # Any other plan may hold a cuBLAS handle, which the next can use once this one has gone.
+    if plan.is_light:
+        if len(_kept) >= _MOST_KEPT:
+            _kept.clear()
+        _kept[key] = prepared
+    return prepared
+
+
+@functools.cache
+def _warn_of_emulator() -> None:
+    if cause := _native.why_no_gpu():
+        message = f"warpfactor is running on its CPU emulator, which is slow: {cause}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
