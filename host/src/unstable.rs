@@ -13,7 +13,7 @@ pub use crate::measure::{
     random_spd, stages,
 };
 pub use crate::measure::{EighError, eigh_error, random_symmetric};
-pub use crate::qr::{Crew, QrTier};
+pub use crate::qr::{Crew, Lead, QrTier};
 pub use crate::triangular::SolveTier;
 pub use simt::emulator::Options as EmulatorOptions;
 

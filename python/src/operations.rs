@@ -5,6 +5,7 @@ use host::{
     Cholesky, Context, Eigh, Error, Jitter, Plain, Precision, Qr, Result, Scalar, Side, Span, SpanMut,
     Stream, Triangle, Triangular, View, ViewMut,
 };
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// The fields of the Python half's `Options`, in their order.
@@ -32,9 +33,10 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Options {
             unit_diagonal,
             complete,
             precision: match precision {
+                "accurate" => Precision::Accurate,
                 "tf32" => Precision::Tf32,
                 "fp16" => Precision::Fp16,
-                _ => Precision::Accurate,
+                other => return Err(PyValueError::new_err(format!("there is no precision {other:?}"))),
             },
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),
             positive,

@@ -51,6 +51,13 @@ def test_info_is_positive_for_every_failure(kind, dtype):
     assert np.isnan(factor[1:]).all()
 
 
+@pytest.mark.parametrize("n", [3, 20, 34, 70, 230])
+def test_every_kernel_gives_a_positive_info(mutable_kind, n):
+    a = spd(3, n)
+    a[1, -1, -1], a[2, -1, 0] = -1, np.inf
+    assert warpfactor.cholesky_ex(mutable_kind.put(a)).info.tolist() == [0, n, 1]
+
+
 def test_statuses_tell_the_causes_apart(kind):
     (_, info), status = with_status(warpfactor.cholesky_ex, kind.put(spoiled()), check_errors=True)
     assert (info.tolist(), status.tolist()) == ([0, 3, 1], [Status.OK, 3, Status.NOT_FINITE])

@@ -124,6 +124,18 @@ def test_a_tensor_whose_negation_is_put_off(device):
     assert_close(warpfactor.cholesky(lazy), np.linalg.cholesky(a))
 
 
+def test_a_kept_plan_serves_every_tensor_of_its_shape(device):
+    a = spd(2, 5)
+    plain = torch.tensor(a, device=device)
+    lazy = torch.tensor(-1j * a, device=device).conj().imag
+    for tensor in [plain, plain, plain.mT, lazy]:
+        assert_close(warpfactor.cholesky(tensor), np.linalg.cholesky(a))
+    assert warpfactor.cholesky(plain.float()).dtype == torch.float32
+    assert warpfactor.cholesky(plain.clone().requires_grad_()).grad_fn is not None
+    with pytest.raises(torch.linalg.LinAlgError, match="matrix 0 of 2"):
+        warpfactor.cholesky(-plain)
+
+
 def test_a_tensor_whose_zeros_are_not_stored(device):
     assert warpfactor.eigvalsh(torch._efficientzerotensor(2, 2, device=device)).tolist() == [0, 0]
 

@@ -71,6 +71,10 @@ class Library(ABC):
         a, prepared = inputs[0], self.prepare(name, options, inputs)
         return self.run_into(prepared, inputs, [self.empty(a, shape) for shape in prepared.results], check)
 
+    def run_again(self, name: str, options: Options, a: Array, check: bool) -> list[Array] | None:
+        """`run` by a shorter way, if the library has one for a call that is like an earlier one."""
+        return None
+
     def prepare(self, name: str, options: Options, inputs: Sequence[Array]) -> Prepared:
         a = inputs[0]
         if name == "cholesky_jitter" and self.is_capturing(a):

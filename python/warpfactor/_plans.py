@@ -21,24 +21,25 @@ class Prepared(NamedTuple):
 
 
 _MOST_KEPT = 1024
-_kept: dict[object, Prepared] = {}
+# By the arguments of `prepare`.
+KEPT: dict[tuple[str, Options, bool, tuple[Shape, Shape], Queue], Prepared] = {}
 
 
 def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, Shape], queue: Queue) -> Prepared:
     """For inputs of which the first and the last have these shapes."""
     key = name, options, is_f64, shapes, queue
-    if prepared := _kept.get(key):
+    if prepared := KEPT.get(key):
         return prepared
     if queue is None:
         _warn_of_emulator()
     plan = _native.Plan(name, options, is_f64, shapes, queue)
     *results, batch = output_shapes(name, options, shapes)
     prepared = Prepared(name, plan, plan.workspace_bytes, results, batch)
-    # Any other plan may hold a cuBLAS handle, which the next can use once this one has gone.
-    if plan.is_light:
-        if len(_kept) >= _MOST_KEPT:
-            _kept.clear()
-        _kept[key] = prepared
+    # Any other plan may hold a cuBLAS handle, which the next can use once this one has gone. Jitter waits.
+    if plan.is_light and name != "cholesky_jitter":
+        if len(KEPT) >= _MOST_KEPT:
+            KEPT.clear()
+        KEPT[key] = prepared
     return prepared
 
 

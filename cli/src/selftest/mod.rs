@@ -8,7 +8,6 @@ use crate::failure::{Failure, Result};
 use crate::options::Common;
 use crate::terminal;
 use checks::Float;
-use host::Context;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -23,17 +22,34 @@ type Verdict = std::result::Result<(), Box<dyn std::error::Error>>;
 
 pub fn run(common: &Common) -> Result<()> {
     let ctx = &common.context()?;
-    let checks: Vec<Check> = check_type::<f32>(ctx).into_iter().chain(check_type::<f64>(ctx)).collect();
+    let families = [
+        (f32::NAME, [cholesky::check::<f32>, qr::check::<f32>, eigh::check::<f32>]),
+        (f64::NAME, [cholesky::check::<f64>, qr::check::<f64>, eigh::check::<f64>]),
+    ];
+    let (progress, mut checks, mut shown) = (terminal::progress(6), Vec::new(), Ok(()));
+    for (dtype, families) in families {
+        for family in progress.wrap_iter(families.into_iter()) {
+            family(ctx, &mut |name: String, verdict: Verdict| {
+                let check = Check {
+                    name: format!("{dtype} {name}"),
+                    fault: verdict.err().map(|fault| fault.to_string()),
+                };
+                progress.set_message(check.name.clone());
+                // If a kernel hangs, what is shown by then tells which.
+                if !common.json && shown.is_ok() {
+                    shown = progress.suspend(|| terminal::print(&check.text()));
+                }
+                checks.push(check);
+            });
+        }
+    }
+    drop(progress);
+    shown?;
+
     let failed = checks.iter().filter(|check| check.fault.is_some()).count();
     if common.json {
         terminal::print_json(&serde_json::json!({ "device": ctx.name(), "checks": checks }))?;
     } else {
-        for Check { name, fault } in &checks {
-            terminal::print(&format!(
-                "{name:<34}{}",
-                fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"))
-            ))?;
-        }
         terminal::print(&format!(
             "{} of {} checks passed on {}",
             checks.len() - failed,
@@ -44,17 +60,9 @@ pub fn run(common: &Common) -> Result<()> {
     if failed == 0 { Ok(()) } else { Err(Failure::Device(format!("{failed} checks failed"))) }
 }
 
-fn check_type<T: Float>(ctx: &Context) -> Vec<Check> {
-    let (progress, mut checks) = (terminal::progress(3), Vec::new());
-    let mut record = |name: String, verdict: Verdict| {
-        progress.set_message(name.clone());
-        checks.push(Check {
-            name: format!("{} {name}", T::NAME),
-            fault: verdict.err().map(|fault| fault.to_string()),
-        });
-    };
-    for family in progress.wrap_iter([cholesky::check::<T>, qr::check::<T>, eigh::check::<T>].into_iter()) {
-        family(ctx, &mut record);
+impl Check {
+    fn text(&self) -> String {
+        let verdict = self.fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"));
+        format!("{:<34}{verdict}", self.name)
     }
-    checks
 }

@@ -31,8 +31,8 @@ impl Pipeline {
     /// Sets the barriers up. [`release`](Self::release) and a block barrier come before each stream.
     #[inline(always)]
     pub fn new(ring: Shared<Chunk>, barriers: Shared<u64>) -> Self {
-        if is_hopper() && thread_idx_x() < STAGES {
-            CopyBarrier::new(barriers.at(thread_idx_x())).init();
+        if is_hopper() && thread_idx_x() == 0 {
+            (0..STAGES).for_each(|stage| CopyBarrier::new(barriers.at(stage)).init());
         }
         Self { ring, barriers, passed: 0 }
     }

@@ -62,11 +62,17 @@ impl Shape {
     /// The built-in choice. Its thresholds are where the tuner's rankings on an H200 change.
     pub fn choose<T: Kernels>(self, device: &Properties) -> EighTier {
         let multiprocessors = device.multiprocessors as usize;
-        let by_thread = if self.n <= 4 { EighTier::Tiny } else { EighTier::Ql };
+        let by_thread = if self.n <= 5 { EighTier::Tiny } else { EighTier::Ql };
+        // Jacobi's method does the most arithmetic, in the shortest chain.
+        let jacobi_pays_to = match self.count.div_ceil(multiprocessors) {
+            0..=1 => jacobi::MAX_ORDER,
+            2..=5 => 40,
+            _ => 24,
+        };
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
-        if (self.n <= 3 || self.count > 32 * multiprocessors) && self.allows::<T>(by_thread, device) {
+        if (self.n <= 3 || self.count > 48 * multiprocessors) && self.allows::<T>(by_thread, device) {
             by_thread
-        } else if self.n <= if self.count > 4 * multiprocessors { 24 } else { 40 } {
+        } else if self.n <= jacobi_pays_to {
             EighTier::Jacobi
         } else {
             EighTier::Reduce(self.reduction::<T>(device))
@@ -93,6 +99,7 @@ impl Shape {
         let resident = Team {
             blocks: (wanted..most).find(|&blocks| fits(rest, blocks)).unwrap_or(most),
             warps: match rest {
+                0..=48 if self.count > 16 * multiprocessors => 1,
                 0..=80 if self.count > 8 * multiprocessors => 2,
                 0..=136 if self.count > 2 * multiprocessors => 4,
                 _ => resident::MAX_WARPS,
@@ -101,12 +108,13 @@ impl Shape {
 
         // A team's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on average.
         let (tiles, warps) = (side * (side + 1) / 2, reduce::max_warps::<T>());
+        let fits_cache = multiprocessors * (self.n as usize).pow(2) * size_of::<T>() <= device.cache_bytes;
         let streaming = Team {
-            blocks: if tiles > 9 * warps { (tiles / (2 * warps)).min(blocks_for(self.count)) } else { 1 },
+            blocks: if tiles > 8 * warps { (tiles / (2 * warps)).min(blocks_for(self.count)) } else { 1 },
             // Two matrices share a multiprocessor as long as L2 holds them all.
-            warps: if side <= 10 && self.count > multiprocessors { warps / 2 } else { warps },
+            warps: if fits_cache && self.count > multiprocessors { warps / 2 } else { warps },
         };
-        let leaf = if side <= 32 && self.count * side as usize > 8 * multiprocessors { 16 } else { 32 };
+        let leaf = if side <= 8 && self.count * side as usize > 8 * multiprocessors { 16 } else { 24 };
         Reduce { streamed, streaming, resident, leaf }
     }
 

@@ -13,9 +13,9 @@ mod unpack;
 pub use drive::QrPlan;
 pub use least_squares::LeastSquaresPlan;
 pub(crate) use multiply::Multiplier;
-#[cfg(feature = "unstable")]
-pub use plan::Crew;
 pub use plan::QrTier;
+#[cfg(feature = "unstable")]
+pub use plan::{Crew, Lead};
 pub use result::QrFactor;
 pub use unpack::{ApplyPlan, QPlan, RPlan};
 

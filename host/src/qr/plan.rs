@@ -24,10 +24,19 @@ pub enum QrTier {
         crew: Crew,
         /// The matrices that go through their strips together. Fewer stay in L2; more wait less.
         group: u32,
-        /// The strips of reflectors that get a launch of their own, with the crew that they need. That pays
-        /// where the rows that are then left fit a much smaller one.
-        lead: u32,
+        /// The first strips of reflectors, if they get a launch of their own. That pays where the rows that are
+        /// then left fit a much smaller crew.
+        lead: Option<Lead>,
     },
+}
+
+/// A first launch of the strip kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lead {
+    /// The strips of reflectors that it makes.
+    pub strips: u32,
+    /// Who holds a strip in it.
+    pub crew: Crew,
 }
 
 /// The warps that share a strip.
@@ -58,7 +67,7 @@ impl Crew {
         let size = |crew: &Self| crew.size(count, rows, device);
         let mut alone = crews.iter().filter(|crew| crew.slots < 4 && size(crew).1 == 1);
 
-        let best = if count >= device.multiprocessors as usize {
+        let best = if fills(device, count, rows) {
             // A step takes about as long as three slots more would, and other blocks fill that time.
             let cost =
                 |crew: &&Self| 60 * (3 + crew.slots) / crew.residency::<T>(size(crew).0, device).min(4);
@@ -97,6 +106,13 @@ impl Crew {
             .min(device.shared_bytes / strips::shared_bytes::<T>(warps, self.slots.max(1)))
             .max(1)
     }
+}
+
+/// Whether the strips of `count` matrices are too many to each have a block with a warp for every fragment.
+fn fills(device: &Properties, count: usize, rows: u32) -> bool {
+    let multiprocessors = device.multiprocessors as usize;
+    let warps = multiprocessors * (strips::LEAN_THREADS / BLOCK) as usize;
+    count >= multiprocessors && count.saturating_mul(rows.div_ceil(BLOCK) as usize) > warps
 }
 
 /// The blocks that are sure to run at once. The emulator runs as many as a launch asks for.
@@ -144,11 +160,21 @@ impl Shape {
         let kernels = if self.is_reduced() { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
         // The strips behind the one that is being factored must keep up with it.
         let busy = (self.n.div_ceil(BLOCK) / 12).max(2);
-        let crew = Crew::choose::<T>(kernels, self.count, busy, self.m, device);
+        let crew_for = |rows: u32| Crew::choose::<T>(kernels, self.count, busy, rows, device);
+        let (crew, fragments) = (crew_for(self.m), self.m.div_ceil(BLOCK));
+        // One fragment more than a power of two leaves a multiprocessor with idle slots, or with fewer warps.
+        if fills(device, self.count, self.m)
+            && self.reflectors() > 4 * BLOCK
+            && (fragments - 1).is_power_of_two()
+        {
+            let lead = Some(Lead { strips: 1, crew });
+            return QrTier::Strips { crew: crew_for(self.m - BLOCK), group: u32::MAX, lead };
+        }
         // A few rows too many for one block are got out of the way first.
-        let spare = self.m.div_ceil(BLOCK).saturating_sub(crew.slots * crew.warps);
-        let pays = crew.slots >= 2 && spare <= crew.slots && 8 * spare * BLOCK <= self.reflectors();
-        QrTier::Strips { crew, group: u32::MAX, lead: if pays { spare } else { 0 } }
+        let spare = fragments.saturating_sub(crew.slots * crew.warps);
+        let pays =
+            crew.slots >= 2 && (1..=crew.slots).contains(&spare) && 8 * spare * BLOCK <= self.reflectors();
+        QrTier::Strips { crew, group: u32::MAX, lead: pays.then_some(Lead { strips: spare, crew }) }
     }
 
     /// The built-in choice, and its rivals.
@@ -160,14 +186,16 @@ impl Shape {
                 .iter()
                 .filter(|tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n)),
         );
-        for &(slots, _) in T::QR_STRIPS.iter().filter(|&&(slots, _)| slots > 0 && self.m > BLOCK) {
-            let crew = Crew::widest::<T>(slots, device);
+        let kernels = T::QR_STRIPS.iter().filter(|&&(slots, _)| slots > 0 && self.m > BLOCK);
+        let crews = kernels.map(|&(slots, _)| Crew::widest::<T>(slots, device));
+        for crew in crews.clone() {
             let (warps, team) = crew.size(self.count, self.m, device);
             let at_once = (device.multiprocessors * crew.residency::<T>(warps, device) / team).max(1);
             let group = if (at_once as usize) < self.count { at_once.div_ceil(2) } else { u32::MAX };
-            tiers.extend([u32::MAX, group].map(|group| QrTier::Strips { crew, group, lead: 0 }));
+            tiers.extend([u32::MAX, group].map(|group| QrTier::Strips { crew, group, lead: None }));
             let spare = self.m.div_ceil(BLOCK) - (1 << self.m.div_ceil(BLOCK).ilog2());
-            tiers.push(QrTier::Strips { crew, group: u32::MAX, lead: spare });
+            let leads = crews.clone().map(|crew| Some(Lead { strips: spare, crew }));
+            tiers.extend(leads.map(|lead| QrTier::Strips { crew, group: u32::MAX, lead }));
         }
         crate::tuning::distinct(tiers.into_iter().filter(|&tier| self.allows::<T>(tier, device)))
     }
@@ -186,10 +214,14 @@ impl Shape {
                     && threads <= small::MAX_THREADS
             }
             QrTier::Strips { crew, group, lead } => {
-                T::QR_STRIPS.iter().any(|&(slots, _)| slots == crew.slots)
-                    && crew.fits::<T>(self.count, self.m, device)
+                let can_hold = |crew: Crew| {
+                    T::QR_STRIPS.iter().any(|&(slots, _)| slots == crew.slots)
+                        && crew.fits::<T>(self.count, self.m, device)
+                };
+                let strips = 1..self.reflectors().div_ceil(BLOCK);
+                can_hold(crew)
                     && group > 0
-                    && (lead == 0 || lead < self.reflectors().div_ceil(BLOCK))
+                    && lead.is_none_or(|lead| can_hold(lead.crew) && strips.contains(&lead.strips))
             }
         }
     }
@@ -205,7 +237,9 @@ impl fmt::Display for QrTier {
                 if group != u32::MAX {
                     write!(f, " group={group}")?;
                 }
-                if lead > 0 { write!(f, " lead={lead}") } else { Ok(()) }
+                lead.map_or(Ok(()), |lead| {
+                    write!(f, " lead=(strips={} slots={})", lead.strips, lead.crew.slots)
+                })
             }
         }
     }

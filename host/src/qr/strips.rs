@@ -1,6 +1,6 @@
 //! Launches the factorization by strips.
 
-use super::plan::{Crew, Shape};
+use super::plan::{Crew, Lead, Shape};
 use super::teams::Teams;
 use crate::bracket::{Bracket, Outputs};
 use crate::scalar::Kernels;
@@ -22,14 +22,16 @@ pub(super) struct Strips<T> {
 }
 
 impl<T: Kernels> Strips<T> {
-    pub fn load(ctx: &Context, shape: Shape, crew: Crew, group: u32, lead: u32) -> Result<Self> {
-        let reduced =
-            T::QR_STRIPS_REDUCED.iter().any(|&(slots, _)| shape.is_reduced() && slots == crew.slots);
-        let kernels = if reduced { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
-        let stages =
-            [0..lead * BLOCK, lead * BLOCK..shape.reflectors()].into_iter().filter(|own| !own.is_empty());
-        let stages = stages
-            .map(|own| Ok((Teams::load::<T>(ctx, kernels, crew, (shape.count, shape.m - own.start))?, own)));
+    pub fn load(ctx: &Context, shape: Shape, crew: Crew, group: u32, lead: Option<Lead>) -> Result<Self> {
+        let load = |(crew, own): (Crew, Range<u32>)| {
+            let reduced =
+                T::QR_STRIPS_REDUCED.iter().any(|&(slots, _)| shape.is_reduced() && slots == crew.slots);
+            let kernels = if reduced { T::QR_STRIPS_REDUCED } else { T::QR_STRIPS };
+            Ok((Teams::load::<T>(ctx, kernels, crew, (shape.count, shape.m - own.start))?, own))
+        };
+        let (led, first_crew) = lead.map_or((0, crew), |lead| (lead.strips * BLOCK, lead.crew));
+        let stages = [(first_crew, 0..led), (crew, led..shape.reflectors())];
+        let stages = stages.into_iter().filter(|(_, own)| !own.is_empty()).map(load);
         Ok(Self { stages: stages.collect::<Result<_>>()?, bracket: Bracket::load(ctx)?, shape, group })
     }
 

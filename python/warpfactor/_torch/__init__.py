@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import torch
 from torch.autograd import forward_ad
+from torch.utils.dlpack import to_dlpack
 
 from .._operations import Options
+from .._plans import KEPT
 from .operators import OPERATORS
 from .tensors import Tensors
 
@@ -21,6 +23,25 @@ class PyTorch(Tensors):
                 return super().run(name, options, inputs, check)
             _refuse_functional_gradients(inputs)
         return OPERATORS[name](list(inputs), *options, check)  # type: ignore[no-any-return]
+
+    def run_again(
+        self, name: str, options: Options, a: torch.Tensor, check: bool
+    ) -> list[torch.Tensor] | None:
+        # A kept plan vouches for the shape and the options, and needs no workspace. That halves Python's time.
+        if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_observed():
+            return None
+        if not _is_plain(a):
+            return None
+        is_f64, shape = self.is_f64(a), a.shape
+        prepared = KEPT.get((name, options, is_f64, (shape, shape), self.queue(a)))
+        if prepared is None or len(shape) > 3:
+            return None
+        outputs = [a.new_empty(size=size) for size in prepared.results]
+        outputs.append(a.new_empty(size=prepared.batch, dtype=torch.int32))
+        prepared.plan.run((to_dlpack(self.stored(a)),), [*map(to_dlpack, outputs)], None)
+        if check:
+            self.raise_for_failure(name, outputs[-1], a)
+        return outputs
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:

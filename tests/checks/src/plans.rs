@@ -1,7 +1,7 @@
 //! Every kind of plan, at sizes small enough for the emulator.
 
 use crate::Float;
-use host::unstable::{Blocking, Crew, EighTier, QrTier, Reduce, SolveTier, Team, Tier};
+use host::unstable::{Blocking, Crew, EighTier, Lead, QrTier, Reduce, SolveTier, Team, Tier};
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
 /// A plan, and the sizes on both sides of its inner boundaries.
@@ -123,7 +123,8 @@ impl QrCase {
 pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     let case = |name, tier, sizes: &[(usize, usize)]| QrCase { name, tier, sizes: sizes.into() };
     let small = |threads| QrTier::Small { threads };
-    let strips = |slots, warps, group, lead| QrTier::Strips { crew: Crew { slots, warps }, group, lead };
+    let strips = |slots, warps, group| QrTier::Strips { crew: Crew { slots, warps }, group, lead: None };
+    let lead = Some(Lead { strips: 1, crew: Crew { slots: 2, warps: 2 } });
     let mut cases = vec![
         case("tiny_4", QrTier::Tiny, &[(1, 1), (1, 5), (4, 1), (2, 20), (3, 3), (4, 3)]),
         case("tiny_12", QrTier::Tiny, &[(5, 5), (8, 12), (9, 9), (12, 2), (10, 7)]),
@@ -132,22 +133,22 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         case("small_72", small(256), &[(41, 41), (72, 72), (65, 34)]),
         case(
             "strips_1",
-            strips(1, 4, u32::MAX, 0),
+            strips(1, 4, u32::MAX),
             &[(1, 1), (5, 40), (32, 32), (33, 33), (40, 100), (70, 1), (101, 67)],
         ),
-        case("strips_2", strips(2, 2, 2, 0), &[(64, 64), (65, 65), (128, 33), (100, 70)]),
-        case("strips_lead", strips(2, 2, u32::MAX, 1), &[(33, 70), (129, 66)]),
-        case("teams", strips(1, 1, 2, 0), &[(64, 70), (161, 41)]),
-        case("teams_of_blocks", strips(2, 2, u32::MAX, 0), &[(129, 32), (290, 35)]),
-        case("streamed", strips(0, 2, u32::MAX, 0), &[(20, 40), (64, 64), (270, 37)]),
+        case("strips_2", strips(2, 2, 2), &[(64, 64), (65, 65), (128, 33), (100, 70)]),
+        case(
+            "strips_lead",
+            QrTier::Strips { crew: Crew { slots: 1, warps: 4 }, group: u32::MAX, lead },
+            &[(33, 70), (129, 66)],
+        ),
+        case("teams", strips(1, 1, 2), &[(64, 70), (161, 41)]),
+        case("teams_of_blocks", strips(2, 2, u32::MAX), &[(129, 32), (290, 35)]),
+        case("streamed", strips(0, 2, u32::MAX), &[(20, 40), (64, 64), (270, 37)]),
     ];
     if size_of::<T>() == 4 {
-        cases.push(case("strips_3", strips(3, 2, u32::MAX, 0), &[(96, 48), (97, 49), (190, 40)]));
-        cases.push(case(
-            "strips_4",
-            strips(4, 2, u32::MAX, 0),
-            &[(128, 40), (129, 129), (300, 36), (200, 67)],
-        ));
+        cases.push(case("strips_3", strips(3, 2, u32::MAX), &[(96, 48), (97, 49), (190, 40)]));
+        cases.push(case("strips_4", strips(4, 2, u32::MAX), &[(128, 40), (129, 129), (300, 36), (200, 67)]));
     }
     cases
 }

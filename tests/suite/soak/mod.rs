@@ -98,8 +98,8 @@ impl Drop for Neighbour {
     fn drop(&mut self) {
         let was_busy = self.0.try_wait().unwrap().is_none();
         // Waiting closes its input, which ends it.
-        self.0.wait().unwrap();
-        assert!(was_busy || thread::panicking(), "the neighbour has ended early");
+        let has_succeeded = self.0.wait().unwrap().success();
+        assert!(was_busy && has_succeeded || thread::panicking(), "the neighbour has failed");
     }
 }
 
@@ -108,12 +108,13 @@ pub fn serve_as_neighbour() {
     if env::var_os(NEIGHBOUR).is_none() {
         return;
     }
-    thread::spawn(|| process::exit(io::read_to_string(io::stdin()).is_err().into()));
+    let input = thread::spawn(|| io::read_to_string(io::stdin()));
     let ctx = &Context::cuda(0).unwrap();
     let a = random_spd::<f32>(ctx, 64, 1024).unwrap();
-    loop {
+    while !input.is_finished() {
         Cholesky::new(ctx).run(&a).unwrap().check().unwrap();
     }
+    process::exit(0);
 }
 
 /// Fills the GPU for real, in a context of its own, whose pool gives everything back in the end.
