@@ -25,7 +25,9 @@ cat >dist/sanitize <<'SCRIPT'
 # Runs every kernel under each tool of the CUDA toolkit's compute-sanitizer, or under those that are named.
 status=0
 for tool in ${@:-memcheck racecheck initcheck synccheck}; do
-  compute-sanitizer --tool "$tool" --error-exitcode 1 "$(dirname "$0")/warpfactor" selftest --device cuda || status=1
+  # Left to itself, synccheck makes room for too few of the copy barriers.
+  compute-sanitizer --tool "$tool" --num-cuda-barriers 64 --error-exitcode 1 \
+    "$(dirname "$0")/warpfactor" selftest --device cuda || status=1
 done
 exit $status
 SCRIPT

@@ -17,6 +17,8 @@ from ._versions import require_version
 
 require_version("warpfactor", "JAX", jax.__version__, "0.6.2")
 
+_DLPACK_CUDA = 2
+
 
 class Jax(Library):
     name = "JAX"
@@ -41,7 +43,7 @@ class Jax(Library):
 
     def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
         a = inputs[0]
-        device = jax.local_devices()[0] if self.is_capturing(a) else next(iter(a.devices()))
+        device = _likely_device() if self.is_capturing(a) else next(iter(a.devices()))
         gpu = device.local_hardware_id if device.platform == "gpu" else None
         outputs = list(_computation(name, options, gpu)(*inputs))
         if check:
@@ -50,6 +52,14 @@ class Jax(Library):
 
 
 LIBRARY = Jax()
+
+
+def _likely_device() -> Any:
+    """A trace does not tell where it will run. The CPU needs no workspace, so a GPU's serves both."""
+    try:
+        return jax.local_devices(backend="gpu")[0]
+    except RuntimeError:
+        return jax.local_devices()[0]
 
 
 @functools.lru_cache(maxsize=256)
@@ -62,7 +72,8 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
 
     def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
         *results, workspace = map(LIBRARY.export, outputs)
-        queue = None if gpu is None else (int(inputs[0].__dlpack_device__()[1]), context.stream)
+        kind, ordinal = map(int, inputs[0].__dlpack_device__())
+        queue = (ordinal, context.stream) if kind == _DLPACK_CUDA else None
         prepared_for(inputs, queue).plan.run([LIBRARY.export(x) for x in inputs], results, workspace)
 
     def compute(*inputs: Array) -> list[Array]:

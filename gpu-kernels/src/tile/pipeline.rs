@@ -31,6 +31,7 @@ impl Pipeline {
     /// Sets the barriers up. [`release`](Self::release) and a block barrier come before each stream.
     #[inline(always)]
     pub fn new(ring: Shared<Chunk>, barriers: Shared<u64>) -> Self {
+        // One thread does all: compute-sanitizer's synccheck hangs if several lanes do so at once.
         if is_hopper() && thread_idx_x() == 0 {
             (0..STAGES).for_each(|stage| CopyBarrier::new(barriers.at(stage)).init());
         }

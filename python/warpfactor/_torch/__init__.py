@@ -27,7 +27,7 @@ class PyTorch(Tensors):
     def run_again(
         self, name: str, options: Options, a: torch.Tensor, check: bool
     ) -> list[torch.Tensor] | None:
-        # A kept plan vouches for the shape and the options, and needs no workspace. That halves Python's time.
+        # A kept plan vouches for the shape and the options, and needs no workspace.
         if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_observed():
             return None
         if not _is_plain(a):
