@@ -64,7 +64,7 @@ impl Shape {
         let on_chip = Tier::OnChip {
             warps: match blocks {
                 0..=3 if fills_device => 2,
-                4..=5 if fills_device => 4,
+                4..=5 if fills_device => blocks,
                 _ => blocks.next_power_of_two().min(on_chip::MAX_WARPS),
             },
         };
@@ -117,7 +117,7 @@ impl Shape {
     pub fn candidates(self, device: &Properties) -> Vec<Tier> {
         let mut tiers = vec![self.choose(device), Tier::Tiny, Tier::Warp];
         if self.n > 16 {
-            tiers.extend([1, 2, 4, 8].map(|warps| Tier::OnChip { warps }));
+            tiers.extend((1..=on_chip::MAX_WARPS).map(|warps| Tier::OnChip { warps }));
         }
         if (65..=16384).contains(&self.n) {
             tiers.extend([1, 2, 3].map(|residency| Tier::Persistent { group: u32::MAX, residency }));

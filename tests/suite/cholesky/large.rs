@@ -9,8 +9,16 @@ use host::{Batch, Buffer, Cholesky, Context, Precision, Triangle, View};
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("cholesky::{}::large::{test}", T::NAME);
     // Counts past the limits of a grid's second dimension and of one chunk, and the larger built-in plans.
-    let shapes =
-        [(524_281, 2), (263_169, 10), (20_000_000, 1), (70_000, 33), (3000, 260), (300, 513), (9, 3001)];
+    let shapes = [
+        (524_281, 2),
+        (263_169, 10),
+        (20_000_000, 1),
+        (70_000, 33),
+        (3000, 129),
+        (3000, 260),
+        (300, 513),
+        (9, 3001),
+    ];
     for (count, n) in
         shapes.into_iter().chain([4096, 7168, 7169, 8193, 11264, 11265].map(|n| (1, n))).chain([(2, 12_001)])
     {
