@@ -64,6 +64,7 @@ impl Shape {
         let on_chip = Tier::OnChip {
             warps: match blocks {
                 0..=3 if fills_device => 2,
+                4..=5 if fills_device && self.is_f64 => 4,
                 4..=5 if fills_device => blocks,
                 _ => blocks.next_power_of_two().min(on_chip::MAX_WARPS),
             },
