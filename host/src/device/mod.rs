@@ -105,3 +105,22 @@ pub(crate) trait Device: Send + Sync {
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+impl Properties {
+    /// A large GPU, an older one, and a small one with the least shared memory.
+    pub(crate) fn samples() -> [Self; 3] {
+        [(132, 227, 50), (108, 163, 40), (20, 99, 2)].map(
+            |(multiprocessors, shared, cache): (u32, u32, usize)| Self {
+                name: format!("a GPU of {multiprocessors} multiprocessors"),
+                is_emulator: false,
+                architecture: if shared == 227 { Architecture::Sm90a } else { Architecture::Sm80 },
+                multiprocessors,
+                shared_bytes: shared << 10,
+                cache_bytes: cache << 20,
+                memory_bytes: None,
+                driver: None,
+            },
+        )
+    }
+}

@@ -195,3 +195,26 @@ impl fmt::Display for Team {
         write!(f, "blocks={} warps={}", self.blocks, self.warps)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Kernels, Properties, Shape};
+
+    fn check<T: Kernels>(device: &Properties) {
+        for n in (0..700).chain((700..9000).step_by(31)).chain([1 << 20]) {
+            for count in [0, 1, 2, 7, 21, 66, 67, 132, 133, 700, 3000, 1 << 20] {
+                let shape = Shape { count, n, is_f64: T::IS_F64, vectors: true };
+                let tier = shape.choose::<T>(device);
+                assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_shape_has_a_plan_on_every_gpu() {
+        for device in &Properties::samples() {
+            check::<f32>(device);
+            check::<f64>(device);
+        }
+    }
+}

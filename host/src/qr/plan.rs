@@ -244,3 +244,29 @@ impl fmt::Display for QrTier {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Kernels, Precision, Properties, Shape};
+
+    fn check<T: Kernels>(device: &Properties, precision: Precision) {
+        for m in (1..300).chain((8..22).flat_map(|bits| [0, 1, 33].map(|more| (1 << bits) + more))) {
+            for (count, n) in
+                [1, 7, 132, 700, 1 << 20].into_iter().flat_map(|count| [1, 129, 600].map(|n| (count, n)))
+            {
+                let shape = Shape { count, m, n, is_f64: T::IS_F64, precision };
+                let tier = shape.choose::<T>(device);
+                assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_shape_has_a_plan_on_every_gpu() {
+        for device in &Properties::samples() {
+            check::<f32>(device, Precision::Accurate);
+            check::<f32>(device, Precision::Tf32);
+            check::<f64>(device, Precision::Accurate);
+        }
+    }
+}
