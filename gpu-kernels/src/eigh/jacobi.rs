@@ -10,10 +10,9 @@
 //! ```
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
-use super::square::{Square, load, store, turn};
+use super::square::{Square, largest, load, square, store, turn, within};
 use super::{Problem, Scale, sorted, symmetric_entry};
 use crate::tile::Bits;
-use core::array::from_fn;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Shared, keep_rolled, kernel, rolled};
@@ -177,20 +176,4 @@ impl Work {
             store(within(to, self.a.to), turned);
         }
     }
-}
-
-/// A value for each row and column where two pairs meet.
-#[inline(always)]
-fn square<V>([down, right]: [u32; 2], value: impl Fn(u32, u32) -> V) -> Square<V> {
-    from_fn(|i| from_fn(|j| value(2 * down + i as u32, 2 * right + j as u32)))
-}
-
-#[inline(always)]
-fn largest<T: Bits>([[a, b], [c, d]]: Square<T>) -> T {
-    a.larger(b).larger(c.larger(d))
-}
-
-#[inline(always)]
-fn within<T>(copy: Shared<T>, places: Square<u32>) -> Square<Shared<T>> {
-    places.map(|row| row.map(|place| copy.at(place)))
 }

@@ -2,9 +2,26 @@
 
 use super::rotation::Rotation;
 use crate::tile::Bits;
+use core::array::from_fn;
 use simt::{Real, Shared};
 
 pub(super) type Square<T> = [[T; 2]; 2];
+
+/// A value for each row and column where two pairs meet.
+#[inline(always)]
+pub(super) fn square<V>([down, right]: [u32; 2], value: impl Fn(u32, u32) -> V) -> Square<V> {
+    from_fn(|i| from_fn(|j| value(2 * down + i as u32, 2 * right + j as u32)))
+}
+
+#[inline(always)]
+pub(super) fn largest<T: Bits>([[a, b], [c, d]]: Square<T>) -> T {
+    a.larger(b).larger(c.larger(d))
+}
+
+#[inline(always)]
+pub(super) fn within<T>(copy: Shared<T>, places: Square<u32>) -> Square<Shared<T>> {
+    places.map(|row| row.map(|place| copy.at(place)))
+}
 
 #[inline(always)]
 pub(super) fn load<T: Real>(places: Square<Shared<T>>, is_wanted: bool) -> Square<T> {

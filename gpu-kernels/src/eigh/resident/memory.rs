@@ -17,7 +17,7 @@ const HEAD: u32 = SUMS + 4;
 const VECTORS: u32 = 5;
 
 /// The groups of rows in a matrix of order `n`, and so the most blocks that can share it.
-pub const fn groups(n: u32) -> u32 {
+pub(super) const fn groups(n: u32) -> u32 {
     n.div_ceil(GROUP)
 }
 

@@ -16,7 +16,7 @@ mod exchange;
 mod memory;
 mod rows;
 
-pub use memory::{MAX_WARPS, groups, shared_bytes};
+pub use memory::{MAX_WARPS, shared_bytes};
 
 use super::Scale;
 use super::tridiagonal::{Norm, Reduction, Step};
