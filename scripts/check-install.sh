@@ -18,9 +18,11 @@ factors_a_file() {
   [ "$(cat l.csv)" = $'2.0,0.0\n1.0,3.0' ]
 }
 
-echo "== the wheel"
-"$python" -m maturin build --quiet --release --out "$work/wheel"
+echo "== the wheel, from the source distribution"
+"$python" -m maturin sdist --out "$work/source" >/dev/null 2>&1
 cd "$work"
+tar -xf source/*.tar.gz --directory source
+(cd source/*/ && "$python" -m maturin build --quiet --release --out "$work/wheel")
 "$python" -m venv environment
 environment/bin/pip install --quiet wheel/*-abi3-*.whl
 environment/bin/python -c '

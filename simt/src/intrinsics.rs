@@ -22,9 +22,6 @@ unsafe extern "C" {
     pub safe fn shuffle_xor(mask: u32, value: u32, lane_mask: u32, last_lane: u32) -> u32;
     #[link_name = "llvm.nvvm.activemask"]
     safe fn active_mask() -> u32;
-}
-
-unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     pub safe fn ballot(mask: u32, vote: bool) -> u32;
 }

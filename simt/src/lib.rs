@@ -29,10 +29,7 @@
 //! kernel stays inside its memory, is free of races, and reaches each collective operation with all
 //! the threads that it names. The emulator checks that promise.
 #![cfg_attr(target_arch = "nvptx64", no_std, allow(internal_features))]
-#![cfg_attr(
-    target_arch = "nvptx64",
-    feature(asm_experimental_arch, link_llvm_intrinsics, core_float_math, abi_unadjusted)
-)]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, core_float_math))]
 
 /// Picks an operation's body for the device that is being compiled for.
 macro_rules! bodies {

@@ -3,6 +3,7 @@
 //! It builds a generated crate that only depends on the kernel crate. That crate has its own
 //! workspace, lock file and profile, so nothing is written beside the kernels' source.
 
+use crate::toolchain::Toolchain;
 use crate::{Architecture, Error, Result, at, write};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -44,11 +45,11 @@ pub struct DeviceCrate {
     name: String,
     manifest: String,
     build_dir: PathBuf,
-    rust_src: PathBuf,
+    toolchain: Toolchain,
 }
 
 impl DeviceCrate {
-    pub fn new(kernels: &Path, build_dir: &Path, rust_src: PathBuf) -> Result<Self> {
+    pub fn new(kernels: &Path, build_dir: &Path, toolchain: Toolchain) -> Result<Self> {
         let package = package_name(kernels)?;
         let name = format!("{}_device", package.replace('-', "_"));
         let manifest = format!(
@@ -59,7 +60,7 @@ impl DeviceCrate {
              [profile.release.package.core]\nrustflags = [{UNOPTIMISED:?}]\n\
              [profile.release.package.compiler_builtins]\nrustflags = [{UNOPTIMISED:?}]\n"
         );
-        Ok(Self { name, manifest, build_dir: build_dir.into(), rust_src })
+        Ok(Self { name, manifest, build_dir: build_dir.into(), toolchain })
     }
 
     /// The PTX of the whole crate.
@@ -74,7 +75,8 @@ impl DeviceCrate {
 
         let cpu = format!("-Ctarget-cpu={}", architecture.name);
         let flags = [&[cpu.as_str()], FLAGS, architecture.flags].concat().join("\x1f");
-        let mut command = Command::new(cargo());
+        let Toolchain { cargo, rustc, rust_src, .. } = &self.toolchain;
+        let mut command = Command::new(cargo);
         for (name, _) in env::vars_os() {
             if OUTER_SETTINGS.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
@@ -95,11 +97,14 @@ impl DeviceCrate {
             .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTC_WRAPPER", ""), ("RUSTC_WORKSPACE_WRAPPER", "")])
             .envs([("CARGO_TARGET_DIR", &target_dir), ("CARGO_BUILD_BUILD_DIR", &target_dir)])
             .env("CARGO_ENCODED_RUSTFLAGS", flags)
-            .env("__CARGO_TESTS_ONLY_SRC_ROOT", &self.rust_src);
-        let output = at(&cargo(), command.output())?;
+            .envs([("RUSTC", rustc), ("__CARGO_TESTS_ONLY_SRC_ROOT", rust_src)]);
+        let output = at(cargo, command.output())?;
         if !output.status.success() {
-            let log = String::from_utf8_lossy(&output.stderr);
-            return Err(Error(format!("the kernels do not compile for {}:\n{log}", architecture.name)));
+            let (log, advice) = (String::from_utf8_lossy(&output.stderr), self.toolchain.advice());
+            return Err(Error(format!(
+                "the kernels do not compile for {}:\n{log}{advice}",
+                architecture.name
+            )));
         }
 
         self.watch_sources(&target_dir.join(TARGET).join(format!("release/lib{}.d", self.name)))?;
@@ -111,16 +116,12 @@ impl DeviceCrate {
     fn watch_sources(&self, dep_info: &Path) -> Result<()> {
         let rule = at(dep_info, fs::read_to_string(dep_info))?.replace("\\ ", "\0");
         for source in rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " "))) {
-            if !source.starts_with(&self.build_dir) && !source.starts_with(&self.rust_src) {
+            if !source.starts_with(&self.build_dir) && !source.starts_with(&self.toolchain.rust_src) {
                 println!("cargo::rerun-if-changed={}", source.display());
             }
         }
         Ok(())
     }
-}
-
-fn cargo() -> PathBuf {
-    env::var_os("CARGO").unwrap_or("cargo".into()).into()
 }
 
 fn package_name(folder: &Path) -> Result<String> {

@@ -13,6 +13,8 @@
 //! Each kernel becomes a module of its own, for sm_80 and for sm_90a, so a program loads only what it
 //! uses. Where ptxas is found the table holds machine code too, and the driver need not compile.
 //!
+//! The kernels are compiled by Rust 1.95.0 wherever rustup has it, whichever release builds the rest.
+//!
 //! | variable | meaning |
 //! |---|---|
 //! | `SIMT_RUST_SRC` | the `library` folder of rust-src, if the toolchain lacks that component |
@@ -22,6 +24,7 @@
 mod assemble;
 mod cargo;
 mod ptx;
+mod toolchain;
 mod tools;
 
 use std::fmt::Write as _;
@@ -76,7 +79,7 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or(Error("call this from a build script".into()))?);
     let build_dir = tools::variable("SIMT_BUILD_DIR").unwrap_or_else(|| out.join("simt"));
-    let device_crate = cargo::DeviceCrate::new(&folder, &build_dir, tools::rust_src()?)?;
+    let device_crate = cargo::DeviceCrate::new(&folder, &build_dir, toolchain::Toolchain::choose()?)?;
     let ptxas = tools::ptxas();
 
     let rows = |architecture: Architecture| -> Result<String> {
