@@ -1,11 +1,10 @@
 //! Opening a file of matrices: its format, told by its content, and the limits on its size.
 
 use super::table::{self, Labels, Table};
-use super::{Stored, invalid, matrix_market, named, npy};
+use super::{Stored, compression, invalid, matrix_market, named, npy};
 use crate::failure::Result;
 use crate::options::Dtype;
 use crate::terminal;
-use flate2::bufread::MultiGzDecoder;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -13,9 +12,6 @@ use std::path::{Path, PathBuf};
 /// The most elements that a file's matrices may have when dense: one matrix of order 65,536.
 const MAX_ELEMENTS: usize = 1 << 32;
 
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-/// Deflate makes no more bytes than this of one.
-const GZIP_MOST_GROWTH: u64 = 1032;
 /// Enough of a file to tell its format.
 const START_BYTES: u64 = 4096;
 
@@ -66,11 +62,8 @@ impl Input {
         labels: Labels,
         wanted: Wanted,
     ) -> io::Result<Self> {
-        let (mut start, mut reader) = peek(file)?;
-        let is_packed = start.starts_with(GZIP_MAGIC);
-        if is_packed {
-            (start, reader) = peek(MultiGzDecoder::new(reader))?;
-        }
+        let (content, growth) = peek(file).and_then(|(start, file)| compression::unpack(&start, file))?;
+        let (start, mut reader) = peek(content)?;
         let (shape, format) = if start.starts_with(npy::MAGIC) {
             npy::Header::read(&mut reader).map(|header| (header.shape.clone(), Format::Npy(header)))?
         } else if matrix_market::has_banner(&start) {
@@ -89,7 +82,7 @@ impl Input {
         };
         let input = Self { path: path.into(), reader, shape, format };
         input.require_shape(wanted)?;
-        input.require_data(size, if is_packed { GZIP_MOST_GROWTH } else { 1 }).map(|()| input)
+        input.require_data(size, growth).map(|()| input)
     }
 
     fn require_shape(&self, wanted: Wanted) -> io::Result<()> {
@@ -158,7 +151,7 @@ impl Input {
                 Format::MatrixMarket(header) => header.read_values(&mut self.reader, &mut values),
                 Format::Table(table) => table.read_values(&mut values),
             }?;
-            // Looking for the end has gzip compare its checksum.
+            // Looking for the end has a decompressor compare its checksum.
             match self.reader.fill_buf()? {
                 [] => Ok(values),
                 _ => Err(invalid(format!(
@@ -180,7 +173,7 @@ fn peek(mut reader: impl Read + 'static) -> io::Result<(Vec<u8>, Box<dyn BufRead
 /// Fails unless a file that has no other format's mark can be a table.
 fn require_text(path: &Path, start: &[u8]) -> io::Result<()> {
     let name = path.to_string_lossy().to_lowercase();
-    let name = name.trim_end_matches(".gz");
+    let name = compression::ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
     Err(invalid(String::from(match start {
         [] => "the file is empty",
         [b'P', b'K', 3, 4, ..] => {

@@ -1,6 +1,6 @@
 //! The Matrix Market format: coordinate and array; real, integer and pattern; with any symmetry.
 
-use super::{Stored, excerpt, invalid, narrow, parse_number};
+use super::{OUT_OF_RANGE, Stored, excerpt, invalid, is_out_of_range, narrow, parse_number};
 use std::io::{self, BufRead, Read, Write};
 
 /// The format allows 1024 characters in a line. This is lenient, and still stops on a binary file.
@@ -78,7 +78,10 @@ impl Header {
         else {
             return Err(lines.error("expected `%%MatrixMarket matrix coordinate|array FIELD SYMMETRY`"));
         };
-        if !matches!((field, layout), ("real" | "double" | "integer", _) | ("pattern", "coordinate")) {
+        if !matches!(
+            (field, layout),
+            ("real" | "double" | "integer" | "unsigned-integer", _) | ("pattern", "coordinate")
+        ) {
             return Err(lines.error(format_args!(
                 "the field is {}, but warpfactor takes real, integer or coordinate pattern",
                 excerpt(field)
@@ -171,7 +174,8 @@ impl Header {
             io::Result::Ok((index(i, "row", self.shape[0])?, index(j, "column", self.shape[1])?))
         };
         let number = |text: &str| {
-            parse_number(text).ok_or_else(|| invalid(format!("`{}` is not a number", excerpt(text))))
+            let fault = || if is_out_of_range(text) { OUT_OF_RANGE } else { "not a number" };
+            parse_number(text).ok_or_else(|| invalid(format!("`{}` is {}", excerpt(text), fault())))
         };
         match (self.entries.is_some(), self.is_pattern, &line.split_whitespace().collect::<Vec<_>>()[..]) {
             (false, _, [value]) => Ok((array_order.next().unwrap_or_default(), number(value)?)),

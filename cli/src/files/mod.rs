@@ -1,5 +1,6 @@
 //! Reading and writing matrices. An input's format is told by its content, an output's by its name.
 
+mod compression;
 mod draft;
 #[cfg(test)]
 mod fuzz;
@@ -50,9 +51,19 @@ fn excerpt(text: &str) -> String {
 
 /// A number, perhaps with Fortran's `D` exponent. Digits past f64's range are no number, though `inf` is one.
 fn parse_number(text: &str) -> Option<f64> {
-    let number: f64 = text.parse().or_else(|_| text.replacen(['d', 'D'], "e", 1).parse()).ok()?;
-    (number.is_finite() || !text.contains(|c: char| c.is_ascii_digit())).then_some(number)
+    parse_unbounded(text).filter(|number| number.is_finite() || !is_out_of_range(text))
 }
+
+fn parse_unbounded(text: &str) -> Option<f64> {
+    text.parse().or_else(|_| text.replacen(['d', 'D'], "e", 1).parse()).ok()
+}
+
+fn is_out_of_range(text: &str) -> bool {
+    parse_unbounded(text).is_some_and(f64::is_infinite) && text.contains(|c: char| c.is_ascii_digit())
+}
+
+/// What a message says of a number that [`is_out_of_range`].
+const OUT_OF_RANGE: &str = "out of range: the largest f64 is about 1.8e308";
 
 /// Rounds a value, unless that would turn it into an infinity.
 fn narrow<T: Stored>(value: f64) -> io::Result<T> {

@@ -23,7 +23,13 @@ impl Header {
         let damaged = |cause: &dyn std::fmt::Display| {
             invalid(format!("the .npy header is damaged: {}", excerpt(&cause.to_string())))
         };
-        let bytes = header_bytes(reader).map_err(|cause| damaged(&cause))?;
+        let mut bytes = header_bytes(reader).map_err(|cause| damaged(&cause))?;
+        // Python 2 wrote a shape as `(2L, 2L)`.
+        for at in MAGIC.len() + 7..bytes.len() {
+            if bytes[at] == b'L' && bytes[at - 1].is_ascii_digit() {
+                bytes[at] = b' ';
+            }
+        }
         let refused =
             |what: &str| invalid(format!("the array holds {what}, but warpfactor takes real numbers"));
         // npyz's time doubles with each level of brackets, of which only records have more than a few.

@@ -41,6 +41,7 @@ fn npy_in_every_version_type_and_order() {
         npy(3, "<f2", "False", "(2, 2)", &by_rows.map(|x| half::f16::from(x).to_le_bytes()).concat()),
         npy(1, "<f4", "True", "(1, 2, 2)", &by_columns.map(|x| f32::from(x).to_le_bytes()).concat()),
         npy(1, ">f8", "True", "(2, 2)", &by_columns.map(|x| f64::from(x).to_be_bytes()).concat()),
+        npy(1, "|i1", "False", "(1L, 2L, 2L)", &by_rows.map(|x| x as u8)),
     ];
     forms.iter().for_each(|form| assert_reads(form, " --triangle lower"));
 }
@@ -78,6 +79,37 @@ fn matrix_market_in_every_form() {
 }
 
 #[test]
+fn unsigned_integers_as_scipy_writes_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.mtx", "%%MatrixMarket matrix array unsigned-integer symmetric\n%\n2 2\n4\n2\n10\n");
+    sandbox.run("cholesky a.mtx -o l.npy --device emulator").succeeds();
+    assert_eq!(sandbox.read_npy::<f64>("l.npy").1, [2.0, 0.0, 1.0, 3.0]);
+}
+
+#[test]
+fn bzip2_is_read_in_every_format_and_checked() {
+    let matrix_market = b"%%MatrixMarket matrix array real symmetric\n2 2\n4\n-2\n10\n";
+    let binary = npy(1, "|i1", "False", "(2, 2)", &[4i8, -2, -2, 10].map(|x| x as u8));
+    for content in [&matrix_market[..], &binary, b"4,-2\n-2,10\n"] {
+        let mut packer = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+        packer.write_all(content).unwrap();
+        let mut file = packer.finish().unwrap();
+        assert_reads(&file, "");
+        // The first block's checksum.
+        file[10] ^= 1;
+        assert_refused(file, "bzip2");
+    }
+}
+
+#[test]
+fn a_number_out_of_range_is_called_so_in_every_spelling() {
+    for number in ["1E310", "-1e310", "1D310", "1,5e310"] {
+        assert_refused(format!("4;1\n1;{number}\n"), "out of range");
+        assert_refused(format!("{number};1\n1;4\n"), "out of range");
+    }
+}
+
+#[test]
 fn bad_matrix_market() {
     let general = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}");
     assert_refused("", "the file is empty");
@@ -85,7 +117,7 @@ fn bad_matrix_market() {
     assert_refused(general("2 2\n"), "line 2: expected the numbers of rows, columns and entries");
     assert_refused(general("2 2 1\n0 1 1\n"), "line 3: row `0` is not between 1 and 2");
     assert_refused(general("2 2 1\n1 1 1,5\n"), "line 3: `1,5` is not a number");
-    assert_refused(general("2 2 1\n1 1 1e999\n"), "line 3: `1e999` is not a number");
+    assert_refused(general("2 2 1\n1 1 1e999\n"), "line 3: `1e999` is out of range");
     assert_refused(general("2 2 2\n1 1 1\n"), "it has 1 of its 2 entries");
     assert_refused(general("2 2 1\n1 1 1\n2 2 1\n"), "line 4: there are more than the 1 entries");
     assert_refused(general("99999999999 99999999999 0\n"), "past the limit");
@@ -117,6 +149,8 @@ fn a_damaged_gzip_file_is_refused() {
 #[test]
 fn other_formats_are_named() {
     assert_refused(b"PK\x03\x04rest", "zip archive, as .xlsx and .npz files are");
+    assert_refused(b"\xfd7zXZ\0rest", "compressed with xz");
+    assert_refused(b"\x28\xb5\x2f\xfdrest", "compressed with zstd");
     assert_refused(b"\x89HDF\r\n\x1a\n\0", "not a .npy, Matrix Market, CSV or TSV file");
     let sandbox = Sandbox::new();
     sandbox.write("a.mtx", "2 2 2\n1 1 4\n2 2 9\n");

@@ -1,6 +1,6 @@
 //! What one cell holds: a number, something that was meant as one, or a label.
 
-use crate::files::{excerpt, parse_number};
+use crate::files::{OUT_OF_RANGE, excerpt, is_out_of_range, parse_number};
 
 /// What programs write for a value that is missing, in lower case.
 const MISSING: [&str; 8] = ["na", "n/a", "<na>", "null", "none", "-", "?", "."];
@@ -11,8 +11,13 @@ pub fn number(cell: &str) -> Option<f64> {
     parse_number(cell).or_else(|| {
         let digits_follow =
             cell.split_once(',').is_none_or(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()));
-        digits_follow.then(|| parse_number(&cell.replacen('−', "-", 2).replacen(',', ".", 1))).flatten()
+        digits_follow.then(|| parse_number(&with_point(cell))).flatten()
     })
+}
+
+/// The cell with a decimal point and ASCII signs.
+fn with_point(cell: &str) -> String {
+    cell.replacen('−', "-", 2).replacen(',', ".", 1)
 }
 
 pub fn is_spreadsheet_error(text: &str) -> bool {
@@ -21,14 +26,18 @@ pub fn is_spreadsheet_error(text: &str) -> bool {
 
 /// Whether it is text that nobody meant as a value. Taking a damaged value for a label would drop its row or column.
 pub fn is_label(cell: &str) -> bool {
-    !cell.is_empty() && number(cell).is_none() && !is_missing(cell) && !is_formatted(cell)
+    !cell.is_empty()
+        && number(cell).is_none()
+        && !is_missing(cell)
+        && !is_formatted(cell)
+        && !is_out_of_range(&with_point(cell))
 }
 
 fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)) || is_spreadsheet_error(cell)
 }
 
-/// Whether it is a number in a dress, such as `$1,200.50`, `(3)`, `7%`, `1+2j` or `1e999`.
+/// Whether it is a number in a dress, such as `$1,200.50`, `(3)`, `7%` or `1+2j`.
 fn is_formatted(cell: &str) -> bool {
     let bare = cell.trim_matches(|c: char| c.is_whitespace() || "$€£¥%()[]+-−,;".contains(c));
     let is_date = bare.matches(['-', '/']).count() == 2 && !bare.contains(['.', 'e', 'E']);
@@ -56,8 +65,9 @@ pub fn fault(cell: &str) -> String {
     match cell {
         "" => "is empty".into(),
         _ if is_missing(cell) => format!("is `{shown}`, but every value must be given"),
+        _ if is_out_of_range(&with_point(cell)) => format!("is `{shown}`, which is {OUT_OF_RANGE}"),
         _ if is_formatted(cell) => {
-            format!("is `{shown}`, which is not a plain number in f64's range, such as -1234.5")
+            format!("is `{shown}`, which is not a plain number, such as -1234.5")
         }
         _ => format!("is `{shown}`, which is not a number"),
     }
