@@ -1,8 +1,8 @@
 //! The launches around an operation whose kernels record [`Failures`]: one clears the workspace, and the
 //! other turns the failures into statuses.
 
-use crate::failure::lower_is_finite;
-use crate::tile::{BLOCK, Window, share};
+use crate::failure::{diagonal_is_finite, lower_is_finite};
+use crate::tile::{BLOCK, Window, in_eights, share};
 use crate::{Failures, Matrices, Matrix, status};
 use simt::thread::{block_idx_x, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
@@ -23,6 +23,19 @@ pub struct Begin {
     pub lengths: [u32; 2],
 }
 
+/// What a failure turns to NaN in its matrix's result.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Loss {
+    /// All of it.
+    #[default]
+    Matrix,
+    /// The columns that are not finite. A failed factorization, or a triangle that is not finite, takes all of it.
+    Columns,
+    /// The same, after a step that has marked its own lost columns with NaN. So its status takes no others.
+    MarkedColumns,
+}
+
 /// The argument of the last kernel, which has `slices` warps for each matrix.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -41,6 +54,8 @@ pub struct Finish<T> {
     pub status: Global<i32>,
     /// The status of a result that is spoiled though all input is finite.
     pub spoiled: i32,
+    /// What becomes NaN.
+    pub loss: Loss,
     /// From one inherited status to the next.
     pub inherited_stride: u32,
     /// The number of matrices.
@@ -92,9 +107,31 @@ fn finish<T: Real>(args: Finish<T>) {
         }
     }
 
-    if inherited != status::OK || seen != status::OK {
+    if inherited == status::OK && seen == status::OK {
+        return;
+    }
+    let keeps_columns = match args.loss {
+        Loss::Matrix => false,
+        Loss::Columns => inherited == status::OK,
+        Loss::MarkedColumns => true,
+    };
+    // Any other entry of a triangle that is not finite shows in every column by itself.
+    if keeps_columns && diagonal_is_finite(args.l.get(matrix)) {
+        let x = args.x.get(matrix);
+        share(slice * WARP_SIZE + lane_id(), slices * WARP_SIZE, x.columns, |j| fill_unless_finite(x, j));
+    } else {
         spoil(args.x.get(matrix), slice, slices);
         spoil(args.beside.get(matrix), slice, slices);
+    }
+}
+
+/// Has a thread fill a column with NaN, unless all of it is finite.
+#[inline(always)]
+fn fill_unless_finite<T: Real>(x: Matrix<T>, column: u32) {
+    let mut is_finite = true;
+    in_eights(0..x.rows, |row| x.at(row, column).load(), |_, entry: T| is_finite &= entry.is_finite());
+    if !is_finite {
+        (0..x.rows).for_each(|row| x.at(row, column).store(T::NAN));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Telling why a matrix failed.
 
+use crate::tile::share;
 use crate::{Matrix, status};
 use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 use simt::{Global, Real, atomic};
@@ -21,6 +22,14 @@ pub(crate) fn lower_is_finite<T: Real>(a: Matrix<T>) -> bool {
             column += WARP_SIZE;
         }
     }
+    warp_vote_ballot(!finite) == 0
+}
+
+/// Has a warp look along a diagonal.
+#[inline(always)]
+pub(crate) fn diagonal_is_finite<T: Real>(a: Matrix<T>) -> bool {
+    let mut finite = true;
+    share(lane_id(), WARP_SIZE, a.rows, |i| finite &= a.at(i, i).load().is_finite());
     warp_vote_ballot(!finite) == 0
 }
 

@@ -3,7 +3,7 @@
 use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::{Context, Input, Result, Scalar, Stream};
-use gpu_kernels::bracket::{BRACKET_BEGIN, Begin, Finish, THREADS};
+use gpu_kernels::bracket::{BRACKET_BEGIN, Begin, Finish, Loss, THREADS};
 use gpu_kernels::tile::BLOCK;
 use gpu_kernels::{Failures, Matrices, status};
 use simt::Global;
@@ -44,6 +44,7 @@ pub(crate) struct Outputs<T> {
     pub inherited: Inherited,
     /// The status of a result that is spoiled though all input is finite.
     pub spoiled: i32,
+    pub loss: Loss,
     pub status: Global<i32>,
     pub count: u32,
 }
@@ -56,10 +57,16 @@ impl<T> Outputs<T> {
             triangle: None,
             inherited: Inherited::NONE,
             spoiled: status::OVERFLOW,
+            loss: Loss::Matrix,
             status,
             count,
         }
     }
+}
+
+/// What the builders' option `independent_columns` means to the kernels.
+pub(crate) fn loss(independent_columns: bool) -> Loss {
+    if independent_columns { Loss::Columns } else { Loss::Matrix }
 }
 
 pub(crate) struct Bracket<T> {
@@ -82,7 +89,7 @@ impl<T: Kernels> Bracket<T> {
         stream: Stream<'_>,
         failures: Failures,
         (counters, counter_count): (Global<u32>, u32),
-        Outputs { x, beside, triangle, inherited, spoiled, status, count }: Outputs<T>,
+        Outputs { x, beside, triangle, inherited, spoiled, loss, status, count }: Outputs<T>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let (blocks, nothing) =
@@ -95,6 +102,7 @@ impl<T: Kernels> Bracket<T> {
             inherited: inherited.statuses,
             status,
             spoiled,
+            loss,
             inherited_stride: inherited.stride,
             count,
             slices: blocks.div_ceil(64).clamp(1, 256),

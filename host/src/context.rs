@@ -2,7 +2,7 @@
 
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
-use crate::device::{Device, Handle};
+use crate::device::{Device, Handle, Properties};
 use crate::error::require;
 use crate::triangular::SolveTier;
 use crate::{Error, Result, Stream, cholesky, eigh, qr};
@@ -16,6 +16,8 @@ pub struct Context {
     pub(crate) tuned: Arc<Tuned>,
     /// The stream that new plans are expected to run on.
     pub(crate) planned_stream: Handle,
+    /// The device as that stream has it.
+    pub(crate) properties: Arc<Properties>,
     /// The tier that a test forces on all solves.
     pub(crate) solve_tier: Option<SolveTier>,
 }
@@ -41,7 +43,7 @@ impl Context {
         }
     }
 
-    /// The GPU with this ordinal, through its primary CUDA context.
+    /// The GPU with this ordinal, through its primary CUDA context. The thread's current context stays as it is.
     pub fn cuda(ordinal: u32) -> Result<Self> {
         Ok(Self::new(Cuda::open(ordinal, None)?))
     }
@@ -54,6 +56,7 @@ impl Context {
     pub(crate) fn new(device: impl Device + 'static) -> Self {
         Self {
             planned_stream: device.stream(),
+            properties: Arc::new(device.properties().clone()),
             device: Arc::new(device),
             tuned: Arc::default(),
             solve_tier: None,
@@ -73,6 +76,11 @@ impl Context {
     /// The context's own stream, in whose order all its memory is allocated, copied and freed.
     pub fn stream(&self) -> Stream<'_> {
         Stream::new(self, self.device.stream())
+    }
+
+    /// What plans are chosen for.
+    pub(crate) fn properties(&self) -> &Properties {
+        &self.properties
     }
 
     pub(crate) fn device(&self) -> &dyn Device {

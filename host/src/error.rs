@@ -28,10 +28,10 @@ pub enum Error {
     },
 
     /// The device has no room for an allocation. The context still works.
-    #[error("the device is out of memory for {bytes} more bytes; free some, or use a smaller batch")]
+    #[error("the device is out of memory{}; free some, or use a smaller batch", shortage(*bytes))]
     #[non_exhaustive]
     OutOfMemory {
-        /// The size of the allocation.
+        /// The size of the allocation, or zero for one that cuBLAS or the driver made for itself.
         bytes: usize,
     },
 
@@ -46,6 +46,10 @@ pub enum Error {
 
 fn subject(index: usize, count: usize) -> String {
     if count == 1 { "the matrix".into() } else { format!("matrix {index} of {count}") }
+}
+
+fn shortage(bytes: usize) -> String {
+    if bytes == 0 { String::new() } else { format!(" for {bytes} more bytes") }
 }
 
 fn advice(status: Status, in_f64: bool) -> &'static str {

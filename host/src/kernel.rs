@@ -46,7 +46,7 @@ pub struct Function<A> {
 impl<A: Copy> Function<A> {
     /// Loads a kernel from the table that `simt-build` made of its crate. A second load costs a look-up.
     pub fn load(ctx: &Context, images: &'static [Image], kernel: Kernel<A>) -> Result<Self> {
-        let architecture = ctx.device().properties().architecture;
+        let architecture = ctx.properties().architecture;
         let image =
             images.iter().find(|image| image.architecture == architecture && image.name == kernel.name);
         let Some(image) = image else {
@@ -72,7 +72,7 @@ impl<A: Copy> Function<A> {
     pub unsafe fn launch(&self, stream: Stream<'_>, grid: Grid, args: A) -> Result<()> {
         let Kernel { name, max_threads, body } = self.kernel;
         let Grid { blocks, threads, shared_bytes, .. } = grid;
-        let shared_limit = self.ctx.device().properties().shared_bytes;
+        let shared_limit = self.ctx.properties().shared_bytes;
         self.ctx.require_same(stream.ctx, "stream")?;
         require!(
             (1..=max_threads).contains(&threads) && threads.is_multiple_of(WARP_SIZE),

@@ -28,6 +28,8 @@ mod input;
 pub mod kernel;
 mod measure;
 mod options;
+#[cfg(feature = "unstable")]
+mod product;
 mod qr;
 mod scalar;
 mod status;

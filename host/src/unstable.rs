@@ -3,16 +3,18 @@
 use crate::device::cuda::Cuda;
 use crate::device::emulator::Emulator;
 use crate::{Buffer, Context, Result, Stream};
+use std::sync::Arc;
 
 pub use crate::cholesky::{Blocking, Tier};
 pub use crate::device::Properties;
-pub use crate::device::cuda::{Graph, add_library_folder, beside_capture, open_library};
+pub use crate::device::cuda::{Current, Fork, Graph, add_library_folder, beside_capture, open_library};
 pub use crate::eigh::{EighTier, Reduce, Team};
 pub use crate::measure::{
     CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
     random_spd, stages,
 };
 pub use crate::measure::{EighError, eigh_error, random_symmetric};
+pub use crate::product::ProductPlan;
 pub use crate::qr::{Crew, Lead, QrTier};
 pub use crate::triangular::SolveTier;
 pub use simt::emulator::Options as EmulatorOptions;
@@ -24,7 +26,7 @@ pub fn images() -> &'static [simt::Image] {
 
 /// What a context's device is like.
 pub fn properties(ctx: &Context) -> &Properties {
-    ctx.device().properties()
+    ctx.properties()
 }
 
 /// The error in eps that a mode allows on the benchmark's input, for matrices of order `n`.
@@ -54,10 +56,14 @@ pub fn reserved_bytes(ctx: &Context) -> Result<u64> {
     ctx.device().reserved_bytes()
 }
 
-/// A clone of a stream's context, whose plans share no cuBLAS handle with those for other streams.
+/// A clone of a stream's context, whose plans fit the multiprocessors that the stream may use, and share no side
+/// stream with those for other streams.
 pub fn planning_for(stream: Stream<'_>) -> Context {
     let mut clone = stream.ctx.clone();
     clone.planned_stream = stream.handle;
+    if let Some(multiprocessors) = stream.device().partition(stream.handle) {
+        clone.properties = Arc::new(Properties { multiprocessors, ..clone.properties().clone() });
+    }
     clone
 }
 

@@ -180,6 +180,12 @@ impl Layout {
         self.shape.contains(&0) || (reach(i128::min) >= 0 && reach(i128::max) < len as i128)
     }
 
+    /// Whether each matrix, taken alone, has a layout that a BLAS can describe.
+    pub fn has_blas_matrices(self) -> bool {
+        let [_, rows, columns] = self.shape;
+        Self { shape: [1, rows, columns], ..self }.is_writable()
+    }
+
     fn is_writable(self) -> bool {
         let mut axes: Vec<_> = self.axes().collect();
         axes.sort_by_key(|&(_, stride)| stride);

@@ -5,10 +5,12 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod cholesky;
+mod columns;
 mod eigh;
 mod generated_code;
 mod harness;
 mod operations;
+mod product;
 mod qr;
 mod soak;
 mod solves;
@@ -27,7 +29,9 @@ fn main() -> ExitCode {
     cholesky::register(&mut suite);
     solves::register(&mut suite);
     qr::register(&mut suite);
+    columns::register(&mut suite);
     eigh::register(&mut suite);
+    product::register(&mut suite);
     soak::register(&mut suite);
     suite.run()
 }

@@ -5,6 +5,7 @@
 
 use super::tiny::{self, SMALL};
 use super::{Shift, warp};
+use crate::bracket::Loss;
 use crate::failure::diagnose;
 use crate::tile::{BLOCK, Block, Staging, Walk, unrolled};
 use crate::{Matrices, Matrix, status};
@@ -32,6 +33,8 @@ pub struct Args<T> {
     pub x: Matrices<T>,
     /// A [`status`] for each matrix.
     pub status: Global<i32>,
+    /// What a failure turns to NaN.
+    pub loss: Loss,
     /// The order of `a`.
     pub order: Walk,
     /// The number of matrices.
@@ -68,6 +71,12 @@ fn verdict(factored: i32, b_is_finite: bool, x_is_finite: bool) -> i32 {
     }
 }
 
+/// Whether the finite columns of a solution become NaN too. The others are NaN already.
+#[inline(always)]
+fn loses_all(loss: Loss, factored: i32, status: i32) -> bool {
+    factored != status::OK || (status != status::OK && loss == Loss::Matrix)
+}
+
 fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
     let (n, columns) = (args.a.first.rows, args.b.first.columns);
     let staging = Staging::<T>::new(n * n, args.count);
@@ -88,14 +97,16 @@ fn by_thread<T: Real, const MAX: usize>(args: Args<T>) {
     for column in 0..columns {
         b_is_finite &= all_finite(v);
         substitute(&l, &mut v);
-        x_is_finite &= all_finite(v);
+        if !all_finite(v) {
+            (x_is_finite, v) = (false, [T::NAN; MAX]);
+        }
         unrolled(MAX, n, |i| args.x.get(index).at(i as u32, column).store(v[i]));
         v = load(column + 1);
     }
 
     let status = verdict(factored, b_is_finite, x_is_finite);
     args.status.at(index).store(status);
-    if status != status::OK {
+    if loses_all(args.loss, factored, status) {
         (0..n).for_each(|row| fill_row(args.x.get(index), row));
     }
 }
@@ -149,17 +160,18 @@ fn by_warp<T: Real>(args: Args<T>) {
     for column in 0..b.columns {
         let given = row.map_or(T::ZERO, |row| b.at(row, column).load());
         let solved = substitute_by_lanes(block, padding, given);
-        (b_is_finite, x_is_finite) = (b_is_finite & given.is_finite(), x_is_finite & solved.is_finite());
+        let is_finite = warp_vote_ballot(!solved.is_finite()) == 0;
+        (b_is_finite, x_is_finite) = (b_is_finite & given.is_finite(), x_is_finite & is_finite);
         if let Some(row) = row {
-            x.at(row, column).store(solved);
+            x.at(row, column).store(if is_finite { solved } else { T::NAN });
         }
     }
 
-    let status = verdict(factored, warp_vote_ballot(!b_is_finite) == 0, warp_vote_ballot(!x_is_finite) == 0);
+    let status = verdict(factored, warp_vote_ballot(!b_is_finite) == 0, x_is_finite);
     if lane_id() == 0 {
         args.status.at(index).store(status);
     }
-    if let Some(row) = row.filter(|_| status != status::OK) {
+    if let Some(row) = row.filter(|_| loses_all(args.loss, factored, status)) {
         fill_row(x, row);
     }
 }

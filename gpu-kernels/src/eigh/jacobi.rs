@@ -8,6 +8,9 @@
 //!     ↗         ↓        Every warp finds all the rotations, a lane to a pair.
 //!   1 ← 3 ← 5 ← 7        After a sweep of n − 1 rounds each row has met each other, and is back in its seat.
 //! ```
+//!
+//! A diagonal entry changes in every round, and hundreds of roundings would add up in its eigenvalue. So those
+//! sums are compensated, as in Kahan's summation.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
 use super::square::{Square, largest, load, square, store, turn, within};
@@ -34,7 +37,7 @@ pub const fn threads(n: u32) -> u32 {
 
 /// The shared memory: a value from each warp, and two copies of A and V.
 pub const fn shared_bytes<T>(n: u32) -> u32 {
-    (WARP_SIZE + 4 * n.next_multiple_of(2).pow(2)) * size_of::<T>() as u32
+    (WARP_SIZE + 2 * Seats { pairs: n.div_ceil(2) }.copy_len()) * size_of::<T>() as u32
 }
 
 /// Where entries lie in a copy. An odd order gets a row and a column of zeros.
@@ -44,6 +47,12 @@ struct Seats {
 }
 
 impl Seats {
+    /// V, A, and the [`compensation`] of A's last entry.
+    #[inline(always)]
+    const fn copy_len(self) -> u32 {
+        8 * self.pairs * self.pairs + 1
+    }
+
     /// The four entries of a square lie in four planes, so neighbouring threads use neighbouring banks.
     #[inline(always)]
     fn v(self, i: u32, j: u32) -> u32 {
@@ -78,6 +87,12 @@ impl Seats {
     fn route_in_v(self, pairs: [u32; 2]) -> Route {
         Route { from: square(pairs, |i, j| self.v(i, j)), to: square(pairs, |i, j| self.v(i, self.next(j))) }
     }
+}
+
+/// What rounding has taken from a diagonal entry of A. It lies in the next place, which the unused upper triangle leaves free.
+#[inline(always)]
+fn compensation<T>(diagonal: Shared<T>) -> Shared<T> {
+    diagonal.at(1)
 }
 
 /// Where every round reads a square, and where it writes it.
@@ -115,7 +130,7 @@ fn eigh<T: Bits>(problem: Problem<T>) {
         has_a: is_seated && right < down,
         has_v: is_seated && problem.has_vectors(),
     };
-    let mut copies = [0, 8 * pairs * pairs].map(|start| per_warp.at(WARP_SIZE + start));
+    let mut copies = [0, seats.copy_len()].map(|start| per_warp.at(WARP_SIZE + start));
 
     let (input, is_lower) = (problem.a.get(block_idx_x()), is_seated && right <= down);
     let entries = square(own, |i, j| if is_lower { symmetric_entry(input, i, j) } else { T::ZERO });
@@ -125,6 +140,9 @@ fn eigh<T: Bits>(problem: Problem<T>) {
     }
     if is_seated {
         store(within(copies[0], work.v.from), square(own, |i, j| if i == j { T::ONE } else { T::ZERO }));
+    }
+    if thread < 2 * pairs {
+        compensation(copies[0].at(seats.a(thread, thread))).store(T::ZERO);
     }
     sync_threads();
 
@@ -160,6 +178,7 @@ impl Work {
     fn round<T: Bits>(self, [from, to]: [Shared<T>; 2]) {
         let [first, off, second] =
             [(0, 0), (1, 0), (1, 1)].map(|(i, j)| from.at(self.diagonal.from[i][j]).load());
+        let lost = [0, 1].map(|i| compensation(from.at(self.diagonal.from[i][i])).load());
         let entries =
             [load(within(from, self.a.from), self.has_a), load(within(from, self.v.from), self.has_v)];
         let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
@@ -167,7 +186,10 @@ impl Work {
 
         let [turned, vectors] = turn(entries, rotations);
         if self.has_diagonal {
-            store(within(to, self.diagonal.to), [[first - moved, T::ZERO], [T::ZERO, second + moved]]);
+            let places = within(to, self.diagonal.to);
+            places[1][0].store(T::ZERO);
+            add_compensated(places[0][0], first, lost[0] - moved);
+            add_compensated(places[1][1], second, lost[1] + moved);
         }
         if self.has_v {
             store(within(to, self.v.to), vectors);
@@ -176,4 +198,12 @@ impl Work {
             store(within(to, self.a.to), turned);
         }
     }
+}
+
+/// Writes a diagonal entry's new value, and the part of the change that it has no digits for.
+#[inline(always)]
+fn add_compensated<T: Bits>(to: Shared<T>, entry: T, change: T) {
+    let sum = entry + change;
+    to.store(sum);
+    compensation(to).store(change - (sum - entry));
 }

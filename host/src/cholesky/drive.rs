@@ -51,7 +51,7 @@ impl<T: Scalar> CholeskyPlan<T> {
         chunk_limit: usize,
     ) -> Result<Self> {
         require!(
-            shape.allows(tier, ctx.device().properties()),
+            shape.allows(tier, ctx.properties()),
             "`{tier}` cannot factor matrices of order {}",
             shape.n
         );

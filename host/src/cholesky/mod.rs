@@ -23,8 +23,9 @@ use crate::triangular::{self, Operator};
 use crate::view::require_square;
 use crate::{
     Batch, Buffer, Context, Input, InversePlan, Precision, Result, Scalar, Side, Solution, SolvePlan,
-    Triangle, View,
+    Triangle, View, bracket,
 };
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::tile::BLOCK;
 use plan::Shape;
 use std::collections::HashMap;
@@ -44,6 +45,7 @@ pub struct Cholesky<'a> {
     triangle: Triangle,
     precision: Precision,
     jitter: Option<Jitter>,
+    loss: Loss,
     tier: Option<Tier>,
     chunk_limit: usize,
 }
@@ -56,6 +58,7 @@ impl<'a> Cholesky<'a> {
             triangle: Triangle::Lower,
             precision: Precision::Accurate,
             jitter: None,
+            loss: Loss::Matrix,
             tier: None,
             chunk_limit: usize::MAX,
         }
@@ -77,6 +80,12 @@ impl<'a> Cholesky<'a> {
         Self { jitter: Some(jitter), ..self }
     }
 
+    /// In a solve, has a column of B that is not finite, or whose solution overflows, turn only its own column of X
+    /// to NaN. By default all of X is. The matrix's status is the same either way.
+    pub fn independent_columns(self, independent: bool) -> Self {
+        Self { loss: bracket::loss(independent), ..self }
+    }
+
     /// Enqueues the factorization on the context's stream, and returns without waiting. The input, a
     /// [`&Batch`](Batch) or a [`View`](crate::View), which may be [shifted](crate::View::shifted), is left as it is.
     pub fn run<'b, T: Scalar>(self, a: impl Into<Input<'b, T>>) -> Result<CholeskyFactor<T>> {
@@ -92,7 +101,7 @@ impl<'a> Cholesky<'a> {
             .transpose()?;
         plan.enqueue(self.ctx.stream(), a, &mut l, &mut workspace, &mut status)?;
         let jitter = retry.map(|retry| retry.run((&mut l).into(), (&mut status).into())).transpose()?;
-        Ok(CholeskyFactor { l, status, triangle: self.triangle, jitter })
+        Ok(CholeskyFactor { l, status, triangle: self.triangle, loss: self.loss, jitter })
     }
 
     /// Enqueues the solution of `A·X = B` without keeping the factor. For n ≤ 32, as many matrices as
@@ -115,12 +124,12 @@ impl<'a> Cholesky<'a> {
     /// sides of `shape`, which is `[count, n, columns]`. It stores no factor and needs no workspace.
     pub fn prepare_factor_and_solve<T: Scalar>(self, shape: [usize; 3]) -> Result<SolvePlan<T>> {
         self.shape::<T>([shape[0], shape[1], shape[1]])?;
-        SolvePlan::fused(self.ctx, self.triangle, shape)
+        SolvePlan::fused(self.ctx, self.triangle, self.loss, shape)
     }
 
     /// A plan that solves `A·X = B` with A's factor, for right-hand sides of `shape`, which is `[count, n, columns]`.
     pub fn prepare_solve<T: Scalar>(self, shape: [usize; 3]) -> Result<SolvePlan<T>> {
-        SolvePlan::new(self.ctx, Operator::Cholesky(self.triangle), shape)
+        SolvePlan::new(self.ctx, Operator::Cholesky(self.triangle), self.loss, shape)
     }
 
     /// A plan that turns factors of `shape` into `A⁻¹`, both triangles of it.
@@ -137,7 +146,7 @@ impl<'a> Cholesky<'a> {
     pub fn prepare<T: Scalar>(self, shape: [usize; 3]) -> Result<CholeskyPlan<T>> {
         let shape = self.shape::<T>(shape)?;
         let tuned = || lock(&self.ctx.tuned.cholesky).get(&shape).copied();
-        let tier = self.tier.or_else(tuned).unwrap_or_else(|| shape.choose(self.ctx.device().properties()));
+        let tier = self.tier.or_else(tuned).unwrap_or_else(|| shape.choose(self.ctx.properties()));
         CholeskyPlan::new(self.ctx, shape, self.triangle, tier, self.chunk_limit)
     }
 

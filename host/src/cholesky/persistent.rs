@@ -41,7 +41,7 @@ impl<T: Kernels> Persistent<T> {
             finish: Function::own(ctx, T::FINISH)?,
             tiles: n.div_ceil(TILE),
             group,
-            blocks: residency * ctx.device().properties().multiprocessors,
+            blocks: residency * ctx.properties().multiprocessors,
         })
     }
 

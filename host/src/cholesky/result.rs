@@ -4,6 +4,7 @@ use crate::{
     Batch, Buffer, Cholesky, Input, Result, Scalar, Side, Solution, Status, Triangle, View, status,
     triangular,
 };
+use gpu_kernels::bracket::Loss;
 
 /// The factors of a batch, on the device. They may still be being computed.
 #[derive(Debug)]
@@ -12,6 +13,7 @@ pub struct CholeskyFactor<T> {
     pub(super) l: Batch<T>,
     pub(super) status: Buffer<i32>,
     pub(super) triangle: Triangle,
+    pub(super) loss: Loss,
     pub(super) jitter: Option<Vec<T>>,
 }
 
@@ -64,7 +66,7 @@ impl<T: Scalar> CholeskyFactor<T> {
     }
 
     fn cholesky(&self) -> Cholesky<'_> {
-        Cholesky::new(self.status.context()).triangle(self.triangle)
+        Cholesky { loss: self.loss, ..Cholesky::new(self.status.context()).triangle(self.triangle) }
     }
 
     fn input(&self) -> Input<'_, T> {

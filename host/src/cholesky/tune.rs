@@ -14,8 +14,7 @@ impl Cholesky<'_> {
     /// batch twice and for two matrices in f64. Nothing else ever tunes.
     pub fn tune<T: Scalar>(self, shape: [usize; 3]) -> Result<Tuning> {
         let (key, [count, n, _]) = (self.shape::<T>(shape)?, shape);
-        let (a, tiers) =
-            (random_spd::<T>(self.ctx, count, n)?, key.candidates(self.ctx.device().properties()));
+        let (a, tiers) = (random_spd::<T>(self.ctx, count, n)?, key.candidates(self.ctx.properties()));
         let run = |tier| Self { tier: Some(tier), ..self }.run(&a);
         let error = |factor: CholeskyFactor<T>| {
             Ok(cholesky_error(a.view(), factor.l().view().as_lower(self.triangle))?.worst())

@@ -6,14 +6,17 @@ use super::gemm::{Gemm, NumberKind, Operand, WORKSPACE_BYTES};
 use crate::{Error, Result};
 use libloading::Library;
 use std::ffi::c_void;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 const NO_TRANSPOSE: i32 = 0;
 const TRANSPOSE: i32 = 1;
 const COMPUTE_32F: i32 = 68;
-const COMPUTE_64F: i32 = 70;
+// cuBLAS lets NVIDIA_TF32_OVERRIDE and the CUBLAS_EMULATE_* variables change the arithmetic of all but these two.
+const COMPUTE_32F_PEDANTIC: i32 = 69;
+const COMPUTE_64F_PEDANTIC: i32 = 71;
 const COMPUTE_32F_FAST_TF32: i32 = 77;
 const DEFAULT_ALGORITHM: i32 = -1;
+const ALLOCATION_FAILED: i32 = 3;
 
 #[rustfmt::skip]
 type GemmFunction = unsafe extern "C" fn(
@@ -35,17 +38,20 @@ pub(super) struct Cublas {
 }
 
 impl Cublas {
-    pub fn get() -> Result<&'static Self> {
-        static CUBLAS: LazyLock<Result<Cublas>> =
-            LazyLock::new(|| Cublas::open(&["libcublas.so.13", "libcublas.so.12"]));
-        CUBLAS.as_ref().map_err(Clone::clone)
+    /// The library for a driver of this major CUDA version. A newer one loads too, but cannot start.
+    pub fn get(driver: i32) -> Result<&'static Self> {
+        static CUBLAS: OnceLock<Result<Cublas>> = OnceLock::new();
+        let names = &["libcublas.so.13", "libcublas.so.12"][usize::from(driver < 13)..];
+        CUBLAS.get_or_init(|| Self::open(names, driver)).as_ref().map_err(Clone::clone)
     }
 
-    fn open(names: &[&str]) -> Result<Self> {
+    fn open(names: &[&str], driver: i32) -> Result<Self> {
+        let (versions, package) =
+            if driver < 13 { ("12", "nvidia-cublas-cu12") } else { ("12 or 13", "nvidia-cublas") };
         let missing = |cause: &dyn std::fmt::Display| {
             Error::Device(format!(
-                "matrices this large need cuBLAS, which did not load ({cause}); install cuBLAS 12 or 13, with the \
-                 CUDA toolkit or `pip install nvidia-cublas`, and put its folder on LD_LIBRARY_PATH"
+                "this call needs cuBLAS, which did not load ({cause}); for this driver install cuBLAS {versions}, \
+                 with the CUDA toolkit or `pip install {package}`, and put its folder on LD_LIBRARY_PATH"
             ))
         };
         let library = open_library(names).map_err(|cause| missing(&cause))?;
@@ -92,12 +98,15 @@ impl Cublas {
         let (a, b, c) = (Stored::new(a)?, Stored::new(transposed(b))?, Stored::new(c)?);
 
         let (wide, narrow) = ([gemm.alpha, gemm.beta], [gemm.alpha as f32, gemm.beta as f32]);
-        let ([alpha, beta], compute) = match gemm.c.kind {
-            NumberKind::F64 => (wide.each_ref().map(|x| std::ptr::from_ref(x).cast()), COMPUTE_64F),
-            _ => (
-                narrow.each_ref().map(|x| std::ptr::from_ref(x).cast()),
-                if gemm.tf32 { COMPUTE_32F_FAST_TF32 } else { COMPUTE_32F },
-            ),
+        let [alpha, beta] = match gemm.c.kind {
+            NumberKind::F64 => wide.each_ref().map(|x| std::ptr::from_ref(x).cast()),
+            _ => narrow.each_ref().map(|x| std::ptr::from_ref(x).cast()),
+        };
+        let compute = match gemm.a.kind {
+            NumberKind::F16 => COMPUTE_32F,
+            NumberKind::F32 if gemm.tf32 => COMPUTE_32F_FAST_TF32,
+            NumberKind::F32 => COMPUTE_32F_PEDANTIC,
+            NumberKind::F64 => COMPUTE_64F_PEDANTIC,
         };
         // SAFETY: the caller's promise. Setting the stream resets the workspace, so it comes first.
         unsafe {
@@ -157,7 +166,7 @@ fn check(function: &str, status: i32) -> Result<()> {
     let meaning = match status {
         0 => return Ok(()),
         1 => "it could not initialise; check that its version suits the driver",
-        3 => "the device is out of memory",
+        ALLOCATION_FAILED => return Err(Error::OutOfMemory { bytes: 0 }),
         8 | 15 => "it does not support this GPU or operation",
         _ => "an internal fault",
     };
@@ -167,11 +176,12 @@ fn check(function: &str, status: i32) -> Result<()> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_missing_library_says_what_to_install() {
-        let message = super::Cublas::open(&["libcublas.so.0"]).err().unwrap().to_string();
-        assert!(
-            message.contains("libcublas.so.0") && message.contains("install cuBLAS 12 or 13"),
-            "{message}"
-        );
+    fn a_missing_library_says_what_to_install_for_the_driver() {
+        for (driver, advice) in
+            [(12, "`pip install nvidia-cublas-cu12`"), (13, "`pip install nvidia-cublas`")]
+        {
+            let message = super::Cublas::open(&["libcublas.so.0"], driver).err().unwrap().to_string();
+            assert!(message.contains("libcublas.so.0") && message.contains(advice), "{message}");
+        }
     }
 }

@@ -119,7 +119,7 @@ impl Device for Emulator {
 
     fn return_lane(&self, _: LaneHandles) {}
 
-    unsafe fn gemm(&self, _: Handle, _: Handle, _: u64, gemm: &Gemm) -> Result<()> {
+    unsafe fn gemm(&self, _: Handle, _: u64, gemm: &Gemm) -> Result<()> {
         let memory = &mut lock(&self.memory);
         (0..gemm.count).try_for_each(|index| match gemm.c.kind {
             NumberKind::F64 => multiply::<f64>(memory, gemm, index),

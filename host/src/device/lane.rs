@@ -5,7 +5,7 @@ use super::{Handle, LaneHandles};
 use crate::{Context, Result, Stream};
 use simt::Global;
 
-/// A cuBLAS handle and a side stream of high priority, which no other plan has.
+/// The use of cuBLAS, and a side stream of high priority which no other plan has.
 pub(crate) struct Lane {
     ctx: Context,
     handles: LaneHandles,
@@ -23,7 +23,7 @@ impl Lane {
     /// valid until it ends.
     pub unsafe fn gemm(&self, stream: Stream<'_>, workspace: Global<u8>, gemm: Gemm) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.ctx.device().gemm(self.handles.blas, stream.handle, workspace.address(), &gemm) }
+        unsafe { self.ctx.device().gemm(stream.handle, workspace.address(), &gemm) }
     }
 
     /// Runs `side` on the side stream and `main` on `stream`, both after what is on `stream` now. The

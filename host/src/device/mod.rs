@@ -55,10 +55,9 @@ pub(crate) struct Call<'a> {
     pub body: &'a dyn Fn(),
 }
 
-/// What a GEMM and its look-ahead need beside a stream. These are dear to make, so a device pools them.
+/// What a look-ahead needs beside a stream. These are dear to make, so a device pools them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct LaneHandles {
-    pub blas: Handle,
     pub side_stream: Handle,
     pub event: Handle,
     /// The stream whose work these last served, and may still be serving.
@@ -72,6 +71,10 @@ pub(crate) trait Device: Send + Sync {
 
     fn stream(&self) -> Handle;
     fn synchronize(&self, stream: Handle) -> Result<()>;
+    /// The multiprocessors that a stream is confined to, if it is a green context's.
+    fn partition(&self, _stream: Handle) -> Option<u32> {
+        None
+    }
 
     fn allocate(&self, bytes: usize) -> Result<u64>;
     fn free(&self, address: u64);
@@ -86,12 +89,13 @@ pub(crate) trait Device: Send + Sync {
     /// As for [`Function::launch`](crate::kernel::Function::launch).
     unsafe fn launch(&self, stream: Handle, grid: Grid, call: Call<'_>) -> Result<()>;
 
+    /// Starts cuBLAS too, so that a product never has to.
     fn take_lane(&self, stream: Handle) -> Result<LaneHandles>;
     fn return_lane(&self, lane: LaneHandles);
 
     /// # Safety
     /// The operands, and [`gemm::WORKSPACE_BYTES`] at `workspace`, must be valid until the product ends.
-    unsafe fn gemm(&self, blas: Handle, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()>;
+    unsafe fn gemm(&self, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()>;
 
     fn create_event(&self) -> Result<Handle>;
     fn destroy_event(&self, event: Handle);

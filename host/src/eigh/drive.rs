@@ -40,10 +40,7 @@ impl<T: Scalar> EighPlan<T> {
         most: usize,
     ) -> Result<Self> {
         let n = shape.n as usize;
-        require!(
-            shape.allows::<T::Device>(tier, ctx.device().properties()),
-            "`{tier}` cannot decompose this shape"
-        );
+        require!(shape.allows::<T::Device>(tier, ctx.properties()), "`{tier}` cannot decompose this shape");
         let driver = match tier {
             EighTier::Reduce(plan) if n > plan.leaf as usize => {
                 Driver::Reduce(Box::new(Reduction::load(ctx, shape, plan)?))
@@ -58,7 +55,7 @@ impl<T: Scalar> EighPlan<T> {
                 Driver::OnChip(_) => 0,
                 Driver::Reduce(driver) => Carver::measure(|carver| driver.carve(carver, count)),
             });
-        let chunks = chunks.in_waves(ctx.device().properties().multiprocessors as usize);
+        let chunks = chunks.in_waves(ctx.properties().multiprocessors as usize);
         Ok(Self { ctx: ctx.clone(), shape, triangle, tier, driver, chunks })
     }
 

@@ -95,10 +95,8 @@ impl<'a> Eigh<'a> {
     pub fn prepare<T: Scalar>(self, shape: [usize; 3]) -> Result<EighPlan<T>> {
         let shape = self.shape::<T>(shape)?;
         let tuned = || lock(&self.ctx.tuned.eigh).get(&shape).copied();
-        let tier = self
-            .tier
-            .or_else(tuned)
-            .unwrap_or_else(|| shape.choose::<T::Device>(self.ctx.device().properties()));
+        let tier =
+            self.tier.or_else(tuned).unwrap_or_else(|| shape.choose::<T::Device>(self.ctx.properties()));
         EighPlan::new(self.ctx, shape, self.triangle, tier, self.chunk_limit)
     }
 
@@ -114,7 +112,7 @@ impl<'a> Eigh<'a> {
             let error = eigh_error(a.view(), eigen.values(), whole.vectors().map_or(a.view(), Batch::view))?;
             Ok(if error.orthogonality <= (2.0 * n as f64).max(40.0) { error.residual } else { f64::INFINITY })
         };
-        let tiers = key.candidates::<T::Device>(self.ctx.device().properties());
+        let tiers = key.candidates::<T::Device>(self.ctx.properties());
         let (best, tuning) = rank(self.ctx, tiers, run, (error, (4.0 * (n as f64).sqrt()).max(20.0)))?;
         lock(&self.ctx.tuned.eigh).insert(key, best);
         Ok(tuning)

@@ -38,7 +38,7 @@ pub(super) struct Workspace<T> {
 
 impl<T: Kernels> Reducer<T> {
     pub fn load(ctx: &Context, n: u32, plan: Reduce) -> Result<Self> {
-        let (multiprocessors, blocks) = (ctx.device().properties().multiprocessors, plan.resident.blocks);
+        let (multiprocessors, blocks) = (ctx.properties().multiprocessors, plan.resident.blocks);
         let plan = Reduce { streamed: plan.streamed_steps(n), ..plan };
         Ok(Self {
             begin: Function::own(ctx, bracket::BRACKET_BEGIN)?,

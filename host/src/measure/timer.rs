@@ -28,7 +28,7 @@ pub struct Timer<'a> {
 impl<'a> Timer<'a> {
     /// A timer for the context's stream.
     pub fn new(ctx: &'a Context) -> Result<Self> {
-        let flush = Buffer::unwritten(ctx, 4 * ctx.device().properties().cache_bytes)?;
+        let flush = Buffer::unwritten(ctx, 4 * ctx.properties().cache_bytes)?;
         Ok(Self { ctx, events: [Event::new(ctx)?, Event::new(ctx)?], flush })
     }
 

@@ -29,7 +29,7 @@ impl<T: Scalar> QrPlan<T> {
     pub(super) fn new(ctx: &Context, shape: Shape, tier: QrTier, most: usize) -> Result<Self> {
         let Shape { count, m, n, .. } = shape;
         require!(
-            shape.allows::<T::Device>(tier, ctx.device().properties()),
+            shape.allows::<T::Device>(tier, ctx.properties()),
             "`{tier}` cannot factor matrices of {m} × {n}"
         );
         let driver = Driver::load(ctx, shape, tier)?;
@@ -133,7 +133,7 @@ impl<T: Kernels> Driver<T> {
             QrTier::Small { threads } => {
                 let class = small::HEIGHTS.partition_point(|&height| height < m as usize);
                 let bytes = |per_block| small::shared_bytes::<T>(small::HEIGHTS[class], per_block);
-                let spread = count.div_ceil(ctx.device().properties().multiprocessors as usize);
+                let spread = count.div_ceil(ctx.properties().multiprocessors as usize);
                 let room = Self::SMALL_SHARED_BYTES / (bytes(1) - bytes(0));
                 let per_block = spread.min((threads / n).min(room) as usize).max(1) as u32;
                 let grid =

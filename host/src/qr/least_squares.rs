@@ -11,6 +11,7 @@ use crate::{
     ViewMut,
 };
 use gpu_kernels::Matrices;
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::qr::{Factored, Product};
 use simt::Global;
 use std::fmt;
@@ -29,7 +30,7 @@ pub struct LeastSquaresPlan<T: Scalar> {
     counts: [u32; 2],
     /// None where the caller has the factors.
     factorization: Option<QrPlan<T>>,
-    estimator: Estimator<T>,
+    estimator: Option<Estimator<T>>,
     multiplier: Multiplier<T::Device>,
     substitution: SolvePlan<T>,
 }
@@ -67,8 +68,12 @@ impl<T: Scalar> LeastSquaresPlan<T> {
         let count = chunks.each().next().map_or(0, |(_, count)| count);
         let tall = super::Shape { count: a[0].min(count as usize), ..tall };
 
-        let product = if is_wide { Product::Q } else { Product::QTransposed };
-        let triangular = Triangular::new(qr.ctx).triangle(Triangle::Upper).transpose(is_wide);
+        let second = if qr.loss == Loss::Columns { Loss::MarkedColumns } else { qr.loss };
+        let mut triangular = Triangular::new(qr.ctx).triangle(Triangle::Upper).transpose(is_wide);
+        let (product, multiplying);
+        (product, multiplying, triangular.loss) =
+            if is_wide { (Product::Q, second, qr.loss) } else { (Product::QTransposed, qr.loss, second) };
+        let estimator = || Estimator::new(qr.ctx, tall.count as u32, tall.n);
         Ok(Self {
             ctx: qr.ctx.clone(),
             shapes: [a, b],
@@ -76,8 +81,13 @@ impl<T: Scalar> LeastSquaresPlan<T> {
             n: tall.n,
             counts: [tall.count as u32, count],
             factorization: factors.then(|| qr.prepare([tall.count, m, n])).transpose()?,
-            estimator: Estimator::new(qr.ctx, tall.count as u32, tall.n)?,
-            multiplier: Multiplier::new(qr, tall, (count as usize, columns), product)?,
+            estimator: qr.estimates_condition.then(estimator).transpose()?,
+            multiplier: Multiplier::new(
+                Qr { loss: multiplying, ..qr },
+                tall,
+                (count as usize, columns),
+                product,
+            )?,
             substitution: triangular.prepare_solve([count as usize, n, columns as usize])?,
         })
     }
@@ -95,7 +105,7 @@ impl<T: Scalar> LeastSquaresPlan<T> {
         let stored = if self.factorization.is_some() { factors } else { 0 };
         let scratch = [
             self.factorization.as_ref().map_or(0, QrPlan::workspace_bytes),
-            Carver::measure(|carver| self.estimator.carve(carver)),
+            Carver::measure(|carver| self.estimator.as_ref().map(|estimator| estimator.carve(carver))),
             self.multiplier.chunks.workspace_bytes,
             self.substitution.workspace_bytes(),
         ];
@@ -192,7 +202,7 @@ impl<T: Scalar> LeastSquaresPlan<T> {
         stream: Stream<'_>,
         (mut factored, statuses): (Factored<T::Device>, Global<i32>),
         [b, x]: [Matrices<T::Device>; 2],
-        &Workspace { halfway, statuses: [_, judged, so_far], scratch, .. }: &Workspace<T::Device>,
+        &Workspace { halfway, statuses: [_, estimated, so_far], scratch, .. }: &Workspace<T::Device>,
         status: Global<i32>,
     ) -> Result<()> {
         let (ctx, [factors, count]) = (&self.ctx, self.counts);
@@ -222,9 +232,13 @@ impl<T: Scalar> LeastSquaresPlan<T> {
             self.multiplier.launch(stream, (factored, Inherited::new(inherited, len)), sides, scratch, status)
         };
 
-        let estimate = self.estimator.carve(&mut Carver::new(scratch));
-        // SAFETY: the caller's promise.
-        unsafe { self.estimator.launch(stream, r, estimate, [statuses, judged]) }?;
+        let mut judged = statuses;
+        if let Some(estimator) = &self.estimator {
+            let estimate = estimator.carve(&mut Carver::new(scratch));
+            // SAFETY: the caller's promise.
+            unsafe { estimator.launch(stream, r, estimate, [statuses, estimated]) }?;
+            judged = estimated;
+        }
         if self.is_wide() {
             substitute((judged, factors), [b, halfway], so_far)?;
             multiply((so_far, count), [halfway, x], status)

@@ -23,8 +23,9 @@ use crate::device::lock;
 use crate::error::require;
 use crate::measure::{qr_error, random_normal};
 use crate::tuning::rank;
-use crate::{Batch, Buffer, Context, Precision, Result, Scalar, Solution, SpanMut, Tuning, View};
+use crate::{Batch, Buffer, Context, Precision, Result, Scalar, Solution, SpanMut, Tuning, View, bracket};
 use gpu_kernels::Matrices;
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::qr::{Factored, Product};
 use gpu_kernels::tile::BLOCK;
 use plan::Shape;
@@ -59,6 +60,9 @@ const MAX_INDEX: usize = 1 << 30;
 pub struct Qr<'a> {
     ctx: &'a Context,
     precision: Precision,
+    loss: Loss,
+    /// Whether least squares refuses a matrix that is too ill-conditioned.
+    estimates_condition: bool,
     tier: Option<QrTier>,
     chunk_limit: usize,
 }
@@ -66,12 +70,25 @@ pub struct Qr<'a> {
 impl<'a> Qr<'a> {
     /// The factorization in [`Precision::Accurate`].
     pub fn new(ctx: &'a Context) -> Self {
-        Self { ctx, precision: Precision::Accurate, tier: None, chunk_limit: usize::MAX }
+        Self {
+            ctx,
+            precision: Precision::Accurate,
+            loss: Loss::Matrix,
+            estimates_condition: true,
+            tier: None,
+            chunk_limit: usize::MAX,
+        }
     }
 
     /// Chooses the arithmetic of the factorization's large products. For f64 it must be [`Precision::Accurate`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
+    }
+
+    /// In a solve or a product with Q, has a column of B that is not finite, or whose result overflows, turn only
+    /// its own column of the result to NaN. By default all of it is. The matrix's status is the same either way.
+    pub fn independent_columns(self, independent: bool) -> Self {
+        Self { loss: bracket::loss(independent), ..self }
     }
 
     /// Enqueues the factorization of a [`&Batch`](Batch) or a [`View`] on the context's stream, and returns
@@ -84,7 +101,7 @@ impl<'a> Qr<'a> {
         let (mut status, mut workspace) =
             (Buffer::unwritten(ctx, count)?, Buffer::unwritten(ctx, plan.workspace_bytes())?);
         plan.enqueue(ctx.stream(), a, &mut raw, &mut tau, &mut workspace, &mut status)?;
-        Ok(QrFactor { raw, tau, status, forced: (self.tier, self.chunk_limit) })
+        Ok(QrFactor { raw, tau, status, loss: self.loss, forced: (self.tier, self.chunk_limit) })
     }
 
     /// Enqueues the X that makes `‖A·X − B‖` least, column by column; for a wide A, the one of least norm.
@@ -106,10 +123,8 @@ impl<'a> Qr<'a> {
     pub fn prepare<T: Scalar>(self, shape: [usize; 3]) -> Result<QrPlan<T>> {
         let shape = self.shape::<T>(shape)?;
         let tuned = || lock(&self.ctx.tuned.qr).get(&shape).copied();
-        let tier = self
-            .tier
-            .or_else(tuned)
-            .unwrap_or_else(|| shape.choose::<T::Device>(self.ctx.device().properties()));
+        let tier =
+            self.tier.or_else(tuned).unwrap_or_else(|| shape.choose::<T::Device>(self.ctx.properties()));
         QrPlan::new(self.ctx, shape, tier, self.chunk_limit)
     }
 
@@ -150,7 +165,7 @@ impl<'a> Qr<'a> {
                 error.orthogonality <= self.precision.error_floor(order).max(40.0).max(2.0 * order as f64);
             Ok(if is_orthogonal { error.residual.max(error.by_column) } else { f64::INFINITY })
         };
-        let tiers = key.candidates::<T::Device>(self.ctx.device().properties());
+        let tiers = key.candidates::<T::Device>(self.ctx.properties());
         let (best, tuning) = rank(self.ctx, tiers, run, (error, self.precision.error_floor(order)))?;
         lock(&self.ctx.tuned.qr).insert(key, best);
         Ok(tuning)
@@ -172,6 +187,11 @@ impl Qr<'_> {
     /// Uses this tier, whatever is best.
     pub fn force_tier(self, tier: QrTier) -> Self {
         Self { tier: Some(tier), ..self }
+    }
+
+    /// With `false`, least squares solves with any R that has no zero on its diagonal, as LAPACK's `gels` does.
+    pub fn estimate_condition(self, estimates_condition: bool) -> Self {
+        Self { estimates_condition, ..self }
     }
 
     /// Does at most this many matrices at a time.

@@ -8,6 +8,7 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::{Carver, Chunks};
 use crate::{Context, Precision, Result, Stream};
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::qr::strips::{Triangles, apply, triangles};
 use gpu_kernels::qr::{Application, Factored, Product, small_apply};
 use gpu_kernels::tile::BLOCK;
@@ -23,6 +24,7 @@ pub(crate) struct Multiplier<T> {
     launches: Launches<T>,
     bracket: Bracket<T>,
     product: Product,
+    loss: Loss,
     /// Whether one Q serves all matrices.
     shared: bool,
     panels: u32,
@@ -38,7 +40,7 @@ impl<T: Kernels> Multiplier<T> {
         (count, columns): (usize, u32),
         product: Product,
     ) -> Result<Self> {
-        let (ctx, device, m) = (qr.ctx, qr.ctx.device().properties(), factor.m);
+        let (ctx, device, m) = (qr.ctx, qr.ctx.properties(), factor.m);
         let (panels, strips) = (factor.reflectors().div_ceil(BLOCK), columns.div_ceil(BLOCK));
         let class = small_apply::HEIGHTS.partition_point(|&height| height < m as usize);
         let launches = match (qr.tier, T::QR_SMALL_APPLY.get(class)) {
@@ -59,7 +61,7 @@ impl<T: Kernels> Multiplier<T> {
             }
         };
         let (bracket, shared, chunks) = (Bracket::load(ctx)?, factor.count == 1, Chunks::new(0, 0, 0, |_| 0));
-        let multiplier = Self { launches, bracket, product, shared, panels, strips, chunks };
+        let multiplier = Self { launches, bracket, product, loss: qr.loss, shared, panels, strips, chunks };
 
         let matrix_bytes = m as usize * (factor.n + columns) as usize * size_of::<T>();
         let most = qr.chunk_limit.min(chunk_limit(m, columns.max(factor.n)));
@@ -157,7 +159,7 @@ impl<T: Kernels> Multiplier<T> {
             }
             stream.end_stage("product with Q")
         };
-        let outputs = Outputs { inherited, ..Outputs::new(x, status, count) };
+        let outputs = Outputs { inherited, loss: self.loss, ..Outputs::new(x, status, count) };
         // SAFETY: the caller's promise.
         unsafe { self.bracket.around(stream, failures, (counters, words[0] + words[1]), outputs, work) }
     }

@@ -4,6 +4,7 @@ use super::least_squares::Source;
 use super::{LeastSquaresPlan, Qr, QrTier, factored};
 use crate::error::require;
 use crate::{Batch, Buffer, Input, Result, Scalar, Solution, Span, Status, View, status};
+use gpu_kernels::bracket::Loss;
 
 /// The factors of a batch of m × n matrices, on the device. They may still be being computed.
 ///
@@ -14,6 +15,7 @@ pub struct QrFactor<T> {
     pub(super) raw: Batch<T>,
     pub(super) tau: Buffer<T>,
     pub(super) status: Buffer<i32>,
+    pub(super) loss: Loss,
     pub(super) forced: (Option<QrTier>, usize),
 }
 
@@ -87,7 +89,12 @@ impl<T: Scalar> QrFactor<T> {
     }
 
     fn qr(&self) -> Qr<'_> {
-        Qr { tier: self.forced.0, chunk_limit: self.forced.1, ..Qr::new(self.status.context()) }
+        Qr {
+            loss: self.loss,
+            tier: self.forced.0,
+            chunk_limit: self.forced.1,
+            ..Qr::new(self.status.context())
+        }
     }
 
     fn factor(&self) -> (Input<'_, T>, &Buffer<T>) {

@@ -29,7 +29,7 @@ impl<A: Copy> Teams<A> {
         crew: Crew,
         (count, rows): (usize, u32),
     ) -> Result<Self> {
-        let device = ctx.device().properties();
+        let device = ctx.properties();
         let &(slots, kernel) = kernels
             .iter()
             .find(|(slots, _)| *slots >= crew.slots)

@@ -137,7 +137,7 @@ pub struct QPlan<T: Scalar>(ApplyPlan<T>);
 impl<T: Scalar> QPlan<T> {
     pub(super) fn new(qr: Qr<'_>, shape @ [count, m, n]: [usize; 3], columns: usize) -> Result<Self> {
         require!(columns <= m, "the Q of matrices of {m} × {n} has at most {m} columns, and not {columns}");
-        ApplyPlan::new(qr, shape, [count, m, columns], Product::Identity).map(Self)
+        ApplyPlan::new(qr.independent_columns(false), shape, [count, m, columns], Product::Identity).map(Self)
     }
 
     /// The workspace that a call needs. It need not be aligned or cleared.

@@ -11,6 +11,7 @@ use crate::scalar::Kernels;
 use crate::view::require_square;
 use crate::workspace::{Carver, Chunks};
 use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, View};
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::tile::BLOCK;
 use gpu_kernels::triangular::{Systems, copy, strip, vector};
 use gpu_kernels::{Failures, Matrices, status};
@@ -30,6 +31,7 @@ pub(super) struct Driver<T: Scalar> {
     pub tier: SolveTier,
     pub chunks: Chunks,
     operator: Operator,
+    loss: Loss,
     /// Of the right-hand sides.
     shape: [usize; 3],
     n: u32,
@@ -48,7 +50,7 @@ struct Workspace<T> {
 }
 
 impl<T: Scalar> Driver<T> {
-    pub fn new(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
+    pub fn new(ctx: &Context, operator: Operator, loss: Loss, shape: [usize; 3]) -> Result<Self> {
         let [count, rows, columns] = shape;
         let (n, vectors) = if operator.side() == Side::Left { (rows, columns) } else { (columns, rows) };
         require_square([count, n, n], "a solve")?;
@@ -62,7 +64,7 @@ impl<T: Scalar> Driver<T> {
 
         let tier = ctx
             .solve_tier
-            .unwrap_or_else(|| SolveTier::choose::<T::Device>(count, n, vectors, ctx.device().properties()));
+            .unwrap_or_else(|| SolveTier::choose::<T::Device>(count, n, vectors, ctx.properties()));
         let kernel = match tier {
             SolveTier::Vector { .. } => Kernel::Vector(Function::own(ctx, T::Device::SOLVE_VECTOR)?),
             SolveTier::Strips { panel, .. } => {
@@ -72,8 +74,19 @@ impl<T: Scalar> Driver<T> {
         };
         let bracket = Bracket::load(ctx)?;
         let (copier, chunks) = (Copier::load(ctx)?, Chunks::new(0, 0, 0, |_| 0));
-        let driver =
-            Self { ctx: ctx.clone(), tier, chunks, operator, shape, n, vectors, kernel, copier, bracket };
+        let driver = Self {
+            ctx: ctx.clone(),
+            tier,
+            chunks,
+            operator,
+            loss,
+            shape,
+            n,
+            vectors,
+            kernel,
+            copier,
+            bracket,
+        };
 
         let matrix_bytes = n as usize * (n as usize + vectors as usize) * size_of::<T>();
         let bytes = |count| Carver::measure(|carver| driver.carve(carver, count));
@@ -127,7 +140,8 @@ impl<T: Scalar> Driver<T> {
                 triangle: Some(self.operator.part_that_is_read(a)),
                 inherited: inherited.skip(first),
                 spoiled: status::SINGULAR,
-                ..Outputs::new(x, status.start.offset(first), count)
+                loss: self.loss,
+                ..Outputs::new(x.transposed(), status.start.offset(first), count)
             };
             let counters = (workspace.counters, 2 * workspace.counters_per_pass);
             // SAFETY: the views and spans vouch for their memory, and have the sizes that the plan needs.

@@ -5,6 +5,7 @@ use crate::kernel::{Function, Grid};
 use crate::scalar::Kernels;
 use crate::workspace::Chunks;
 use crate::{Context, Input, Result, Scalar, Side, SpanMut, Stream, Triangle, View};
+use gpu_kernels::bracket::Loss;
 use gpu_kernels::cholesky::fused::{Args, LARGE_F32, LARGE_F64, shared_bytes};
 use gpu_kernels::cholesky::{tiny, warp};
 use gpu_kernels::tile::{BLOCK, Walk};
@@ -13,6 +14,7 @@ use simt::warp::WARP_SIZE;
 pub(super) struct Fused<T: Scalar> {
     pub ctx: Context,
     triangle: Triangle,
+    loss: Loss,
     shape: [usize; 3],
     function: Function<Args<T::Device>>,
     /// The matrices in a block, and the block itself.
@@ -21,7 +23,7 @@ pub(super) struct Fused<T: Scalar> {
 }
 
 impl<T: Scalar> Fused<T> {
-    pub fn new(ctx: &Context, triangle: Triangle, shape: [usize; 3]) -> Result<Self> {
+    pub fn new(ctx: &Context, triangle: Triangle, loss: Loss, shape: [usize; 3]) -> Result<Self> {
         let [count, n, columns] = shape;
         require!(
             n <= BLOCK as usize,
@@ -33,7 +35,7 @@ impl<T: Scalar> Fused<T> {
             |kernel| (kernel, tiny::WARPS * WARP_SIZE, tiny::WARPS, shared_bytes::<T::Device>(n as u32));
         let (kernel, per_block, warps, shared_bytes) = if n <= tiny::SMALL {
             by_thread(T::Device::FUSED_SMALL)
-        } else if n <= thread_limit && count > 64 * ctx.device().properties().multiprocessors as usize {
+        } else if n <= thread_limit && count > 64 * ctx.properties().multiprocessors as usize {
             by_thread(T::Device::FUSED_LARGE)
         } else {
             (T::Device::FUSED_WARP, 1, 1, warp::shared_bytes::<T::Device>())
@@ -42,6 +44,7 @@ impl<T: Scalar> Fused<T> {
         Ok(Self {
             ctx: ctx.clone(),
             triangle,
+            loss,
             shape,
             function: Function::own(ctx, kernel)?,
             per_block,
@@ -72,6 +75,7 @@ impl<T: Scalar> Fused<T> {
                 b,
                 x,
                 status: status.start.offset(first),
+                loss: self.loss,
                 order: Walk::over(a, count),
                 count,
             };

@@ -4,6 +4,7 @@ use super::drive::Driver;
 use super::{Operator, Solution};
 use crate::view::require_square;
 use crate::{Buffer, Context, Input, Result, Scalar, SpanMut, Stream, ViewMut};
+use gpu_kernels::bracket::Loss;
 use std::fmt;
 
 /// An inversion of matrices of one shape, with its kernels loaded.
@@ -15,7 +16,7 @@ pub struct InversePlan<T: Scalar>(Driver<T>);
 impl<T: Scalar> InversePlan<T> {
     pub(crate) fn new(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
         require_square(shape, "an inverse")?;
-        Driver::new(ctx, operator, shape).map(Self)
+        Driver::new(ctx, operator, Loss::Matrix, shape).map(Self)
     }
 
     /// The workspace that a call needs. It need not be aligned or cleared.

@@ -18,7 +18,8 @@ pub use solve::SolvePlan;
 
 use crate::error::require;
 use crate::view::require_square;
-use crate::{Context, Input, Result, Scalar, Side, Triangle, View};
+use crate::{Context, Input, Result, Scalar, Side, Triangle, View, bracket};
+use gpu_kernels::bracket::Loss;
 
 /// Solves with triangular matrices, and inverts them. Only one triangle is read.
 ///
@@ -38,6 +39,7 @@ use crate::{Context, Input, Result, Scalar, Side, Triangle, View};
 pub struct Triangular<'a> {
     ctx: &'a Context,
     form: Form,
+    pub(crate) loss: Loss,
 }
 
 /// The options of a triangular solve.
@@ -60,7 +62,7 @@ pub(crate) enum Operator {
 impl<'a> Triangular<'a> {
     /// Solves `A·X = B` with a lower triangular A.
     pub fn new(ctx: &'a Context) -> Self {
-        Self { ctx, form: Form::default() }
+        Self { ctx, form: Form::default(), loss: Loss::Matrix }
     }
 
     /// Chooses the triangle of A that is read.
@@ -83,6 +85,12 @@ impl<'a> Triangular<'a> {
         Self { form: Form { unit_diagonal, ..self.form }, ..self }
     }
 
+    /// Has a right-hand side that is not finite, or whose solution overflows, turn only its own column of X to
+    /// NaN; on the right side, its own row. By default all of X is. The matrix's status is the same either way.
+    pub fn independent_columns(self, independent: bool) -> Self {
+        Self { loss: bracket::loss(independent), ..self }
+    }
+
     /// Enqueues the solve on the context's stream. A single matrix A serves any count of B, without a copy.
     pub fn solve<'b, T: Scalar>(
         self,
@@ -102,7 +110,7 @@ impl<'a> Triangular<'a> {
 
     /// A plan for right-hand sides of `shape`.
     pub fn prepare_solve<T: Scalar>(self, shape: [usize; 3]) -> Result<SolvePlan<T>> {
-        SolvePlan::new(self.ctx, Operator::Triangular(self.form), shape)
+        SolvePlan::new(self.ctx, Operator::Triangular(self.form), self.loss, shape)
     }
 
     /// A plan for inverting matrices of `shape`.

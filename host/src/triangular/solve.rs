@@ -4,6 +4,7 @@ use super::drive::Driver;
 use super::fused::Fused;
 use super::{Operator, Solution};
 use crate::{Buffer, Context, Input, Result, Scalar, SpanMut, Stream, Triangle, View, ViewMut};
+use gpu_kernels::bracket::Loss;
 use std::fmt;
 
 /// A solve for right-hand sides of one shape, with its kernels loaded.
@@ -18,12 +19,12 @@ enum Kind<T: Scalar> {
 }
 
 impl<T: Scalar> SolvePlan<T> {
-    pub(crate) fn new(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
-        Ok(Self(Kind::Passes(Box::new(Driver::new(ctx, operator, shape)?))))
+    pub(crate) fn new(ctx: &Context, operator: Operator, loss: Loss, shape: [usize; 3]) -> Result<Self> {
+        Ok(Self(Kind::Passes(Box::new(Driver::new(ctx, operator, loss, shape)?))))
     }
 
-    pub(crate) fn fused(ctx: &Context, triangle: Triangle, shape: [usize; 3]) -> Result<Self> {
-        Ok(Self(Kind::Fused(Fused::new(ctx, triangle, shape)?)))
+    pub(crate) fn fused(ctx: &Context, triangle: Triangle, loss: Loss, shape: [usize; 3]) -> Result<Self> {
+        Ok(Self(Kind::Fused(Fused::new(ctx, triangle, loss, shape)?)))
     }
 
     /// The workspace that a call needs, which may be none. It need not be aligned or cleared.

@@ -3,6 +3,7 @@
 mod accuracy;
 mod interface;
 mod layouts;
+mod repeated;
 
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float};
@@ -31,6 +32,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         }
     }
     accuracy::register::<T>(suite);
+    repeated::register::<T>(suite);
 }
 
 /// The matrices of order n in `values`, on the device.

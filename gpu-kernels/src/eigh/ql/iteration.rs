@@ -39,7 +39,8 @@ impl<T: Bits> Iteration<T> {
         let (diagonal, below, n) = (slot.diagonal(), slot.below(), slot.n);
         let size =
             fold(0..n, |i| diagonal.at(i).load().magnitude() + below.at(i).load().magnitude(), T::larger);
-        let negligible = T::from_f64(0.25) * T::EPSILON * size;
+        // No less than half an ulp of any diagonal entry: rotating a smaller entry may leave the diagonal as it was.
+        let negligible = T::from_f64(0.5) * T::EPSILON * size;
         Self { diagonal, below, n, top: 0, bottom: 0, negligible, passes_left: MAX_PASSES * n }
     }
 
@@ -70,7 +71,7 @@ impl<T: Bits> Iteration<T> {
         let read = |i: u32| [diagonal.at(i).load(), below.at(i).load()];
         // What a rotation has moved along the diagonal, and the entry that the next one turns the bulge into.
         let (mut lower, mut moved) = (diagonal.at(bottom).load(), T::ZERO);
-        let (mut target, mut upper, [mut c, mut s]) = (lower - self.shift(), read(bottom - 1), [T::ONE; 2]);
+        let (mut target, mut upper, [mut c, mut s]) = (self.shifted(lower), read(bottom - 1), [T::ONE; 2]);
         for i in (top..bottom).rev() {
             keep_rolled();
             let ([d, e], ahead) = (upper, read(i.max(top + 1) - 1));
@@ -93,15 +94,17 @@ impl<T: Bits> Iteration<T> {
         self.passes_left -= 1;
     }
 
-    /// Wilkinson's shift: of the top corner's two eigenvalues, the nearer to its first entry.
+    /// `entry` less Wilkinson's shift: of the top corner's two eigenvalues, the nearer to its first entry.
+    ///
+    /// The shift itself is never formed. In a cluster it would round to that first entry, and the pass would stall.
     #[inline(always)]
-    fn shift(&self) -> T {
+    fn shifted(&self, entry: T) -> T {
         let [first, second] = [0, 1].map(|i| self.diagonal.at(self.top + i).load());
         let (half_gap, e) = (T::from_f64(0.5) * (second - first), self.below.at(self.top).load());
         let squares = half_gap.mul_add(half_gap, e * e);
         let distance =
             e * e * squares.mul_add(squares.quick_inverse_sqrt(), half_gap.magnitude()).reciprocal();
-        select_unpredictable(half_gap < T::ZERO, first + distance, first - distance)
+        (entry - first) + select_unpredictable(half_gap < T::ZERO, -distance, distance)
     }
 }
 

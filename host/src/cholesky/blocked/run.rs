@@ -40,7 +40,7 @@ impl<T: Kernels> Run<'_, T> {
             let reach = if start.is_multiple_of(depth) { n } else { end };
             if look_ahead > 0 && start > 0 && end < n {
                 let input_end = if driver.inverts(panel) { end } else { n };
-                let spare = stream.device().properties().multiprocessors.saturating_sub(look_ahead);
+                let spare = stream.ctx.properties().multiprocessors.saturating_sub(look_ahead);
                 self.update(finished, start..input_end, start..end, ALL)?;
                 let rest = || {
                     self.update(finished, input_end..n, start..end, spare)?;

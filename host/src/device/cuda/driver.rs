@@ -7,33 +7,41 @@
 use super::open_library;
 use crate::device::Handle;
 use crate::{Error, Result};
+use cust::error::CudaResult;
 use libloading::Library;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
-pub const OUT_OF_MEMORY: u32 = 2;
+const OUT_OF_MEMORY: u32 = 2;
+const NOT_INITIALIZED: u32 = 3;
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
 const NOT_FOUND: u32 = 500;
+const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
 const UNKNOWN: u32 = 999;
 
 static DRIVER: LazyLock<std::result::Result<Library, String>> =
     LazyLock::new(|| open_library(&["libcuda.so.1"]));
 
 thread_local! {
-    /// The last call that failed under cust, with the code that the driver really gave.
-    static LAST_FAILURE: Cell<(&'static str, u32)> = const { Cell::new(("the driver", UNKNOWN)) };
+    /// During [`with_cust`], the last call that failed, with the code that the driver really gave.
+    static UNDER_CUST: Cell<Option<Code>> = const { Cell::new(None) };
 }
 
 /// The outcome of a raw call.
 #[must_use]
 #[derive(Clone, Copy)]
-pub struct Code(&'static str, pub u32);
+pub struct Code(&'static str, u32);
 
 impl Code {
+    /// Whether the call worked.
+    pub fn is_ok(self) -> bool {
+        self.1 == 0
+    }
+
     pub fn check(self) -> Result<()> {
-        if self.1 == 0 { Ok(()) } else { Err(self.error()) }
+        if self.is_ok() { Ok(()) } else { Err(self.error()) }
     }
 
     fn error(self) -> Error {
@@ -49,6 +57,14 @@ impl Code {
                     "the NVIDIA driver finds no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES".into(),
                 );
             }
+            (OUT_OF_MEMORY, _) => return Error::OutOfMemory { bytes: 0 },
+            (NOT_INITIALIZED, _) => {
+                "; a process cannot use CUDA if it was forked from one that had, so start it with `spawn`, as \
+                 `multiprocessing.set_start_method('spawn')` does in Python"
+            }
+            (COOPERATIVE_LAUNCH_TOO_LARGE, _) => {
+                "; the plan needs more multiprocessors than this stream may use, as under a green context or MPS"
+            }
             (222 | NOT_FOUND, _) => "; install NVIDIA driver 525 or later",
             (803 | 804, _) => {
                 "; the driver's library and its kernel module differ, so reinstall it or reboot"
@@ -58,7 +74,7 @@ impl Code {
         let mut text = std::ptr::null();
         // SAFETY: the driver writes a pointer to a static string, or fails.
         let text = unsafe {
-            (cuGetErrorString(code, &mut text).1 == 0).then(|| CStr::from_ptr(text).to_string_lossy())
+            (cuGetErrorString(code, &mut text).is_ok()).then(|| CStr::from_ptr(text).to_string_lossy())
         };
         Error::Device(format!(
             "{function} failed with CUDA error {code} ({}){advice}",
@@ -67,10 +83,21 @@ impl Code {
     }
 }
 
-/// The real cause of a failure that cust reports.
-pub fn cust_error(_: cust::error::CudaError) -> Error {
-    let (function, code) = LAST_FAILURE.get();
-    Code(function, code).error()
+/// Makes calls of cust, and reports the real cause if they fail. Every call goes through this, and every drop.
+pub fn with_cust<T>(calls: impl FnOnce() -> CudaResult<T>) -> Result<T> {
+    let no_cause = Code("the driver", UNKNOWN);
+    let outer = UNDER_CUST.replace(Some(no_cause));
+    let outcome = calls();
+    let cause = UNDER_CUST.replace(outer).unwrap_or(no_cause);
+    outcome.map_err(|_| cause.error())
+}
+
+/// Drops a value of cust's.
+pub fn release<T>(value: T) {
+    let _ = with_cust(|| {
+        drop(value);
+        Ok(())
+    });
 }
 
 /// Calls the driver's function of this name, with the arguments that are in scope.
@@ -88,16 +115,17 @@ macro_rules! call {
 }
 
 /// Defines the symbols that cust links to. Its status type is an enum, for which a newer driver's
-/// code would be undefined behaviour, so it sees every failure as the same one.
+/// code would be undefined behaviour, so it sees every failure as the same one. The rest of the program
+/// links to these symbols too, and gets the driver's own codes.
 macro_rules! for_cust {
     ($($name:ident($($argument:ident: $type:ty),*);)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
-            let Code(function, code) = call!($name($($argument: $type),*));
-            if code == 0 {
-                return 0;
+            let code = call!($name($($argument: $type),*));
+            if code.is_ok() || UNDER_CUST.get().is_none() {
+                return code.1;
             }
-            LAST_FAILURE.set((function, code));
+            UNDER_CUST.set(Some(code));
             UNKNOWN
         }
     )+};
@@ -145,16 +173,35 @@ impl PoolProperties {
     }
 }
 
+/// `CUdevResource`, as it describes multiprocessors.
+#[repr(C)]
+#[derive(Default)]
+pub struct Resource {
+    header: [u64; 12],
+    pub multiprocessors: u32,
+    /// Leaves room for the union's other members, and for what later versions put after it.
+    rest: [u32; 31],
+}
+
+/// Makes a handle with a driver function that writes one.
+pub fn create(function: impl FnOnce(*mut Handle) -> Code) -> Result<Handle> {
+    let mut handle = Handle::default();
+    function(&mut handle).check().map(|()| handle)
+}
+
 raw! {
     cuGetErrorString(code: u32, text: *mut *const c_char);
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
+    cuCtxGetDevice(device: *mut i32);
+    cuGreenCtxGetDevResource(context: Handle, resource: *mut Resource, kind: u32);
     cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
 
     cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
     cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    cuStreamGetGreenCtx(stream: Handle, context: *mut Handle);
     cuStreamSynchronize(stream: Handle);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cuStreamDestroy_v2(stream: Handle);
@@ -171,6 +218,8 @@ raw! {
     cuMemPoolDestroy(pool: Handle);
     cuMemAllocFromPoolAsync(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
     cuMemFreeAsync(address: u64, stream: Handle);
+    cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    cuMemFree_v2(address: u64);
     cuMemsetD8Async(address: u64, byte: u8, bytes: usize, stream: Handle);
     cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
@@ -178,7 +227,6 @@ raw! {
     cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     cuLaunchKernelEx(config: *const LaunchConfig, function: Handle, args: *const *const c_void, extra: Pointer);
 
-    cuStreamIsCapturing(stream: Handle, status: *mut u32);
     cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     cuStreamBeginCapture_v2(stream: Handle, mode: u32);
     cuStreamEndCapture(stream: Handle, graph: *mut Handle);

@@ -1,6 +1,6 @@
-//! CUDA graphs: capturing a plan, as the tests do, and preparing one during another library's capture.
+//! CUDA graphs: capturing work, as the tests and the benchmark do, and preparing one during another library's capture.
 
-use super::Bound;
+use super::Current;
 use super::driver::*;
 use crate::device::Handle;
 use crate::{Context, Error, Result, Stream};
@@ -13,7 +13,7 @@ const CAPTURE_RELAXED: u32 = 2;
 pub fn beside_capture<R>(prepare: impl FnOnce() -> R) -> R {
     let mut mode = CAPTURE_RELAXED;
     // SAFETY: it swaps the thread's mode with the one integer.
-    let mut exchange = || unsafe { cuThreadExchangeStreamCaptureMode(&mut mode) }.1 == 0;
+    let mut exchange = || unsafe { cuThreadExchangeStreamCaptureMode(&mut mode) }.is_ok();
     // This fails only if the driver has not started, and then nothing is being captured.
     let relaxed = exchange();
     let prepared = prepare();
@@ -37,7 +37,7 @@ impl<'a> Graph<'a> {
         }
         let stream = ctx.stream();
         stream.synchronize()?;
-        let _bound = Bound::of(stream.handle)?;
+        let _current = Current::of(ctx)?;
         let (mut graph, mut executable) = Default::default();
         // SAFETY: the stream is the context's, and each handle is used only after the call that makes it.
         unsafe {
@@ -55,7 +55,7 @@ impl<'a> Graph<'a> {
     /// # Safety
     /// The plans and memory that it used must still exist.
     pub unsafe fn replay(&self) -> Result<()> {
-        let _bound = Bound::of(self.ctx.stream().handle)?;
+        let _current = Current::of(self.ctx)?;
         // SAFETY: the caller's promise.
         unsafe { cuGraphLaunch(self.executable, self.ctx.stream().handle) }.check()
     }

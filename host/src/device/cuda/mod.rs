@@ -1,10 +1,17 @@
-//! A GPU as a device. cust opens it and loads modules; streams, pooled memory and launches are raw calls.
+//! A GPU as a device. cust opens it and loads modules; streams, memory and launches are raw calls.
 
+mod current;
 mod driver;
+#[cfg(feature = "unstable")]
+mod fork;
 mod graph;
 mod library;
+mod memory;
 mod open;
 
+pub use current::Current;
+#[cfg(feature = "unstable")]
+pub use fork::Fork;
 #[cfg(feature = "unstable")]
 pub use graph::{Graph, beside_capture};
 #[cfg(feature = "unstable")]
@@ -18,14 +25,14 @@ use crate::kernel::Grid;
 use crate::{Error, Result};
 use cust::module::Module;
 use driver::*;
+use memory::Memory;
 use simt::{Architecture, Image};
 use std::collections::HashMap;
+use std::mem::take;
 use std::sync::Mutex;
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
-const POOL_RELEASE_THRESHOLD: u32 = 4;
-const POOL_RESERVED_NOW: u32 = 5;
 const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 
 /// Bounds what a program keeps that makes ever new streams. PyTorch's pool has 32 of each priority.
@@ -33,72 +40,32 @@ const MOST_SPARE_LANES: usize = 64;
 
 pub(crate) struct Cuda {
     properties: Properties,
+    /// The primary context, and the GPU's number.
+    primary: (Handle, i32),
     stream: Handle,
-    pool: Handle,
+    memory: Memory,
     /// By the address of the image.
     modules: Mutex<HashMap<usize, (Module, Handle)>>,
+    /// One cuBLAS handle serves all streams, since each holds 64 MiB, and every product brings its own workspace.
+    blas: Mutex<Option<(&'static Cublas, Handle)>>,
     spare_lanes: Mutex<Vec<LaneHandles>>,
-    context: cust::context::Context,
+    /// Retains the primary context until the drop.
+    context: Option<cust::context::Context>,
 }
 
-/// Keeps a context current on this thread, and then puts back the one that it displaced.
-struct Bound {
-    pushed: bool,
-}
-
-impl Bound {
-    /// Binds a context that a live [`Cuda`] retains.
-    fn new(context: Handle) -> Result<Self> {
-        // SAFETY: the context is retained, and each call writes at most the one handle.
-        unsafe {
-            let pushed = create(|current| cuCtxGetCurrent(current))? != context;
-            if pushed {
-                cuCtxPushCurrent_v2(context).check()?;
-            }
-            Ok(Self { pushed })
-        }
-    }
-
-    /// Saves the thread's context, if it has one, from cust, which makes each one that it opens current.
-    fn keep_current() -> Result<Self> {
-        // SAFETY: the call writes the one handle.
-        let current = create(|current| unsafe { cuCtxGetCurrent(current) })?;
-        // SAFETY: the handle is the driver's own. It may refuse one that has been destroyed, which is no loss.
-        Ok(Self { pushed: current != Handle::default() && unsafe { cuCtxPushCurrent_v2(current) }.1 == 0 })
-    }
-
-    /// Binds the context of a live [`Cuda`]'s own stream.
-    fn of(stream: Handle) -> Result<Self> {
-        // SAFETY: the stream is live, and the call writes the one handle.
-        Self::new(create(|context| unsafe { cuStreamGetCtx(stream, context) })?)
-    }
-}
-
-impl Drop for Bound {
-    fn drop(&mut self) {
-        if self.pushed {
-            // SAFETY: it pops what was pushed.
-            let _ = unsafe { cuCtxPopCurrent_v2(&mut Handle::default()) };
-        }
-    }
-}
-
-/// Makes a handle with a driver function that writes one.
-fn create(function: impl FnOnce(*mut Handle) -> Code) -> Result<Handle> {
-    let mut handle = Handle::default();
-    function(&mut handle).check().map(|()| handle)
-}
-
-/// Calls a driver function with the context bound.
+/// Calls a driver function with the context current: the GPU's, or with `on`, the one for work on that stream.
 ///
 /// Every use keeps the driver's contract for the same reason: handles and device addresses came from
 /// this device, as [`Device`] requires, and host pointers are references that outlive the call.
 macro_rules! checked {
-    ($cuda:expr, $call:expr) => {{
-        let _bound = $cuda.bind()?;
+    ($cuda:expr, on $stream:expr, $call:expr) => {{
+        let _current = $cuda.bind_for($stream)?;
         // SAFETY: as the macro's documentation says.
         unsafe { $call }
     }};
+    ($cuda:expr, $call:expr) => {
+        checked!($cuda, on $cuda.stream, $call)
+    };
 }
 
 impl Cuda {
@@ -106,70 +73,76 @@ impl Cuda {
     pub fn open(ordinal: u32, architecture: Option<Architecture>) -> Result<Self> {
         let (device, mut properties) = open::find(ordinal)?;
         properties.architecture = architecture.unwrap_or(properties.architecture);
-        let caller = Bound::keep_current()?;
-        let context = cust::context::Context::new(device).map_err(cust_error)?;
-        drop(caller);
-        let (stream, pool, modules, spare_lanes) = Default::default();
-        let mut cuda = Self { properties, stream, pool, modules, spare_lanes, context };
+        let context = current::retain(device)?;
+        let primary = (Handle(context.as_raw().expose_provenance()), device.as_raw());
+        let (stream, memory, modules, blas, spare_lanes) = Default::default();
+        let mut cuda =
+            Self { properties, primary, stream, memory, modules, blas, spare_lanes, context: Some(context) };
+        let _current = cuda.bind()?;
         cuda.stream =
             checked!(cuda, create(|stream| cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, 0)))?;
-        cuda.pool =
-            checked!(cuda, create(|pool| cuMemPoolCreate(pool, &PoolProperties::on(device.as_raw()))))?;
-        // The pool keeps what is freed, so that a second call allocates nothing from the driver.
-        checked!(cuda, cuMemPoolSetAttribute(cuda.pool, POOL_RELEASE_THRESHOLD, &u64::MAX)).check()?;
+        cuda.memory = Memory::new(device.as_raw())?;
         Ok(cuda)
     }
 
-    fn bind(&self) -> Result<Bound> {
-        Bound::new(Handle(self.context.as_raw().expose_provenance()))
+    fn bind(&self) -> Result<Current> {
+        Current::new(self.primary.0)
+    }
+
+    fn bind_for(&self, stream: Handle) -> Result<Current> {
+        Current::for_stream(stream, self.primary)
     }
 
     fn load_module(&self, image: &Image) -> Result<(Module, Handle)> {
-        let _bound = self.bind()?;
-        // Machine code fits only its own family of GPUs, and a driver as new as the ptxas that made it.
-        let assembled =
-            (!image.cubin.is_empty()).then(|| Module::from_cubin(image.cubin, &[]).ok()).flatten();
-        let module = assembled.map_or_else(|| Module::from_ptx(image.ptx, &[]), Ok).map_err(cust_error)?;
-        let function =
-            Handle(module.get_function(image.name).map_err(cust_error)?.to_raw().expose_provenance());
+        let _current = self.bind()?;
+        let (module, function) = with_cust(|| {
+            // Machine code fits only its own family of GPUs, and a driver as new as the ptxas that made it.
+            let assembled =
+                (!image.cubin.is_empty()).then(|| Module::from_cubin(image.cubin, &[]).ok()).flatten();
+            let module = assembled.map_or_else(|| Module::from_ptx(image.ptx, &[]), Ok)?;
+            let function = Handle(module.get_function(image.name)?.to_raw().expose_provenance());
+            Ok((module, function))
+        })?;
         let limit = self.properties.shared_bytes as i32;
-        checked!(self, cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, limit)).check()?;
-        Ok((module, function))
+        match checked!(self, cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, limit)).check() {
+            Ok(()) => Ok((module, function)),
+            Err(error) => {
+                release(module);
+                Err(error)
+            }
+        }
+    }
+
+    /// Lends the GPU's cuBLAS handle, which the first call makes.
+    fn with_blas<T>(&self, work: impl FnOnce(&Cublas, Handle) -> Result<T>) -> Result<T> {
+        let mut blas = lock(&self.blas);
+        let (library, handle) = match *blas {
+            Some(started) => started,
+            None => {
+                let _current = self.bind()?;
+                let library = Cublas::get(self.properties.driver.unwrap_or_default().0)?;
+                *blas.insert((library, library.create()?))
+            }
+        };
+        work(library, handle)
     }
 
     fn create_lane(&self) -> Result<LaneHandles> {
-        let _bound = self.bind()?;
-        let blas = Cublas::get()?.create()?;
+        self.with_blas(|_, _| Ok(()))?;
         let (mut least, mut greatest) = (0, 0);
         checked!(self, cuCtxGetStreamPriorityRange(&mut least, &mut greatest)).check()?;
         let side_stream =
             checked!(self, create(|side| cuStreamCreateWithPriority(side, STREAM_NON_BLOCKING, greatest)))?;
         let event = checked!(self, create(|event| cuEventCreate(event, EVENT_DISABLE_TIMING)))?;
-        Ok(LaneHandles { blas, side_stream, event, served: self.stream })
+        Ok(LaneHandles { side_stream, event, served: self.stream })
     }
 
     /// A spare lane of this stream's own. Another stream's would tie the two together, so one is taken only
-    /// for a capture, which runs nothing and is no time to start cuBLAS, or when there are too many.
-    fn spare_lane(&self, stream: Handle) -> Result<Option<LaneHandles>> {
+    /// when there are too many.
+    fn spare_lane(&self, stream: Handle) -> Option<LaneHandles> {
         let mut spares = lock(&self.spare_lanes);
-        if let Some(own) = spares.iter().rposition(|lane| lane.served == stream) {
-            return Ok(Some(spares.remove(own)));
-        }
-        let mut capturing = 0;
-        if !spares.is_empty() {
-            checked!(self, cuStreamIsCapturing(stream, &mut capturing)).check()?;
-        }
-        Ok((capturing != 0 || spares.len() >= MOST_SPARE_LANES).then(|| spares.remove(0)))
-    }
-
-    fn try_allocate(&self, bytes: usize) -> Result<u64> {
-        let mut address = 0;
-        let code = checked!(self, cuMemAllocFromPoolAsync(&mut address, bytes, self.pool, self.stream));
-        if code.1 == OUT_OF_MEMORY {
-            Err(Error::OutOfMemory { bytes })
-        } else {
-            code.check().map(|()| address)
-        }
+        let own = spares.iter().rposition(|lane| lane.served == stream);
+        own.or((spares.len() >= MOST_SPARE_LANES).then_some(0)).map(|index| spares.remove(index))
     }
 }
 
@@ -183,34 +156,27 @@ impl Device for Cuda {
     }
 
     fn synchronize(&self, stream: Handle) -> Result<()> {
-        checked!(self, cuStreamSynchronize(stream)).check()
+        checked!(self, on stream, cuStreamSynchronize(stream)).check()
+    }
+
+    fn partition(&self, stream: Handle) -> Option<u32> {
+        self.bind_for(stream).ok().and_then(|_current| current::green_multiprocessors(stream))
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
         if self.properties.memory_bytes.is_some_and(|all| bytes > all) {
             return Err(Error::OutOfMemory { bytes });
         }
-        match self.try_allocate(bytes) {
-            Err(Error::OutOfMemory { .. }) => {
-                // The pool's free memory may be in pieces that are each too small.
-                self.synchronize(self.stream)?;
-                checked!(self, cuMemPoolTrimTo(self.pool, 0)).check()?;
-                self.try_allocate(bytes)
-            }
-            outcome => outcome,
-        }
+        checked!(self, self.memory.allocate(bytes, self.stream))
     }
 
     fn free(&self, address: u64) {
-        let free = || checked!(self, cuMemFreeAsync(address, self.stream)).check();
+        let free = || checked!(self, self.memory.free(address, self.stream));
         free().unwrap_or_else(|error| log::debug!("device memory was not freed: {error}"));
     }
 
     fn reserved_bytes(&self) -> Result<u64> {
-        let mut bytes = 0;
-        checked!(self, cuMemPoolGetAttribute(self.pool, POOL_RESERVED_NOW, &mut bytes))
-            .check()
-            .map(|()| bytes)
+        self.bind().and_then(|_current| self.memory.reserved_bytes())
     }
 
     fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()> {
@@ -245,12 +211,15 @@ impl Device for Cuda {
             attributes: &LaunchAttribute::COOPERATIVE,
             attribute_count: grid.cooperative.into(),
         };
-        let code = checked!(self, cuLaunchKernelEx(&config, call.function, &call.args, std::ptr::null_mut()));
-        code.check().map_err(|error| Error::Device(format!("kernel {}: {error}", call.name)))
+        let code = checked!(self, on stream, cuLaunchKernelEx(&config, call.function, &call.args, std::ptr::null_mut()));
+        code.check().map_err(|error| match error {
+            Error::Device(cause) => Error::Device(format!("kernel {}: {cause}", call.name)),
+            error => error,
+        })
     }
 
     fn take_lane(&self, stream: Handle) -> Result<LaneHandles> {
-        let spare = self.spare_lane(stream)?;
+        let spare = self.spare_lane(stream);
         Ok(LaneHandles { served: stream, ..spare.map_or_else(|| self.create_lane(), Ok)? })
     }
 
@@ -258,8 +227,10 @@ impl Device for Cuda {
         lock(&self.spare_lanes).push(lane);
     }
 
-    unsafe fn gemm(&self, blas: Handle, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()> {
-        checked!(self, Cublas::get()?.gemm(blas, stream, workspace, gemm))
+    unsafe fn gemm(&self, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()> {
+        self.with_blas(
+            |library, handle| checked!(self, on stream, library.gemm(handle, stream, workspace, gemm)),
+        )
     }
 
     fn create_event(&self) -> Result<Handle> {
@@ -272,11 +243,11 @@ impl Device for Cuda {
     }
 
     fn record(&self, event: Handle, stream: Handle) -> Result<()> {
-        checked!(self, cuEventRecord(event, stream)).check()
+        checked!(self, on stream, cuEventRecord(event, stream)).check()
     }
 
     fn wait(&self, stream: Handle, event: Handle) -> Result<()> {
-        checked!(self, cuStreamWaitEvent(stream, event, 0)).check()
+        checked!(self, on stream, cuStreamWaitEvent(stream, event, 0)).check()
     }
 
     fn elapsed(&self, start: Handle, end: Handle) -> Result<f64> {
@@ -289,17 +260,23 @@ impl Device for Cuda {
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        let Ok(_bound) = self.bind() else { return };
+        let current = self.bind();
         // SAFETY: every buffer, plan and function holds the context, so nothing uses these handles
         // any more. The driver refuses one that `open` never made. A failure leaves nothing to do.
         unsafe {
-            let _ = cuStreamSynchronize(self.stream);
-            for lane in lock(&self.spare_lanes).drain(..) {
-                let _ = Cublas::get().map(|cublas| cublas.destroy(lane.blas));
-                let _ = (cuStreamDestroy_v2(lane.side_stream), cuEventDestroy_v2(lane.event));
+            if current.is_ok() {
+                let _ = cuStreamSynchronize(self.stream);
+                for lane in lock(&self.spare_lanes).drain(..) {
+                    let _ = (cuStreamDestroy_v2(lane.side_stream), cuEventDestroy_v2(lane.event));
+                }
+                if let Some((library, handle)) = lock(&self.blas).take() {
+                    library.destroy(handle);
+                }
+                let _ = cuStreamDestroy_v2(self.stream);
             }
-            lock(&self.modules).clear();
-            let _ = (cuMemPoolDestroy(self.pool), cuStreamDestroy_v2(self.stream));
         }
+        release((take(&mut self.modules), take(&mut self.memory)));
+        drop(current);
+        release(self.context.take());
     }
 }

@@ -1,6 +1,6 @@
 //! Finding a GPU, and saying what is missing if it cannot be used.
 
-use super::driver::{cuDeviceGetAttribute, cust_error};
+use super::driver::{cuDeviceGetAttribute, with_cust};
 use crate::device::Properties;
 use crate::{Error, Result};
 use cust::device::Device;
@@ -13,21 +13,21 @@ const COMPUTE_CAPABILITY_MINOR: u32 = 76;
 const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
 
 pub fn find(ordinal: u32) -> Result<(Device, Properties)> {
-    cust::init(cust::CudaFlags::empty()).map_err(cust_error)?;
-    let count = Device::num_devices().map_err(cust_error)?;
+    with_cust(|| cust::init(cust::CudaFlags::empty()))?;
+    let count = with_cust(Device::num_devices)?;
     if ordinal >= count {
         return Err(Error::Device(format!(
             "there is no GPU {ordinal}: the driver finds {count}, counted from 0"
         )));
     }
-    let device = Device::get_device(ordinal).map_err(cust_error)?;
+    let device = with_cust(|| Device::get_device(ordinal))?;
     let attribute = |attribute: u32| {
         let mut value = 0;
         // SAFETY: it writes the one integer.
         unsafe { cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) }.check().map(|()| value as u32)
     };
-    let name = device.name().map_err(cust_error)?;
-    let version = cust::CudaApiVersion::get().map_err(cust_error)?;
+    let name = with_cust(|| device.name())?;
+    let version = with_cust(cust::CudaApiVersion::get)?;
     let driver = (version.major(), version.minor());
     let capability = (attribute(COMPUTE_CAPABILITY_MAJOR)?, attribute(COMPUTE_CAPABILITY_MINOR)?);
     let properties = Properties {
@@ -37,7 +37,7 @@ pub fn find(ordinal: u32) -> Result<(Device, Properties)> {
         multiprocessors: attribute(MULTIPROCESSOR_COUNT)?,
         shared_bytes: attribute(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         cache_bytes: attribute(L2_CACHE_SIZE)? as usize,
-        memory_bytes: Some(device.total_memory().map_err(cust_error)?),
+        memory_bytes: Some(with_cust(|| device.total_memory())?),
         driver: Some(driver),
     };
     Ok((device, properties))
