@@ -10,6 +10,7 @@ use std::{env, fs};
 #[derive(Deserialize)]
 struct Report {
     device: String,
+    cusolver: Option<Vec<String>>,
     rows: Vec<Row>,
 }
 
@@ -29,10 +30,13 @@ struct Row {
     floor_microseconds: f64,
     vendor: Option<Vendor>,
     ratio: Option<f64>,
+    plain_ratio: Option<f64>,
 }
 
 #[derive(Deserialize)]
 struct Vendor {
+    route: String,
+    cusolver: String,
     microseconds: f64,
     error_eps: f64,
     orthogonality_eps: Option<f64>,
@@ -67,9 +71,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     if main.is_empty() {
         return Err(format!("{from} has no rows of the main suite with the vendor's time").into());
     }
-    fs::write(to, chart(&report.device, &main)?)?;
+    fs::write(to, chart(&report, &main)?)?;
     for rows in report.rows.chunk_by(|a, b| a.suite == b.suite) {
-        println!("{}\n\n{}", rows[0].suite.as_deref().unwrap_or("shapes"), table(rows)?);
+        let suite = rows[0].suite.as_deref().unwrap_or("shapes");
+        println!("{suite}\n\n{}", if suite == "odd" { odd_table(rows) } else { table(rows) }?);
     }
     Ok(())
 }
@@ -78,35 +83,65 @@ fn time(microseconds: f64) -> String {
     format!("{microseconds:.*}", usize::from(microseconds < 100.0))
 }
 
+impl Row {
+    /// The cells of its time, the vendor's best, and the ratios to that and to the best plain route.
+    fn times(&self) -> String {
+        let vendor = self.vendor.as_ref().map_or("–".into(), |vendor| time(vendor.microseconds));
+        let [best, plain] = [self.ratio, self.plain_ratio]
+            .map(|ratio| ratio.map_or("–".into(), |ratio| format!("{ratio:.1}×")));
+        format!("{} | {vendor} | {best} | {plain}", time(self.microseconds))
+    }
+}
+
 fn table(rows: &[Row]) -> Result<String, Box<dyn Error>> {
     let mut text = String::from(
-        "| batch × n | µs | vendor µs | ratio | error | vendor's error | floor µs |\n|---|--:|--:|--:|--:|--:|--:|\n",
+        "| batch × n | µs | vendor µs | ratio | to plain | error | vendor's error | floor µs | vendor's route |\n\
+         |---|--:|--:|--:|--:|--:|--:|--:|---|\n",
     );
     for row in rows {
-        let vendor = row.vendor.as_ref().zip(row.ratio);
-        let [theirs, ratio, their_error] = vendor.map_or(["–"; 3].map(String::from), |(vendor, ratio)| {
-            [
-                time(vendor.microseconds),
-                format!("{ratio:.1}×"),
-                errors(vendor.error_eps, vendor.orthogonality_eps),
-            ]
+        let [their_error, route] = row.vendor.as_ref().map_or(["–"; 2].map(String::from), |vendor| {
+            let route = vendor
+                .route
+                .replace(", lower", "")
+                .replace(", upper", "")
+                .replace("streams in a graph", "streams");
+            [errors(vendor.error_eps, vendor.orthogonality_eps), format!("{route} ({})", vendor.cusolver)]
         });
-        let (label, ours, error, floor) = (
+        let (error, floor) = (errors(row.error_eps, row.orthogonality_eps), time(row.floor_microseconds));
+        writeln!(
+            text,
+            "| {} | {} | {error} | {their_error} | {floor} | {route} |",
             row.label(),
-            time(row.microseconds),
-            errors(row.error_eps, row.orthogonality_eps),
-            time(row.floor_microseconds),
-        );
-        writeln!(text, "| {label} | {ours} | {theirs} | {ratio} | {error} | {their_error} | {floor} |")?;
+            row.times()
+        )?;
     }
-    if let Some(logarithms) = rows.iter().map(|row| row.ratio.map(f64::ln)).sum::<Option<f64>>() {
-        writeln!(text, "\nGeometric mean: {:.1}×.", (logarithms / rows.len() as f64).exp())?;
+    let mean = |ratio: fn(&Row) -> Option<f64>| {
+        let logarithms = rows.iter().map(|row| ratio(row).map(f64::ln)).sum::<Option<f64>>();
+        logarithms.filter(|_| rows.len() > 1).map(|sum| (sum / rows.len() as f64).exp())
+    };
+    if let Some((best, plain)) = mean(|row| row.ratio).zip(mean(|row| row.plain_ratio)) {
+        writeln!(text, "\nGeometric mean: {best:.1}×, and {plain:.1}× to the plain routes.")?;
     }
     Ok(text)
 }
 
+/// A line for each order, with one matrix and with a batch.
+fn odd_table(rows: &[Row]) -> Result<String, Box<dyn Error>> {
+    let mut text = String::from(
+        "| n | one matrix: µs | vendor µs | ratio | to plain | batch | µs | vendor µs | ratio | to plain |\n\
+         |--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n",
+    );
+    let (single, batches): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.count == 1);
+    for (one, batch) in single.iter().zip(batches) {
+        writeln!(text, "| {} | {} | {} | {} |", one.n, one.times(), batch.count, batch.times())?;
+    }
+    let worst = rows.iter().map(|row| row.error_eps).fold(0.0, f64::max);
+    writeln!(text, "\nThe largest residual is {worst:.1} eps.")?;
+    Ok(text)
+}
+
 /// A bar for each row's ratio, with a line where the two are equally fast.
-fn chart(device: &str, rows: &[(&Row, f64)]) -> Result<String, Box<dyn Error>> {
+fn chart(report: &Report, rows: &[(&Row, f64)]) -> Result<String, Box<dyn Error>> {
     const LEFT: f64 = 110.0;
     const TOP: f64 = 64.0;
     const PITCH: f64 = 24.0;
@@ -116,12 +151,13 @@ fn chart(device: &str, rows: &[(&Row, f64)]) -> Result<String, Box<dyn Error>> {
         "qr" => "QR",
         _ => "eigendecomposition",
     };
+    let (device, versions) = (&report.device, report.cusolver.as_deref().unwrap_or_default().join(" and "));
     let bottom = TOP + PITCH * rows.len() as f64;
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="720" height="{height}" fill="#fff"/>
-<text x="16" y="26" font-size="16" font-weight="bold">Batched {name}: speed over cuSOLVER's fastest route</text>
-<text x="16" y="46" fill="#555">f32 at full accuracy, batch × n, on an {device}</text>
+<text x="16" y="26" font-size="16" font-weight="bold">Batched {name}: speed over cuSOLVER's best route</text>
+<text x="16" y="46" fill="#555">f32 at full accuracy, batch × n, on an {device}; cuSOLVER {versions}, with streams and graphs</text>
 "##,
         height = bottom + 30.0
     );

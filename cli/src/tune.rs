@@ -42,7 +42,7 @@ struct Plan {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
-    let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
+    let vendor = Vendor::unless(arguments.no_vendor, ctx, &[])?;
     let progress = terminal::progress(arguments.shapes.len());
     let mut rankings = Vec::new();
     for &shape in progress.wrap_iter(arguments.shapes.iter()) {

@@ -1,169 +1,130 @@
-//! cuSOLVER, opened at run time. It is the benchmark's peer and is used for nothing else.
+//! cuSOLVER, opened at run time, with cuBLAS for the routines that it leaves to that. They are the benchmark's peer.
 
 use crate::failure::{Failure, Result};
-use host::Context;
-use host::unstable::open_library;
+use host::unstable::{Fork, open_library, properties};
+use host::{Buffer, Context};
 use libloading::Library;
 use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::path::Path;
 
-pub type Handle = *mut c_void;
+/// What NVIDIA recommends for cuBLAS on Hopper. With none of its own, it would allocate inside a graph.
+const BLAS_WORKSPACE_BYTES: usize = 32 << 20;
 
-#[rustfmt::skip]
-type Batched = unsafe extern "C" fn(Handle, fill: i32, n: i32, pointers: u64, lda: i32, info: u64, count: i32) -> i32;
-#[rustfmt::skip]
-type BufferSize = unsafe extern "C" fn(
-    Handle, params: Handle, fill: i32, n: i64, data_type: i32, a: u64, lda: i64, compute_type: i32,
-    device_bytes: *mut usize, host_bytes: *mut usize,
-) -> i32;
-#[rustfmt::skip]
-type Single = unsafe extern "C" fn(
-    Handle, params: Handle, fill: i32, n: i64, data_type: i32, a: u64, lda: i64, compute_type: i32,
-    device: u64, device_bytes: usize, host: *mut u8, host_bytes: usize, info: u64,
-) -> i32;
+/// A library's opaque pointer.
+#[repr(transparent)]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Handle(usize);
 
-/// A column-major factorization, in cuSOLVER's terms.
-#[derive(Clone, Copy)]
-pub struct Potrf {
-    pub n: usize,
-    pub is_f64: bool,
-    pub upper: bool,
+pub type Create = unsafe extern "C" fn(*mut Handle) -> i32;
+pub type Destroy = unsafe extern "C" fn(Handle) -> i32;
+type SetStream = unsafe extern "C" fn(Handle, *mut c_void) -> i32;
+type SetWorkspace = unsafe extern "C" fn(Handle, u64, usize) -> i32;
+type Property = unsafe extern "C" fn(i32, *mut i32) -> i32;
+
+/// The handles that work on one stream.
+#[derive(Clone, Copy, Default)]
+pub struct Handles {
+    pub solver: Handle,
+    pub params: Handle,
+    pub blas: Handle,
 }
 
-/// A handle that works on a context's stream.
+/// One copy of the library. It needs the GPU's context to be current.
 pub struct Cusolver {
-    pub library: &'static Library,
-    pub handle: Handle,
-    pub params: Handle,
-    batched: [Batched; 2],
-    buffer_size: BufferSize,
-    single: Single,
-    destroy_params: unsafe extern "C" fn(Handle) -> i32,
-    destroy: unsafe extern "C" fn(Handle) -> i32,
-    _ctx: Context,
+    pub version: String,
+    libraries: [&'static Library; 2],
+    /// For the context's stream, and then for each stream of the fork.
+    pub handles: Vec<Handles>,
+    workspaces: Vec<Buffer<u8>>,
 }
 
 impl Cusolver {
-    /// The context must have been made on this thread, which leaves it current.
-    pub fn new(ctx: &Context) -> Result<Self> {
-        let library = library(&["libcusolver.so.12", "libcusolver.so.11"])?;
-        // SAFETY: each function has the type that cusolverDn.h declares, and gets handles that are live.
-        unsafe {
-            let mut solver = Self {
-                library,
-                handle: null_mut(),
-                params: null_mut(),
-                batched: [
-                    function(library, "cusolverDnSpotrfBatched")?,
-                    function(library, "cusolverDnDpotrfBatched")?,
-                ],
-                buffer_size: function(library, "cusolverDnXpotrf_bufferSize")?,
-                single: function(library, "cusolverDnXpotrf")?,
-                destroy_params: function(library, "cusolverDnDestroyParams")?,
-                destroy: function(library, "cusolverDnDestroy")?,
-                _ctx: ctx.clone(),
-            };
-            type Create = unsafe extern "C" fn(*mut Handle) -> i32;
-            type SetStream = unsafe extern "C" fn(Handle, *mut c_void) -> i32;
-            check(function::<Create>(library, "cusolverDnCreate")?(&mut solver.handle))?;
-            check(function::<Create>(library, "cusolverDnCreateParams")?(&mut solver.params))?;
-            check(function::<SetStream>(library, "cusolverDnSetStream")?(
-                solver.handle,
-                ctx.stream().as_raw(),
-            ))?;
-            Ok(solver)
+    /// The copy in `file`, or the installed one.
+    pub fn open(ctx: &Context, fork: &Fork, file: Option<&Path>) -> Result<Self> {
+        // A library for CUDA 13 loads under an older driver too, but cannot start.
+        let usable = usize::from(properties(ctx).driver < Some((13, 0)))..;
+        let solver = match file {
+            // SAFETY: NVIDIA's libraries ask nothing of those who load them.
+            Some(file) => unsafe { Library::new(Path::new(".").join(file)) }.map_err(|cause| {
+                Failure::Input(format!("--cusolver {} did not load: {cause}", file.display()))
+            })?,
+            None => {
+                open_library(&["libcusolver.so.12", "libcusolver.so.11"][usable.clone()]).map_err(missing)?
+            }
+        };
+        let blas = open_library(&["libcublas.so.13", "libcublas.so.12"][usable]).map_err(missing)?;
+        // NVIDIA's libraries are not made to be unloaded.
+        let libraries = [solver, blas].map(|library| &*Box::leak(Box::new(library)));
+        let mut cusolver =
+            Self { version: String::new(), libraries, handles: Vec::new(), workspaces: Vec::new() };
+
+        let mut numbers = [0; 3];
+        for (kind, number) in (0..).zip(&mut numbers) {
+            // SAFETY: the type is the header's, and the call writes the one integer.
+            check(unsafe { cusolver.function::<Property>("cusolverGetProperty")?(kind, number) })?;
         }
+        cusolver.version = numbers.map(|number| number.to_string()).join(".");
+        for stream in [ctx.stream().as_raw()].into_iter().chain(fork.streams()) {
+            cusolver.add_handles(ctx, stream)?;
+        }
+        Ok(cusolver)
+    }
+
+    fn add_handles(&mut self, ctx: &Context, stream: *mut c_void) -> Result<()> {
+        let (mut new, workspace) = (Handles::default(), Buffer::zeros(ctx, BLAS_WORKSPACE_BYTES)?);
+        // SAFETY: each function has the type that its header declares, and gets handles that are live.
+        let mut create = || unsafe {
+            check(self.function::<Create>("cusolverDnCreate")?(&mut new.solver))?;
+            check(self.function::<Create>("cusolverDnCreateParams")?(&mut new.params))?;
+            check(self.function::<SetStream>("cusolverDnSetStream")?(new.solver, stream))?;
+            check(self.function::<Create>("cublasCreate_v2")?(&mut new.blas))?;
+            check(self.function::<SetStream>("cublasSetStream_v2")?(new.blas, stream))?;
+            let set_workspace = self.function::<SetWorkspace>("cublasSetWorkspace_v2")?;
+            check(set_workspace(new.blas, workspace.global().address(), workspace.len()))
+        };
+        let outcome = create();
+        self.handles.push(new);
+        self.workspaces.push(workspace);
+        outcome
+    }
+
+    /// A function of either library. A `?` in its name stands for the letter of `T`.
+    ///
+    /// # Safety
+    /// `F` must be the function's type.
+    pub unsafe fn typed<T, F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the caller's promise.
+        unsafe { self.function(&name.replace('?', ["S", "D"][data_type::<T>() as usize])) }
     }
 
     /// # Safety
-    /// `pointers` must hold the addresses of `count` matrices, and `info` have room for as many integers.
-    pub unsafe fn potrf_batched(
-        &self,
-        Potrf { n, is_f64, upper }: Potrf,
-        pointers: u64,
-        info: u64,
-        count: usize,
-    ) -> Result<()> {
-        let batched = self.batched[usize::from(is_f64)];
+    /// `F` must be the function's type.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        let library = self.libraries[usize::from(name.starts_with("cublas"))];
         // SAFETY: the caller's promise.
-        check(unsafe { batched(self.handle, upper.into(), n as i32, pointers, n as i32, info, count as i32) })
-    }
-
-    /// The bytes of workspace that [`potrf`](Self::potrf) needs on the device and on the host.
-    pub fn potrf_workspace(&self, Potrf { n, is_f64, upper }: Potrf, a: u64) -> Result<(usize, usize)> {
-        let (n, kind, mut device, mut host) = (n as i64, is_f64.into(), 0, 0);
-        // SAFETY: it reads no matrix, and writes the two sizes.
-        check(unsafe {
-            (self.buffer_size)(
-                self.handle,
-                self.params,
-                upper.into(),
-                n,
-                kind,
-                a,
-                n,
-                kind,
-                &mut device,
-                &mut host,
-            )
-        })?;
-        Ok((device, host))
-    }
-
-    /// # Safety
-    /// The matrix, the workspaces and `info` must be valid until the work ends.
-    pub unsafe fn potrf(
-        &self,
-        potrf: Potrf,
-        a: u64,
-        device: (u64, usize),
-        host: &mut [u8],
-        info: u64,
-    ) -> Result<()> {
-        let (n, kind, fill) = (potrf.n as i64, potrf.is_f64.into(), potrf.upper.into());
-        let (host_bytes, host) = (host.len(), host.as_mut_ptr());
-        // SAFETY: the caller's promise.
-        check(unsafe {
-            (self.single)(
-                self.handle,
-                self.params,
-                fill,
-                n,
-                kind,
-                a,
-                n,
-                kind,
-                device.0,
-                device.1,
-                host,
-                host_bytes,
-                info,
-            )
-        })
+        unsafe { library.get::<F>(name.as_bytes()) }.map(|function| *function).map_err(missing)
     }
 }
 
 impl Drop for Cusolver {
     fn drop(&mut self) {
-        for (handle, destroy) in [(self.params, self.destroy_params), (self.handle, self.destroy)] {
-            if !handle.is_null() {
+        for &Handles { solver, params, blas } in &self.handles {
+            let all = [
+                (params, "cusolverDnDestroyParams"),
+                (solver, "cusolverDnDestroy"),
+                (blas, "cublasDestroy_v2"),
+            ];
+            for (handle, name) in all.into_iter().filter(|&(handle, _)| handle != Handle::default()) {
                 // SAFETY: the handle is live, and is not used again.
-                unsafe { destroy(handle) };
+                let _ = unsafe { self.function::<Destroy>(name).map(|destroy| destroy(handle)) };
             }
         }
     }
 }
 
-/// Opens a library for good: NVIDIA's are not made to be unloaded.
-pub fn library(names: &[&str]) -> Result<&'static Library> {
-    Ok(Box::leak(Box::new(open_library(names).map_err(missing)?)))
-}
-
-/// # Safety
-/// `F` must be the function's type.
-pub unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
-    // SAFETY: the caller's promise.
-    unsafe { library.get::<F>(name.as_bytes()) }.map(|function| *function).map_err(missing)
+/// The `cudaDataType` of f32 or f64.
+pub fn data_type<T>() -> i32 {
+    (size_of::<T>() == 8).into()
 }
 
 fn missing(cause: impl std::fmt::Display) -> Failure {

@@ -2,26 +2,26 @@
 //!
 //! The vendor works in place and on whichever triangle is faster, so it pays for one copy of the input.
 
-use super::cusolver::{Handle, check, function};
+use super::cusolver::{Create, Cusolver, Destroy, Handle, check, data_type};
+use super::route::{Route, Step, Worker};
 use super::row::{Bench, Measured, Row};
 use super::suites::Work;
-use super::vendor::{Vendor, VendorResult, addresses, race};
+use super::vendor::{Vendor, VendorResult, addresses, target, with_triangle};
 use crate::failure::Result;
 use crate::files::Stored;
 use crate::options::Shape;
 use checks::Float;
 use host::unstable::{Timer, copy, eigh_error, stages};
-use host::{Batch, Buffer, Eigh, Stream};
-use std::ptr::null_mut;
+use host::{Batch, Buffer, Context, Eigh, Stream};
 
 #[rustfmt::skip]
 type Size = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, *mut usize, *mut usize) -> i32;
 #[rustfmt::skip]
 type SizeBatched = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, *mut usize, *mut usize, i64) -> i32;
 #[rustfmt::skip]
-type Syevd = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, u64, usize, *mut u8, usize, u64) -> i32;
+type Syevd = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, u64, usize, usize, usize, u64) -> i32;
 #[rustfmt::skip]
-type Syev = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, u64, usize, *mut u8, usize, u64, i64) -> i32;
+type Syev = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, u64, usize, usize, usize, u64, i64) -> i32;
 type JacobiSize = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, *mut i32, Handle, i32) -> i32;
 type Jacobi = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, u64, i32, u64, Handle, i32) -> i32;
 
@@ -30,13 +30,6 @@ const WITH_VECTORS: i32 = 1;
 const SYEV_PART: usize = 16_384;
 /// Past this order `syevjBatched` takes seconds.
 const JACOBI_LIMIT: usize = 128;
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-enum Routine {
-    SyevjBatched,
-    XsyevBatched,
-    Xsyevd,
-}
 
 impl Bench<'_> {
     pub fn measure_eigh<T: Stored>(&self, work: Work) -> Result<Row> {
@@ -66,117 +59,139 @@ impl Bench<'_> {
     }
 }
 
-impl Vendor {
-    pub fn fastest_eigh<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
-        let (ctx, solver, [count, n, _]) = (&self.ctx, &self.solver, a.shape());
-        let (kind, letter) = (i32::from(size_of::<T>() == 8), if size_of::<T>() == 8 { 'D' } else { 'S' });
-        let (mut v, w) = (Batch::<T>::zeros(ctx, a.shape())?, Batch::<T>::zeros(ctx, [count, 1, n])?);
-        let ([vs, ws], info) = ([&v, &w].map(addresses), Buffer::<i32>::zeros(ctx, count)?);
-        let (handle, params, order, part) =
-            (solver.handle, solver.params, n as i64, count.min(SYEV_PART) as i64);
-        let (library, info) = (solver.library, info.global());
+/// The memory of the vendor's eigendecomposition of `a`.
+struct Decomposition<'a, T> {
+    ctx: &'a Context,
+    a: &'a Batch<T>,
+    vectors: Batch<T>,
+    values: Batch<T>,
+    /// Of each matrix's vectors and values.
+    places: [Vec<u64>; 2],
+    info: Buffer<i32>,
+}
 
-        let (mut jacobi_params, mut sizes, mut jacobi_len) = (null_mut(), [[0; 2]; 4], 0);
-        // SAFETY: each function has the type that its header declares. Those that run read no matrix.
-        let (syevd, syev, jacobi, destroy): (Syevd, Syev, Jacobi, unsafe extern "C" fn(Handle) -> i32) = unsafe {
-            check(function::<unsafe extern "C" fn(*mut Handle) -> i32>(
-                library,
-                "cusolverDnCreateSyevjInfo",
-            )?(&mut jacobi_params))?;
-            let size: Size = function(library, "cusolverDnXsyevd_bufferSize")?;
-            let size_batched: SizeBatched = function(library, "cusolverDnXsyevBatched_bufferSize")?;
-            for (fill, [[a, b], [c, d]]) in (0..).zip(sizes.as_chunks_mut().0) {
-                check(size(
-                    handle,
-                    params,
-                    WITH_VECTORS,
-                    fill,
-                    order,
-                    kind,
-                    vs[0],
-                    order,
-                    kind,
-                    ws[0],
-                    kind,
-                    a,
-                    b,
-                ))?;
-                check(size_batched(
-                    handle,
-                    params,
-                    WITH_VECTORS,
-                    fill,
-                    order,
-                    kind,
-                    vs[0],
-                    order,
-                    kind,
-                    ws[0],
-                    kind,
-                    c,
-                    d,
-                    part,
-                ))?;
-            }
-            if n <= JACOBI_LIMIT {
-                let size: JacobiSize =
-                    function(library, &format!("cusolverDn{letter}syevjBatched_bufferSize"))?;
-                check(size(
-                    handle,
-                    WITH_VECTORS,
-                    0,
-                    n as i32,
-                    vs[0],
-                    n as i32,
-                    ws[0],
-                    &mut jacobi_len,
-                    jacobi_params,
-                    count as i32,
-                ))?;
-            }
-            (
-                function(library, "cusolverDnXsyevd")?,
-                function(library, "cusolverDnXsyevBatched")?,
-                function(library, &format!("cusolverDn{letter}syevjBatched"))?,
-                function(library, "cusolverDnDestroySyevjInfo")?,
-            )
-        };
-        let [bytes, host_bytes] = [0, 1].map(|side| sizes.iter().map(|pair| pair[side]).fold(0, usize::max));
-        let (workspace, mut host) =
-            (Buffer::<u8>::zeros(ctx, bytes.max(jacobi_len as usize * size_of::<T>()))?, vec![0; host_bytes]);
-        let (scratch, host) = (workspace.global().address(), host.as_mut_ptr());
+/// The default settings of `syevjBatched`.
+struct JacobiSettings(Handle, Destroy);
 
-        #[rustfmt::skip]
-        // SAFETY: all these buffers have the sizes that the routines ask for, and outlive the timing.
-        let run = |(routine, fill): (Routine, i32)| unsafe {
-            copy(a.view(), (&mut v).into())?;
-            let step = match routine { Routine::SyevjBatched => count, Routine::XsyevBatched => SYEV_PART, Routine::Xsyevd => 1 };
-            (0..count).step_by(step).try_for_each(|i| {
-                let (v, w, info, part) = (vs[i], ws[i], info.at(i as u32).address(), step.min(count - i));
-                check(match routine {
-                    Routine::SyevjBatched => jacobi(
-                        handle, WITH_VECTORS, fill, n as i32, v, n as i32, w, scratch, jacobi_len, info, jacobi_params, part as i32,
-                    ),
-                    Routine::XsyevBatched => syev(
-                        handle, params, WITH_VECTORS, fill, order, kind, v, order, kind, w, kind, scratch, bytes, host, host_bytes, info, part as i64,
-                    ),
-                    Routine::Xsyevd => syevd(
-                        handle, params, WITH_VECTORS, fill, order, kind, v, order, kind, w, kind, scratch, bytes, host, host_bytes, info,
-                    ),
+impl Drop for JacobiSettings {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and is not used again.
+        unsafe { (self.1)(self.0) };
+    }
+}
+
+// In each route the types are the header's, the route borrows all the memory that the calls name, and a worker has
+// the workspaces that they ask for.
+impl<T: Float> Decomposition<'_, T> {
+    fn route<'a>(&'a self, name: String, workspace: [usize; 2], step: Step<'a>) -> Route<'a, ()> {
+        // SAFETY: the routes run one after the other on the context's stream.
+        let fresh_copy =
+            Step::once(|_| Ok(copy(self.a.view(), unsafe { target(self.ctx, &self.vectors) }?)?));
+        Route { name, layout: (), steps: vec![fresh_copy, step], workspace, waits: true }
+    }
+
+    fn syev_batched(&self, cusolver: &Cusolver, upper: bool) -> Result<Route<'_, ()>> {
+        let ([count, n, _], kind, fill, [vs, ws]) =
+            (self.a.shape(), data_type::<T>(), upper.into(), &self.places);
+        let (own, n, part, [mut device, mut host]) =
+            (cusolver.handles[0], n as i64, count.min(SYEV_PART), [0; 2]);
+        // SAFETY: as for all routes.
+        let step = unsafe {
+            let size = cusolver.function::<SizeBatched>("cusolverDnXsyevBatched_bufferSize")?;
+            #[rustfmt::skip]
+            check(size(
+                own.solver, own.params, WITH_VECTORS, fill, n, kind, vs[0], n, kind, ws[0], kind,
+                &mut device, &mut host, part as i64,
+            ))?;
+            let syev = cusolver.function::<Syev>("cusolverDnXsyevBatched")?;
+            Step::once(move |Worker { handles, device, host }| {
+                (0..count).step_by(part).try_for_each(|first| {
+                    let (info, part) = (self.info.global().at(first as u32).address(), part.min(count - first));
+                    #[rustfmt::skip]
+                    let status = syev(
+                        handles.solver, handles.params, WITH_VECTORS, fill, n, kind, vs[first], n, kind, ws[first], kind,
+                        device.0, device.1, host.0, host.1, info, part as i64,
+                    );
+                    check(status)
                 })
             })
         };
-        let routines = [Routine::XsyevBatched, Routine::SyevjBatched, Routine::Xsyevd].into_iter();
-        let routes = routines.filter(|&routine| routine != Routine::SyevjBatched || n <= JACOBI_LIMIT);
-        // `Xsyevd` takes longer than a launch for every eight columns.
-        let launches = |(routine, _)| if routine == Routine::Xsyevd { count * (10 + n / 8) } else { 1 };
-        let outcome = race(timer, routes.flat_map(|routine| [(routine, 0), (routine, 1)]), launches, run);
-        // SAFETY: the handle is live, and is not used again.
-        check(unsafe { destroy(jacobi_params) })?;
+        Ok(self.route(with_triangle("XsyevBatched", upper), [device, host], step))
+    }
 
-        let ((routine, fill), timing) = outcome?;
-        let error = eigh_error(a.view(), w.buffer(), v.view().transposed())?;
-        let route = format!("{routine:?}, {}", if fill == 1 { "upper" } else { "lower" });
-        Ok(VendorResult { route, result: Measured::new(timing, error) })
+    fn jacobi_batched(&self, cusolver: &Cusolver, upper: bool) -> Result<Route<'_, ()>> {
+        let ([count, n, _], fill) = (self.a.shape().map(|length| length as i32), upper.into());
+        let ([v, w], info, mut len) =
+            (self.places.each_ref().map(|places| places[0]), self.info.global().address(), 0);
+        // SAFETY: as for all routes.
+        let step = unsafe {
+            let (mut handle, destroy) = (Handle::default(), cusolver.function("cusolverDnDestroySyevjInfo")?);
+            check(cusolver.function::<Create>("cusolverDnCreateSyevjInfo")?(&mut handle))?;
+            let settings = JacobiSettings(handle, destroy);
+            let size = cusolver.typed::<T, JacobiSize>("cusolverDn?syevjBatched_bufferSize")?;
+            check(size(cusolver.handles[0].solver, WITH_VECTORS, fill, n, v, n, w, &mut len, handle, count))?;
+            let syevj = cusolver.typed::<T, Jacobi>("cusolverDn?syevjBatched")?;
+            Step::once(move |Worker { handles, device, .. }| {
+                let JacobiSettings(settings, _) = &settings;
+                check(syevj(
+                    handles.solver,
+                    WITH_VECTORS,
+                    fill,
+                    n,
+                    v,
+                    n,
+                    w,
+                    device.0,
+                    len,
+                    info,
+                    *settings,
+                    count,
+                ))
+            })
+        };
+        Ok(self.route(with_triangle("syevjBatched", upper), [len as usize * size_of::<T>(), 0], step))
+    }
+
+    fn syevd(&self, cusolver: &Cusolver, upper: bool) -> Result<Route<'_, ()>> {
+        let (n, kind, fill, [vs, ws]) =
+            (self.a.shape()[1] as i64, data_type::<T>(), upper.into(), &self.places);
+        let (own, info, [mut device, mut host]) = (cusolver.handles[0], self.info.global().address(), [0; 2]);
+        // SAFETY: as for all routes.
+        let step = unsafe {
+            let size = cusolver.function::<Size>("cusolverDnXsyevd_bufferSize")?;
+            #[rustfmt::skip]
+            check(size(own.solver, own.params, WITH_VECTORS, fill, n, kind, vs[0], n, kind, ws[0], kind, &mut device, &mut host))?;
+            let syevd = cusolver.function::<Syevd>("cusolverDnXsyevd")?;
+            Step::each(move |Worker { handles, device, host }, index| {
+                #[rustfmt::skip]
+                let status = syevd(
+                    handles.solver, handles.params, WITH_VECTORS, fill, n, kind, vs[index], n, kind, ws[index], kind,
+                    device.0, device.1, host.0, host.1, info + 4 * index as u64,
+                );
+                check(status)
+            })
+        };
+        Ok(self.route(with_triangle("Xsyevd", upper), [device, host], step))
+    }
+}
+
+impl Vendor {
+    pub fn fastest_eigh<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
+        let (ctx, [count, n, _]) = (&self.ctx, a.shape());
+        let (vectors, values) = (Batch::<T>::zeros(ctx, a.shape())?, Batch::<T>::zeros(ctx, [count, 1, n])?);
+        let (places, info) = ([&vectors, &values].map(addresses), Buffer::zeros(ctx, count)?);
+        let eigen = Decomposition { ctx, a, vectors, values, places, info };
+        let routes = |cusolver| {
+            let mut routes = Vec::new();
+            for upper in [false, true] {
+                routes.extend([eigen.syev_batched(cusolver, upper)?, eigen.syevd(cusolver, upper)?]);
+                routes
+                    .extend((n <= JACOBI_LIMIT).then(|| eigen.jacobi_batched(cusolver, upper)).transpose()?);
+            }
+            Ok(routes)
+        };
+        self.race((timer, count), routes, |_, ()| {
+            Ok(eigh_error(a.view(), eigen.values.buffer(), eigen.vectors.view().transposed())?.into())
+        })
     }
 }

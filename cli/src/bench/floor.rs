@@ -3,7 +3,7 @@
 use super::suites::{Operation, Work};
 use crate::options::{Dtype, Precision};
 
-pub const LAUNCH_MICROSECONDS: f64 = 3.8;
+const LAUNCH_MICROSECONDS: f64 = 3.8;
 const BYTES_PER_MICROSECOND: f64 = 3.0e6;
 const FP64_PER_MICROSECOND: f64 = 57e6;
 const TF32_PER_MICROSECOND: f64 = 364e6;

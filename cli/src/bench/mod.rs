@@ -1,11 +1,12 @@
 //! `warpfactor bench`: warpfactor and cuSOLVER on the same input in one process, with every result checked.
 
-mod blas;
+mod cholesky;
 mod cusolver;
 mod eigh;
 mod floor;
 mod input;
 mod qr;
+mod route;
 mod row;
 mod solvers;
 mod solves;
@@ -20,6 +21,7 @@ use crate::terminal;
 use clap::Args;
 use host::unstable::{Timer, properties};
 use row::{Bench, HEADING, Row};
+use std::path::PathBuf;
 use suites::{Suite, Work};
 
 #[derive(Args)]
@@ -39,9 +41,13 @@ pub struct Arguments {
     /// Leave cuSOLVER out
     #[arg(long)]
     no_vendor: bool,
+    /// Another copy of libcusolver.so, whose routes race with the installed one's
+    #[arg(long, value_name = "FILE", conflicts_with = "no_vendor")]
+    cusolver: Vec<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
+    Vendor::widen_queues();
     let ctx = &common.context()?;
     if ctx.is_emulator() && (arguments.shapes.is_empty() || !arguments.suite.is_empty()) {
         return Err(Failure::Device(
@@ -67,11 +73,16 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         groups.push(work);
     }
 
-    let vendor = Vendor::unless(arguments.no_vendor, ctx)?;
+    let vendor = Vendor::unless(arguments.no_vendor, ctx, &arguments.cusolver)?;
+    let versions = vendor.as_ref().map(Vendor::versions);
+    let peer = versions
+        .as_ref()
+        .map_or(String::new(), |versions| format!(", beside cuSOLVER {}", versions.join(" and ")));
+    let versions = serde_json::json!(versions);
     let bench = Bench { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };
     let progress = terminal::progress(groups.iter().map(Vec::len).sum());
     let show = |text: &str| if common.json { Ok(()) } else { progress.suspend(|| terminal::print(text)) };
-    show(&format!("On {}; errors in eps\n{HEADING}", ctx.name()))?;
+    show(&format!("On {}{peer}; errors in eps\n{HEADING}", ctx.name()))?;
 
     let mut rows = Vec::new();
     for group in groups {
@@ -87,15 +98,20 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
             rows.push(row);
             progress.inc(1);
         }
-        if let Some(mean) = geometric_mean(&rows[first..]) {
-            show(&format!("geometric mean: {mean:.2}× the vendor's speed"))?;
+        let mean = |ratio: fn(&Row) -> Option<f64>| geometric_mean(rows[first..].iter().map(ratio));
+        if let Some((best, plain)) = mean(|row| row.ratio).zip(mean(|row| row.plain_ratio)) {
+            show(&format!(
+                "geometric mean: {best:.2}× the speed of the vendor's best route, {plain:.2}× its best plain one"
+            ))?;
         }
     }
     progress.finish_and_clear();
 
     if common.json {
         let driver = properties(ctx).driver.map(|(major, minor)| format!("{major}.{minor}"));
-        terminal::print_json(&serde_json::json!({ "device": ctx.name(), "driver": driver, "rows": rows }))?;
+        terminal::print_json(
+            &serde_json::json!({ "device": ctx.name(), "driver": driver, "cusolver": versions, "rows": rows }),
+        )?;
     }
     match rows.iter().find(|row| !row.within_bound) {
         None => Ok(()),
@@ -105,7 +121,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     }
 }
 
-fn geometric_mean(rows: &[Row]) -> Option<f64> {
-    let logarithms: Option<Vec<f64>> = rows.iter().map(|row| row.ratio.map(f64::ln)).collect();
+fn geometric_mean(ratios: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    let logarithms: Option<Vec<f64>> = ratios.map(|ratio| ratio.map(f64::ln)).collect();
     logarithms.filter(|all| all.len() > 1).map(|all| (all.iter().sum::<f64>() / all.len() as f64).exp())
 }

@@ -3,49 +3,23 @@
 //! The vendor gets the input in its own column-major layout for nothing, and works in place, so it pays for one
 //! copy. With Q, both sides give R too: the vendor copies it out before `orgqr` overwrites it.
 
-use super::cusolver::{Handle, check, function};
-use super::row::{Bench, Errors, Measured, Row};
+use super::cusolver::{Cusolver, Handle, check, data_type};
+use super::route::{Route, Step, Worker};
+use super::row::{Bench, Measured, Row};
 use super::suites::{Operation, Work};
-use super::vendor::{Vendor, VendorResult, addresses, race};
+use super::vendor::{Vendor, VendorResult, addresses, target};
 use crate::failure::Result;
 use crate::files::Stored;
 use crate::options::Shape;
 use checks::Float;
 use host::unstable::{Timer, copy, copy_lower, qr_error, stages};
-use host::{Batch, Buffer, Qr, Stream, View, ViewMut};
+use host::{Batch, Buffer, Context, Qr, Stream, View};
 
 type Batched = unsafe extern "C" fn(Handle, i32, i32, u64, i32, u64, *mut i32, i32) -> i32;
-type GeqrfSize = unsafe extern "C" fn(
-    Handle,
-    Handle,
-    i64,
-    i64,
-    i32,
-    u64,
-    i64,
-    i32,
-    u64,
-    i32,
-    *mut usize,
-    *mut usize,
-) -> i32;
-type Geqrf = unsafe extern "C" fn(
-    Handle,
-    Handle,
-    i64,
-    i64,
-    i32,
-    u64,
-    i64,
-    i32,
-    u64,
-    i32,
-    u64,
-    usize,
-    *mut u8,
-    usize,
-    u64,
-) -> i32;
+#[rustfmt::skip]
+type GeqrfSize = unsafe extern "C" fn(Handle, Handle, i64, i64, i32, u64, i64, i32, u64, i32, *mut usize, *mut usize) -> i32;
+#[rustfmt::skip]
+type Geqrf = unsafe extern "C" fn(Handle, Handle, i64, i64, i32, u64, i64, i32, u64, i32, u64, usize, usize, usize, u64) -> i32;
 type OrgqrSize = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, *mut i32) -> i32;
 type Orgqr = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, u64, i32, u64) -> i32;
 
@@ -86,6 +60,111 @@ impl Bench<'_> {
     }
 }
 
+/// The memory of the vendor's QR. Each batch is column-major, so it has the shape of the transposes.
+struct Householder<'a, T> {
+    ctx: &'a Context,
+    /// Of A.
+    shape: [usize; 3],
+    input: Batch<T>,
+    raw: Batch<T>,
+    tau: Batch<T>,
+    r: Batch<T>,
+    /// Of each raw form and each τ, on the host and on the device.
+    places: [Vec<u64>; 2],
+    pointers: [Buffer<u64>; 2],
+    info: Buffer<i32>,
+}
+
+impl<'a, T: Float> Householder<'a, T> {
+    fn new(ctx: &'a Context, a: &Batch<T>) -> Result<Self> {
+        let (shape @ [count, m, n], zeros) = (a.shape(), |shape| Batch::<T>::zeros(ctx, shape));
+        let (mut input, raw) = (zeros([count, n, m])?, zeros([count, n, m])?);
+        let (tau, r) = (zeros([count, 1, m.min(n)])?, zeros([count, n, m.min(n)])?);
+        copy(a.view().transposed(), (&mut input).into())?;
+        let places = [&raw, &tau].map(addresses);
+        let pointers = [Buffer::from_slice(ctx, &places[0])?, Buffer::from_slice(ctx, &places[1])?];
+        Ok(Self { ctx, shape, input, raw, tau, r, places, pointers, info: Buffer::zeros(ctx, count)? })
+    }
+
+    /// The top left corner of the matrices in a batch like `raw`.
+    fn corner(&self, batch: &Batch<T>, rows: usize, columns: usize) -> Result<View<'_, T>> {
+        let ([count, m, n], start) = (self.shape, batch.buffer().global().address());
+        // SAFETY: these are parts of a batch that outlives the race.
+        Ok(unsafe {
+            View::from_raw(self.ctx, start, [count, rows, columns], [(m * n) as isize, 1, m as isize])
+        }?)
+    }
+
+    fn factor(&self, cusolver: &Cusolver, is_batched: bool) -> Result<Route<'_, bool>> {
+        let ([count, m, n], kind, [raws, taus]) =
+            (self.shape.map(|length| length as i64), data_type::<T>(), &self.places);
+        let (own, info, [mut device, mut host]) = (cusolver.handles[0], self.info.global().address(), [0; 2]);
+        // SAFETY: the types are the headers', the route borrows all the memory that the calls name, and a worker has
+        // the workspaces that they ask for. The routes run one after the other on the context's stream.
+        let steps = unsafe {
+            let fresh_copy = Step::once(|_| Ok(copy(self.input.view(), target(self.ctx, &self.raw)?)?));
+            let factor = if is_batched {
+                let geqrf = cusolver.typed::<T, Batched>("cublas?geqrfBatched")?;
+                let [raws, taus] = self.pointers.each_ref().map(|pointers| pointers.global().address());
+                let [count, m, n] = [count, m, n].map(|length| length as i32);
+                Step::once(move |worker| {
+                    check(geqrf(worker.handles.blas, m, n, raws, m, taus, &mut 0, count))
+                })
+            } else {
+                let size = cusolver.function::<GeqrfSize>("cusolverDnXgeqrf_bufferSize")?;
+                check(size(
+                    own.solver,
+                    own.params,
+                    m,
+                    n,
+                    kind,
+                    raws[0],
+                    m,
+                    kind,
+                    taus[0],
+                    kind,
+                    &mut device,
+                    &mut host,
+                ))?;
+                let geqrf = cusolver.function::<Geqrf>("cusolverDnXgeqrf")?;
+                Step::each(move |Worker { handles, device, host }, index| {
+                    #[rustfmt::skip]
+                    let status = geqrf(
+                        handles.solver, handles.params, m, n, kind, raws[index], m, kind, taus[index], kind,
+                        device.0, device.1, host.0, host.1, info + 4 * index as u64,
+                    );
+                    check(status)
+                })
+            };
+            vec![fresh_copy, factor]
+        };
+        let name = if is_batched { "geqrfBatched" } else { "Xgeqrf" }.into();
+        Ok(Route { name, layout: is_batched, steps, workspace: [device, host], waits: false })
+    }
+
+    /// Adds the steps that copy R out, and put Q in the place of the raw form.
+    fn unpack<'b>(&'b self, cusolver: &Cusolver, mut route: Route<'b, bool>) -> Result<Route<'b, bool>> {
+        let ([_, m, n], [raws, taus], mut len) = (self.shape, &self.places, 0);
+        let ([rows, k], info) = ([m, m.min(n)].map(|length| length as i32), self.info.global().address());
+        // SAFETY: as for `factor`.
+        unsafe {
+            let size = cusolver.typed::<T, OrgqrSize>("cusolverDn?orgqr_bufferSize")?;
+            check(size(cusolver.handles[0].solver, rows, k, k, raws[0], rows, taus[0], &mut len))?;
+            let orgqr = cusolver.typed::<T, Orgqr>("cusolverDn?orgqr")?;
+            let upper = self.corner(&self.raw, m.min(n), n)?;
+            route
+                .steps
+                .push(Step::once(move |_| Ok(copy_lower(upper.transposed(), target(self.ctx, &self.r)?)?)));
+            route.steps.push(Step::each(move |Worker { handles, device, .. }, index| {
+                let info = info + 4 * index as u64;
+                check(orgqr(handles.solver, rows, k, k, raws[index], rows, taus[index], device.0, len, info))
+            }));
+        }
+        route.workspace[0] = route.workspace[0].max(len as usize * size_of::<T>());
+        Ok(Route { name: route.name + ", orgqr", ..route })
+    }
+}
+
 impl Vendor {
     pub fn fastest_qr<T: Float>(
         &self,
@@ -93,95 +172,23 @@ impl Vendor {
         a: &Batch<T>,
         with_q: bool,
     ) -> Result<VendorResult> {
-        let (ctx, solver, [count, m, n]) = (&self.ctx, &self.solver, a.shape());
-        let (k, kind, letter) =
-            (m.min(n), i32::from(size_of::<T>() == 8), if size_of::<T>() == 8 { 'D' } else { 'S' });
-        let ([rows, columns, order], [long_rows, long_columns]) =
-            ([m, n, k].map(|x| x as i32), [m, n].map(|x| x as i64));
-        let (mut input, mut raw) =
-            (Batch::<T>::zeros(ctx, [count, n, m])?, Batch::<T>::zeros(ctx, [count, n, m])?);
-        let (tau, mut r) = (Batch::<T>::zeros(ctx, [count, 1, k])?, Batch::<T>::zeros(ctx, [count, n, k])?);
-        copy(a.view().transposed(), (&mut input).into())?;
-        let places = [&raw, &tau].map(addresses);
-        let arrays = [Buffer::from_slice(ctx, &places[0])?, Buffer::from_slice(ctx, &places[1])?];
-        let [first, first_tau] = [places[0][0], places[1][0]];
-
-        let (mut device_bytes, mut host_bytes, mut q_len) = (0, 0, 0);
-        // SAFETY: each function has the type that its header declares. The two that run read no matrix.
-        let (batched, geqrf, orgqr): (Batched, Geqrf, Orgqr) = unsafe {
-            let size: GeqrfSize = function(solver.library, "cusolverDnXgeqrf_bufferSize")?;
-            #[rustfmt::skip]
-            check(size(
-                solver.handle, solver.params, long_rows, long_columns, kind, first, long_rows, kind, first_tau, kind,
-                &mut device_bytes, &mut host_bytes,
-            ))?;
-            let size: OrgqrSize = function(solver.library, &format!("cusolverDn{letter}orgqr_bufferSize"))?;
-            check(size(solver.handle, rows, order, order, first, rows, first_tau, &mut q_len))?;
-            (
-                function(self.blas.library, &format!("cublas{letter}geqrfBatched"))?,
-                function(solver.library, "cusolverDnXgeqrf")?,
-                function(solver.library, &format!("cusolverDn{letter}orgqr"))?,
-            )
+        let (qr, [count, m, n]) = (&Householder::new(&self.ctx, a)?, a.shape());
+        let routes = |cusolver| {
+            let kinds = [true, false]
+                .into_iter()
+                .filter(|&is_batched| !is_batched || m * n * m.min(n) <= BATCHED_LIMIT);
+            let routes = kinds.map(|is_batched| qr.factor(cusolver, is_batched));
+            routes.map(|route| if with_q { qr.unpack(cusolver, route?) } else { route }).collect()
         };
-        let workspace = Buffer::<u8>::zeros(ctx, device_bytes.max(q_len as usize * size_of::<T>()))?;
-        let (mut host, info) = (vec![0; host_bytes], Buffer::<i32>::zeros(ctx, 1)?);
-        let (scratch, info, each) =
-            (workspace.global().address(), info.global().address(), || places[0].iter().zip(&places[1]));
-        let first_rows = |raw: &Batch<T>, rows: usize, columns: usize| {
-            // SAFETY: these are parts of a batch that outlives the timing.
-            unsafe {
-                View::from_raw(
-                    ctx,
-                    raw.buffer().global().address(),
-                    [count, rows, columns],
-                    [(m * n) as isize, 1, m as isize],
-                )
-            }
-        };
-
-        // SAFETY: all these buffers have the sizes that the routines ask for, and outlive the timing.
-        let mut run = |is_batched: bool, with_q: bool, raw: &mut Batch<T>| unsafe {
-            copy(input.view(), (&mut *raw).into())?;
-            if is_batched {
-                let [a, tau] = arrays.each_ref().map(|array| array.global().address());
-                check(batched(self.blas.handle, rows, columns, a, rows, tau, &mut 0, count as i32))?;
-            }
-            for (&a, &tau) in each().filter(|_| !is_batched) {
-                #[rustfmt::skip]
-                check(geqrf(
-                    solver.handle, solver.params, long_rows, long_columns, kind, a, long_rows, kind, tau, kind,
-                    scratch, device_bytes, host.as_mut_ptr(), host_bytes, info,
-                ))?;
-            }
+        self.race((timer, count), routes, |cusolver, &is_batched| {
+            let mut q = Batch::<T>::zeros(&self.ctx, qr.raw.shape())?;
             if with_q {
-                copy_lower(first_rows(raw, k, n)?.transposed(), ViewMut::from(&mut r))?;
-                each().try_for_each(|(&a, &tau)| {
-                    check(orgqr(solver.handle, rows, order, order, a, rows, tau, scratch, q_len, info))
-                })?;
+                // Q has overwritten the raw form, so it moves aside, and the same routine makes that again.
+                copy(qr.raw.view(), (&mut q).into())?;
+                self.run_plainly(cusolver, &qr.factor(cusolver, is_batched)?, count)?;
             }
-            Ok(())
-        };
-
-        // Both routes end with the same loop of `orgqr`, so they race without it.
-        let routes = if count > 2 { [true, false] } else { [false, true] };
-        let routes = routes.into_iter().filter(|&is_batched| !is_batched || m * n * k <= BATCHED_LIMIT);
-        // `Xgeqrf` takes longer than a launch for every eight columns.
-        let launches = |is_batched| if is_batched { 1 } else { count * (1 + k / 8) };
-        let (is_batched, mut timing) = race(timer, routes, launches, |route| run(route, false, &mut raw))?;
-        let mut with_its_q = Batch::<T>::zeros(ctx, [count, n, m])?;
-        if with_q {
-            // The routines know the addresses of `raw`, so Q is made there, and the raw form moves aside.
-            copy(raw.view(), (&mut with_its_q).into())?;
-            timing = timer.time(|| run(is_batched, true, &mut raw))?.0;
-            std::mem::swap(&mut raw, &mut with_its_q);
-        }
-        let q = with_q.then(|| first_rows(&with_its_q, m, k)).transpose()?;
-        let errors: Errors = qr_error(a.view(), raw.view().transposed(), tau.buffer(), q)?.into();
-        let route = format!(
-            "{}{}",
-            if is_batched { "geqrfBatched" } else { "Xgeqrf" },
-            if with_q { ", orgqr" } else { "" }
-        );
-        Ok(VendorResult { route, result: Measured::new(timing, errors) })
+            let q = with_q.then(|| qr.corner(&q, m, m.min(n))).transpose()?;
+            Ok(qr_error(a.view(), qr.raw.view().transposed(), qr.tau.buffer(), q)?.into())
+        })
     }
 }

@@ -6,15 +6,13 @@ use super::suites::{Operation, Work};
 use super::vendor::{Vendor, VendorResult};
 use crate::failure::Result;
 use crate::files::Stored;
-use crate::options::{Precision, Shape, spelling};
-use host::unstable::{
-    CholeskyError, EighError, QrError, Timer, Timing, cholesky_error, error_floor, random_spd, stages,
-};
-use host::{Buffer, Cholesky, Context, Stream};
+use crate::options::{Precision, spelling};
+use host::Context;
+use host::unstable::{CholeskyError, EighError, QrError, Timer, Timing, error_floor};
 use serde::Serialize;
 use std::time::Instant;
 
-pub const HEADING: &str = "               shape type             µs  spread   vendor µs   ratio     error  vendor's   floor µs  plan";
+pub const HEADING: &str = "               shape type             µs  spread   vendor µs   ratio to plain     error  vendor's   floor µs  plan";
 
 /// A time and an error.
 #[derive(Serialize)]
@@ -76,6 +74,7 @@ pub struct Row {
     workspace_bytes: usize,
     vendor: Option<VendorResult>,
     pub ratio: Option<f64>,
+    pub plain_ratio: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     stages: Vec<Stage>,
 }
@@ -105,31 +104,6 @@ impl Bench<'_> {
             Operation::Qr | Operation::QrWithQ => self.measure_qr::<T>(work),
             Operation::Eigh => self.measure_eigh::<T>(work),
         }
-    }
-
-    fn measure_cholesky<T: Stored>(&self, work: Work) -> Result<Row> {
-        let (Shape { count, n, .. }, cholesky) =
-            (work.shape, Cholesky::new(self.ctx).precision(work.precision.into()));
-        let plan = cholesky.prepare::<T>([count, work.shape.m, n])?;
-        let a = random_spd::<T>(self.ctx, count, n)?;
-        let (timing, host_microseconds, factor) = self.time(|| cholesky.run(&a))?;
-        factor.check()?;
-        let result = Measured::new(timing, cholesky_error(a.view(), factor.l().view())?);
-
-        let (mut l, mut status) = (factor.into_l(), Buffer::zeros(self.ctx, count)?);
-        let mut workspace = Buffer::zeros(self.ctx, plan.workspace_bytes())?;
-        let enqueue = |stream: Stream<'_>| plan.enqueue(stream, &a, &mut l, &mut workspace, &mut status);
-        let stages = self.with_stages.then(|| stages(self.ctx, enqueue)).transpose()?;
-        drop((l, workspace));
-        let vendor =
-            self.vendor.as_ref().map(|vendor| vendor.fastest_cholesky(&self.timer, &a)).transpose()?;
-        Ok(Row::new(
-            work,
-            (plan.tier().to_string(), plan.workspace_bytes()),
-            (result, host_microseconds),
-            vendor,
-            stages,
-        ))
     }
 
     /// The time of a call on the device and on the host, and its result.
@@ -179,6 +153,7 @@ impl Row {
             host_microseconds,
             workspace_bytes,
             ratio: vendor.as_ref().map(|vendor| vendor.result.microseconds / result.microseconds),
+            plain_ratio: vendor.as_ref().map(|vendor| vendor.plain.microseconds / result.microseconds),
             result,
             vendor,
             stages: stages.into_iter().flatten().map(stage).collect(),
@@ -197,9 +172,10 @@ impl Row {
         let vendor = |value: fn(&Measured) -> f64| {
             self.vendor.as_ref().map_or("-".into(), |v| format!("{:.1}", value(&v.result)))
         };
-        let ratio = self.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}×"));
+        let [ratio, plain] = [self.ratio, self.plain_ratio]
+            .map(|ratio| ratio.map_or("-".into(), |ratio| format!("{ratio:.2}×")));
         let mut text = format!(
-            "{:>20} {kind:<5}{microseconds:>14.1} {spread:>6.0}% {:>11} {ratio:>7} {error_eps:>9.1} {:>9} {:>10.1}  {}",
+            "{:>20} {kind:<5}{microseconds:>14.1} {spread:>6.0}% {:>11} {ratio:>7} {plain:>8} {error_eps:>9.1} {:>9} {:>10.1}  {}",
             self.work.shape,
             vendor(|result| result.microseconds),
             vendor(|result| result.errors.error_eps),
@@ -222,6 +198,9 @@ impl Row {
         if let Some(ours) = errors.orthogonality_eps {
             let theirs = vendor(|result| result.errors.orthogonality_eps.unwrap_or(f64::NAN));
             text += &format!("; orthogonality {ours:.1}, vendor's {theirs}");
+        }
+        if let Some(VendorResult { route, cusolver, .. }) = &self.vendor {
+            text += &format!("; against {route}, {cusolver}");
         }
         if !self.within_bound {
             text += "  PAST THE ACCURACY BOUND";

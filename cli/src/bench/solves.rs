@@ -3,15 +3,15 @@
 //! The vendor gets the factor in either triangle and the right-hand sides in its own layout for nothing.
 //! It works in place, so it pays for one copy of what it overwrites. `potri` gives only one triangle.
 
-use super::cusolver::Potrf;
+use super::cholesky::Potrf;
 use super::row::{Bench, Errors, Measured, Row};
-use super::solvers::Solvers;
+use super::solvers::{Routine, Solves};
 use super::suites::{Operation, Work};
-use super::vendor::{Vendor, VendorResult, addresses, race};
+use super::vendor::{Vendor, VendorResult};
 use crate::failure::Result;
 use crate::files::Stored;
-use host::unstable::{Timer, copy, copy_lower, random_spd, stages};
-use host::{Batch, Buffer, Cholesky, ViewMut};
+use host::unstable::{Timer, random_spd, stages};
+use host::{Batch, Buffer, Cholesky};
 
 /// `A·X = B` for a batch, with A and B on the host too.
 struct System<T> {
@@ -20,15 +20,6 @@ struct System<T> {
     b_values: Vec<T>,
     operation: Operation,
     shape: [usize; 3],
-}
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-enum Routine {
-    PotrsBatched,
-    TrsmBatched,
-    Trsv,
-    Potrs,
-    Potri,
 }
 
 impl<T: Stored> System<T> {
@@ -96,82 +87,37 @@ impl Vendor {
         system: &System<T>,
         l: &Batch<T>,
     ) -> Result<VendorResult> {
-        let (ctx, [count, n, columns], is_f64) = (&self.ctx, system.shape, size_of::<T>() == 8);
-        let (solvers, factors_too) =
-            (Solvers::new(self, is_f64)?, system.operation == Operation::FactorAndSolve);
-        // Column-major and upper is row-major and lower.
-        let [mut lower, mut upper] = [Batch::<T>::zeros(ctx, l.shape())?, Batch::zeros(ctx, l.shape())?];
-        copy(l.view().transposed(), (&mut lower).into())?;
-        copy(l.view(), (&mut upper).into())?;
-        let mut factors = [lower, upper];
-        let (mut b, mut x) =
-            (Batch::<T>::zeros(ctx, [count, columns, n])?, Batch::<T>::zeros(ctx, [count, columns, n])?);
-        copy(Batch::from_slice(ctx, system.shape, &system.b_values)?.view().transposed(), (&mut b).into())?;
+        let (ctx, [count, n, columns]) = (&self.ctx, system.shape);
+        let solves =
+            Solves::new(ctx, l.view(), Batch::from_slice(ctx, system.shape, &system.b_values)?.view())?;
+        let [lower, upper] = solves.factors.each_ref().map(|factor| Potrf::new(ctx, &system.a, factor));
+        let factorizations = [lower?, upper?];
 
-        let places = [&factors[0], &factors[1], &x].map(addresses);
-        let arrays =
-            places.iter().map(|places| Buffer::from_slice(ctx, places)).collect::<host::Result<Vec<_>>>()?;
-        let (info, potrf) = (Buffer::<i32>::zeros(ctx, count)?, |upper| Potrf { n, is_f64, upper });
-        let potri_len = solvers
-            .potri_workspace(potrf(false), places[0][0])?
-            .max(solvers.potri_workspace(potrf(true), places[0][0])?);
-        let potri_workspace = Buffer::<T>::zeros(ctx, potri_len)?;
-
-        let mut run = |(routine, upper): (Routine, bool), x: &mut Batch<T>| -> Result<()> {
-            let (side, potrf, info) = (usize::from(upper), potrf(upper), info.global().address());
-            let batched = [&arrays[side], &arrays[2]].map(|array| array.global().address());
-            let mut each = places[side].iter().zip(&places[2]).map(|(&l, &x)| [l, x]);
-            copy(if routine == Routine::Potri { factors[side].view() } else { b.view() }, x.into())?;
-            // SAFETY: all these buffers have the sizes that the routines ask for, and outlive the timing.
-            unsafe {
-                if factors_too {
-                    let (from, to) = (system.a.view(), ViewMut::from(&mut factors[side]));
-                    if upper {
-                        copy_lower(from, to)
-                    } else {
-                        copy_lower(from.transposed(), to.transposed())
-                    }?;
-                    self.solver.potrf_batched(potrf, batched[0], info, count)?;
-                }
-                match routine {
-                    Routine::PotrsBatched => solvers.potrs_batched(potrf, batched, info, count),
-                    Routine::TrsmBatched => solvers.trsm_batched_twice(potrf, columns, batched, count),
-                    Routine::Trsv => each.try_for_each(|pair| solvers.trsv_twice(potrf, pair)),
-                    Routine::Potrs => each.try_for_each(|pair| solvers.potrs(potrf, columns, pair, info)),
-                    Routine::Potri => {
-                        let workspace = (potri_workspace.global().address(), potri_len);
-                        each.try_for_each(|[_, x]| solvers.potri(potrf, x, workspace, info))
-                    }
-                }
+        let mut routines = vec![Routine::TrsmBatched, Routine::Potrs];
+        routines.extend([Routine::PotrsBatched, Routine::Trsv].iter().filter(|_| columns == 1));
+        routines.extend((system.operation == Operation::Inverse).then_some(Routine::Potri));
+        let route = |cusolver, routine, upper: bool| {
+            let mut route = solves.route(cusolver, routine, upper)?;
+            if system.operation == Operation::FactorAndSolve {
+                route.steps.splice(..0, factorizations[usize::from(upper)].batched(cusolver, upper)?.steps);
             }
+            Ok(route)
+        };
+        let routes = |cusolver| {
+            routines
+                .iter()
+                .flat_map(|&routine| [false, true].map(|upper| route(cusolver, routine, upper)))
+                .collect()
         };
 
-        let applies = |routine: &Routine| match routine {
-            Routine::PotrsBatched | Routine::Trsv => columns == 1,
-            Routine::Potri => system.operation == Operation::Inverse,
-            Routine::TrsmBatched | Routine::Potrs => true,
-        };
-        let routines =
-            [Routine::PotrsBatched, Routine::TrsmBatched, Routine::Trsv, Routine::Potri, Routine::Potrs];
-        let routes = routines
-            .into_iter()
-            .filter(applies)
-            .flat_map(|routine| [false, true].map(|upper| (routine, upper)));
-        let launches = |(routine, _)| {
-            if matches!(routine, Routine::PotrsBatched | Routine::TrsmBatched) { 1 } else { count }
-        };
-        let ((routine, upper), timing) = race(timer, routes, launches, |route| run(route, &mut x))?;
-
-        let by_columns = x.to_vec()?;
-        let entry = |at: usize| {
-            let (first, i, j) = (at - at % (n * columns), at / columns % n, at % columns);
-            let (i, j) = if routine == Routine::Potri && (i < j) != upper { (j, i) } else { (i, j) };
-            by_columns[first + j * n + i]
-        };
-        let error = system.error(&(0..by_columns.len()).map(entry).collect::<Vec<_>>());
-        Ok(VendorResult {
-            route: format!("{routine:?}, {}", if upper { "upper" } else { "lower" }),
-            result: Measured::new(timing, error),
+        self.race((timer, count), routes, |_, &(routine, upper)| {
+            let by_columns = solves.x.to_vec()?;
+            let entry = |at: usize| {
+                let (first, i, j) = (at - at % (n * columns), at / columns % n, at % columns);
+                let (i, j) = if routine == Routine::Potri && (i < j) != upper { (j, i) } else { (i, j) };
+                by_columns[first + j * n + i]
+            };
+            Ok(system.error(&(0..by_columns.len()).map(entry).collect::<Vec<_>>()))
         })
     }
 }

@@ -1,101 +1,179 @@
-//! The vendor's fastest route for a shape.
-//!
-//! For Cholesky it works in place, in its own column-major layout, on whichever triangle is faster. It pays for
-//! one copy of the input that zeroes the other triangle, and for no allocation.
+//! Finds the vendor's best route for a shape, and its best plain one.
 
-use super::blas::Blas;
-use super::cusolver::{Cusolver, Potrf};
-use super::floor::LAUNCH_MICROSECONDS;
-use super::row::Measured;
+use super::cusolver::Cusolver;
+use super::route::{Prepared, Route, Schedule};
+use super::row::{Errors, Measured};
 use crate::failure::{Failure, Result};
 use checks::Float;
-use host::unstable::{Timer, Timing, cholesky_error, copy_lower};
-use host::{Batch, Buffer, Context, View, ViewMut};
+use host::unstable::{Current, Fork, Timer, Timing};
+use host::{Batch, Context, ViewMut};
 use serde::Serialize;
+use std::path::PathBuf;
+use std::{env, thread};
 
-/// A route whose first run is this many times the best so far is not timed further.
-const HOPELESS: f64 = 3.0;
+/// The numbers of streams that a loop is tried with. The first is the most that the hardware has queues for.
+const STREAMS: [usize; 2] = [32, 8];
+/// A route whose first two runs each take this many times the best so far is not timed further.
+const HOPELESS: f64 = 1.5;
+/// How much faster a matrix may go in a loop than alone, where its launches have nothing to hide behind.
+const LOOP_GAIN: f64 = 2.0;
 
+/// Its fields are dropped in this order, so the context is current to the end.
 pub struct Vendor {
+    copies: Vec<Cusolver>,
+    fork: Fork,
+    _current: Current,
     pub(super) ctx: Context,
-    pub(super) solver: Cusolver,
-    pub(super) blas: Blas,
 }
 
 #[derive(Serialize)]
 pub struct VendorResult {
     pub route: String,
+    pub cusolver: String,
     #[serde(flatten)]
     pub result: Measured,
+    /// The best route with no graph, stream or thread of the caller's making.
+    pub plain: Plain,
 }
 
+#[derive(Serialize)]
+pub struct Plain {
+    route: String,
+    cusolver: String,
+    pub microseconds: f64,
+}
+
+/// A route of one copy of cuSOLVER.
+type Entry<'a, Layout> = (&'a Cusolver, Route<'a, Layout>);
+
 #[derive(Clone, Copy)]
-struct Route {
-    batched: bool,
-    upper: bool,
+struct Leader {
+    entry: usize,
+    schedule: Schedule,
+    timing: Timing,
 }
 
 impl Vendor {
-    /// The vendor, unless it is `unwanted` or the device is the emulator.
-    pub fn unless(unwanted: bool, ctx: &Context) -> Result<Option<Self>> {
-        let wanted = !unwanted && !ctx.is_emulator();
-        wanted
-            .then(|| Ok(Self { ctx: ctx.clone(), solver: Cusolver::new(ctx)?, blas: Blas::new(ctx)? }))
-            .transpose()
+    /// Gives each of the vendor's streams a hardware queue. It must come before CUDA starts.
+    pub fn widen_queues() {
+        const NAME: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+        if env::var_os(NAME).is_none() {
+            // SAFETY: the command has started no thread yet.
+            unsafe { env::set_var(NAME, STREAMS[0].to_string()) };
+        }
     }
 
-    pub fn fastest_cholesky<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
-        let [count, n, _] = a.shape();
-        let mut l = Batch::<T>::zeros(&self.ctx, a.shape())?;
-        let addresses = addresses(&l);
-        let (pointers, info) =
-            (Buffer::from_slice(&self.ctx, &addresses)?, Buffer::<i32>::zeros(&self.ctx, count)?);
-        let potrf = |upper| Potrf { n, is_f64: size_of::<T>() == 8, upper };
-        let [lower, upper] =
-            [false, true].map(|upper| self.solver.potrf_workspace(potrf(upper), addresses[0]));
-        let (lower, upper) = (lower?, upper?);
-        let (device, mut host) =
-            (Buffer::<u8>::zeros(&self.ctx, lower.0.max(upper.0))?, vec![0; lower.1.max(upper.1)]);
+    /// The installed cuSOLVER and those in `files`, unless they are `unwanted` or the device is the emulator.
+    pub fn unless(unwanted: bool, ctx: &Context, files: &[PathBuf]) -> Result<Option<Self>> {
+        if unwanted || ctx.is_emulator() {
+            return Ok(None);
+        }
+        let (current, fork) = (Current::of(ctx)?, Fork::new(ctx, STREAMS[0])?);
+        let files = [None].into_iter().chain(files.iter().map(|file| Some(file.as_path())));
+        let copies = files.map(|file| Cusolver::open(ctx, &fork, file)).collect::<Result<_>>()?;
+        Ok(Some(Self { copies, fork, _current: current, ctx: ctx.clone() }))
+    }
 
-        // Column-major and upper is row-major and lower.
-        let mut run = |route: Route, l: &mut Batch<T>| -> Result<()> {
-            let (from, to) = (View::from(a), ViewMut::from(l));
-            if route.upper { copy_lower(from, to) } else { copy_lower(from.transposed(), to.transposed()) }?;
-            let (potrf, info, device) =
-                (potrf(route.upper), info.global(), (device.global().address(), device.len()));
-            // SAFETY: all these buffers have the sizes that cuSOLVER asks for, and outlive the timing.
-            unsafe {
-                if route.batched {
-                    return self.solver.potrf_batched(
-                        potrf,
-                        pointers.global().address(),
-                        info.address(),
-                        count,
-                    );
-                }
-                let mut matrices = (0..).zip(&addresses);
-                matrices.try_for_each(|(i, &a)| {
-                    self.solver.potrf(potrf, a, device, &mut host, info.at(i).address())
-                })
+    pub fn versions(&self) -> Vec<&str> {
+        self.copies.iter().map(|copy| copy.version.as_str()).collect()
+    }
+
+    /// Times the routes that each copy has for `count` matrices, and has `errors` read the results of the best.
+    pub(super) fn race<'a, Layout>(
+        &'a self,
+        (timer, count): (&Timer<'_>, usize),
+        routes: impl Fn(&'a Cusolver) -> Result<Vec<Route<'a, Layout>>>,
+        errors: impl FnOnce(&Cusolver, &Layout) -> Result<Errors>,
+    ) -> Result<VendorResult> {
+        let mut entries = Vec::new();
+        for copy in &self.copies {
+            entries.extend(routes(copy)?.into_iter().map(|route| (copy, route)));
+        }
+        // A batched routine's time spares most loops their trial, unless there are few matrices.
+        entries.sort_by_key(|(_, route)| route.has_loop() == (count > 2));
+        let alone = entries.iter().map(|entry| self.one_matrix(timer, entry)).collect::<Result<Vec<_>>>()?;
+
+        let challenge = |leader: Option<Leader>, (entry, schedule): (usize, Schedule)| {
+            let to_beat = leader.map_or(f64::INFINITY, |leader| leader.timing.median);
+            if count.div_ceil(schedule.streams()) as f64 * alone[entry] > LOOP_GAIN * to_beat {
+                return Ok(leader);
             }
+            let prepared = self.prepare(&entries[entry], schedule, count)?;
+            let timing =
+                time_unless_hopeless(timer, &prepared, to_beat)?.filter(|timing| timing.median < to_beat);
+            Ok::<_, Failure>(
+                timing.map(|timing| Leader { entry, schedule: prepared.schedule(), timing }).or(leader),
+            )
         };
+        let plain = (0..entries.len()).map(|entry| (entry, Schedule::Plain)).try_fold(None, challenge)?;
+        let plain = plain.ok_or_else(|| Failure::Device("the vendor has no route for this shape".into()))?;
+        let mut spread = (0..entries.len()).flat_map(|entry| {
+            schedules(&entries[entry].1, count).into_iter().map(move |schedule| (entry, schedule))
+        });
+        let best = spread.try_fold(Some(plain), challenge)?.unwrap_or(plain);
 
-        let launches = |route: Route| if route.batched { 1 } else { count };
-        let (route, timing) = race(timer, Self::routes(count, n), launches, |route| run(route, &mut l))?;
-        let l = if route.upper { View::from(&l) } else { View::from(&l).transposed() };
-        let name = if route.batched { "potrfBatched" } else { "Xpotrf" };
+        self.prepare(&entries[best.entry], best.schedule, count)?.run()?;
+        let [(copy, route), (plain_copy, plain_route)] = [best, plain].map(|leader| &entries[leader.entry]);
         Ok(VendorResult {
-            route: format!("{name}, {}", if route.upper { "upper" } else { "lower" }),
-            result: Measured::new(timing, cholesky_error(a.into(), l)?),
+            route: format!("{}{}", route.name, best.schedule),
+            cusolver: copy.version.clone(),
+            result: Measured::new(best.timing, errors(copy, &route.layout)?),
+            plain: Plain {
+                route: plain_route.name.clone(),
+                cusolver: plain_copy.version.clone(),
+                microseconds: plain.timing.median,
+            },
         })
     }
 
-    /// The likely winners come first. `potrfBatched` is made for small matrices, and takes seconds on a huge one.
-    fn routes(count: usize, n: usize) -> impl Iterator<Item = Route> {
-        let kinds = if count > 2 { [true, false] } else { [false, true] };
-        let kinds = kinds.into_iter().filter(move |&batched| !batched || n <= 8192);
-        kinds.flat_map(|batched| [false, true].map(|upper| Route { batched, upper }))
+    pub(super) fn run_plainly<Layout>(
+        &self,
+        copy: &Cusolver,
+        route: &Route<'_, Layout>,
+        count: usize,
+    ) -> Result<()> {
+        Prepared::new((&self.ctx, &self.fork), (copy, route), (Schedule::Plain, count))?.run()
     }
+
+    fn prepare<'a, Layout>(
+        &'a self,
+        (copy, route): &'a Entry<'a, Layout>,
+        schedule: Schedule,
+        count: usize,
+    ) -> Result<Prepared<'a>> {
+        Prepared::new((&self.ctx, &self.fork), (copy, route), (schedule, count))
+    }
+
+    /// The microseconds that one matrix adds to a route's loops.
+    fn one_matrix<Layout>(&self, timer: &Timer<'_>, entry: &Entry<'_, Layout>) -> Result<f64> {
+        let least_time = |count| {
+            let prepared = self.prepare(entry, Schedule::Plain, count)?;
+            (0..2).try_fold(f64::INFINITY, |least, _| {
+                Ok::<_, Failure>(least.min(timer.once(|| prepared.run())?.0))
+            })
+        };
+        Ok(if entry.1.has_loop() { (least_time(1)? - least_time(0)?).max(0.0) } else { 0.0 })
+    }
+}
+
+/// The other ways to run a route than the plain one.
+fn schedules<Layout>(route: &Route<'_, Layout>, count: usize) -> Vec<Schedule> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let schedule = |streams: usize| match route.waits {
+        true => Schedule::Threads(streams.min(count).min(cores)),
+        false => Schedule::Graph(streams.min(count)),
+    };
+    let mut schedules = Vec::from(STREAMS.map(schedule));
+    schedules.dedup();
+    schedules.retain(|&schedule| route.has_loop() && schedule != Schedule::Threads(1));
+    schedules
+}
+
+fn time_unless_hopeless(timer: &Timer<'_>, prepared: &Prepared<'_>, to_beat: f64) -> Result<Option<Timing>> {
+    let is_hopeful = || timer.once(|| prepared.run()).map(|(time, ())| time < HOPELESS * to_beat);
+    // A first run may have to load kernels, or a graph.
+    let is_worth_it = to_beat.is_infinite() || is_hopeful()? || is_hopeful()?;
+    is_worth_it.then(|| Ok(timer.time(|| prepared.run())?.0)).transpose()
 }
 
 /// The address of each matrix.
@@ -106,29 +184,18 @@ pub(super) fn addresses<T: Float>(batch: &Batch<T>) -> Vec<u64> {
         .collect()
 }
 
-/// Finds the fastest route, and runs it last. One whose launches alone would take too long is not tried.
-pub(super) fn race<R: Copy>(
-    timer: &Timer<'_>,
-    routes: impl Iterator<Item = R>,
-    launches: impl Fn(R) -> usize,
-    mut run: impl FnMut(R) -> Result<()>,
-) -> Result<(R, Timing)> {
-    let (mut best, mut ran_last): (Option<(R, Timing)>, _) = (None, false);
-    for route in routes {
-        let to_beat = best.map_or(f64::INFINITY, |(_, timing)| timing.median);
-        if launches(route) as f64 * LAUNCH_MICROSECONDS > to_beat {
-            continue;
-        }
-        let mut is_hopeful = || timer.once(|| run(route)).map(|(time, ())| time < HOPELESS * to_beat);
-        ran_last = false;
-        // A first run may have to load kernels.
-        if best.is_none() || is_hopeful()? || is_hopeful()? {
-            let (timing, ()) = timer.time(|| run(route))?;
-            ran_last = timing.median < to_beat;
-            best = if ran_last { Some((route, timing)) } else { best };
-        }
-    }
-    let (route, timing) =
-        best.ok_or_else(|| Failure::Device("the vendor has no route for this shape".into()))?;
-    if ran_last { Ok(()) } else { run(route) }.map(|()| (route, timing))
+/// A batch that several routes write, each in its turn.
+///
+/// # Safety
+/// All other work on the batch must be ordered with the context's stream.
+pub(super) unsafe fn target<'a, T: Float>(ctx: &'a Context, batch: &'a Batch<T>) -> Result<ViewMut<'a, T>> {
+    let shape @ [_, rows, columns] = batch.shape();
+    let strides = [rows * columns, columns, 1].map(|stride| stride as isize);
+    // SAFETY: the caller's promise, and these are the batch's own shape and strides.
+    Ok(unsafe { ViewMut::from_raw(ctx, batch.buffer().global().address(), shape, strides) }?)
+}
+
+/// A route's name, with the triangle that it works on.
+pub(super) fn with_triangle(routine: &str, upper: bool) -> String {
+    format!("{routine}, {}", if upper { "upper" } else { "lower" })
 }

@@ -45,6 +45,10 @@ fn bench_times_and_checks_each_shape() {
         assert!(number("min_microseconds") > 0.0 && number("min_microseconds") <= number("microseconds"));
         assert!(number("error_eps") > 0.0 && number("error_eps") < 20.0 && row["within_bound"] == true);
         assert_eq!(row["vendor"].is_null(), report["device"] == "emulator");
+        if let Some(plain) = row["plain_ratio"].as_f64() {
+            assert!(number("ratio") <= plain && row["vendor"]["cusolver"] == report["cusolver"][0]);
+            assert!(row["vendor"]["error_eps"].as_f64().unwrap() < 20.0);
+        }
     }
     let stages: Vec<_> = rows[1]["stages"].as_array().unwrap().iter().map(|stage| &stage["name"]).collect();
     assert!(
