@@ -29,10 +29,16 @@ def timed(work: Callable[[], torch.Tensor], runs: int) -> tuple[torch.Tensor, fl
     return result, 1e3 * statistics.median(times[1:])
 
 
-def report(label: str, theirs: tuple[float, float], ours: tuple[float, float], dtype: torch.dtype) -> None:
-    """Takes each side's time and relative error. warpfactor's may be four times PyTorch's, or 100 eps."""
+def report(
+    label: str,
+    theirs: tuple[float, float],
+    ours: tuple[float, float],
+    dtype: torch.dtype,
+    peer: str = "PyTorch",
+) -> None:
+    """Takes each side's time and relative error. warpfactor's may be four times the peer's, or 100 eps."""
     print(
-        f"{label}: PyTorch {theirs[0]:.2f} ms (error {theirs[1]:.1e}), "
+        f"{label}: {peer} {theirs[0]:.2f} ms (error {theirs[1]:.1e}), "
         f"warpfactor {ours[0]:.2f} ms (error {ours[1]:.1e}), {theirs[0] / ours[0]:.2f}× the speed"
     )
     if not ours[1] <= max(4 * theirs[1], 100 * torch.finfo(dtype).eps):

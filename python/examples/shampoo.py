@@ -6,6 +6,7 @@ from functools import partial
 import torch
 import warpfactor
 from comparison import error, parse, report, timed
+from cusolver import BatchedEigh
 
 Eigh = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
@@ -23,6 +24,10 @@ def update(eigh: Eigh, statistics: torch.Tensor, gradients: torch.Tensor) -> tor
 def main() -> None:
     options = parse(__doc__, count=24, orders=[256, 1024])
     torch.manual_seed(0)
+    peers: dict[str, Eigh] = {"PyTorch": torch.linalg.eigh}
+    if options.device != "cpu":
+        direct = BatchedEigh()
+        peers = {f"cuSOLVER {direct.version}": direct, **peers}
     for n in options.orders:
         # Early in training, the gradients of a few small batches span only a part of each block.
         thin = torch.randn(2, options.count, n, max(1, n // 4), device=options.device)
@@ -30,10 +35,11 @@ def main() -> None:
         statistics = torch.stack([gradients @ gradients.mT, gradients.mT @ gradients])
 
         reference = update(torch.linalg.eigh, statistics.double(), gradients.double())
-        sides: list[Eigh] = [torch.linalg.eigh, warpfactor.eigh]
+        sides: list[Eigh] = [warpfactor.eigh, *peers.values()]
         runs = [timed(partial(update, eigh, statistics, gradients), options.runs) for eigh in sides]
-        theirs, ours = ((time, error(result, reference)) for result, time in runs)
-        report(f"{2 * options.count} × {n}", theirs, ours, gradients.dtype)
+        ours, *others = ((time, error(result, reference)) for result, time in runs)
+        for peer, theirs in zip(peers, others, strict=True):
+            report(f"{2 * options.count} × {n}", theirs, ours, gradients.dtype, peer)
 
 
 if __name__ == "__main__":

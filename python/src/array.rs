@@ -2,7 +2,7 @@
 
 use dlpark::TensorRef;
 use dlpark::ffi::DLDeviceType;
-use host::{Context, Error, Plain, Result, Scalar, SpanMut, View, ViewMut};
+use host::{Context, Error, Plain, Result, Scalar, Span, SpanMut, View, ViewMut};
 
 /// An array that somebody else keeps alive.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl Array {
     /// Fails unless the elements fill the memory from the first one on, as those of a new array do.
     pub fn require_dense(&self) -> Result<()> {
         let dense = self.len() == 0 || self.reach() == (0, self.len() as isize - 1);
-        if dense { Ok(()) } else { Err(invalid("an output must be a new array")) }
+        if dense { Ok(()) } else { Err(invalid("the array must be contiguous")) }
     }
 
     fn require_type<T>(&self) -> Result<()> {
@@ -93,8 +93,16 @@ impl Array {
     }
 
     /// # Safety
+    /// The array must be on `ctx`'s device, and be as [`Span::from_raw`] needs.
+    pub unsafe fn span<'a, T: Plain>(&self, ctx: &'a Context) -> Result<Span<'a, T>> {
+        self.require_type::<T>().and_then(|()| self.require_dense())?;
+        // SAFETY: the caller's promise, and a dense array has `len` elements from its address on.
+        Ok(unsafe { Span::from_raw(ctx, self.address, self.len()) })
+    }
+
+    /// # Safety
     /// The array must be on `ctx`'s device, and be as [`SpanMut::from_raw`] needs.
-    pub unsafe fn span<'a, T: Plain>(&self, ctx: &'a Context) -> Result<SpanMut<'a, T>> {
+    pub unsafe fn span_mut<'a, T: Plain>(&self, ctx: &'a Context) -> Result<SpanMut<'a, T>> {
         self.require_type::<T>().and_then(|()| self.require_dense())?;
         // SAFETY: the caller's promise, and a dense array has `len` elements from its address on.
         Ok(unsafe { SpanMut::from_raw(ctx, self.address, self.len()) })

@@ -3,6 +3,7 @@
 //! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream.
 
 mod array;
+mod call;
 mod devices;
 mod operations;
 mod plan;
@@ -11,10 +12,18 @@ mod staging;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+pyo3::create_exception!(
+    warpfactor._native,
+    DeviceError,
+    PyRuntimeError,
+    "The GPU, its driver or cuBLAS cannot do the work."
+);
+
 fn exception(error: host::Error) -> PyErr {
     match error {
         host::Error::InvalidInput(message) => PyValueError::new_err(message),
         host::Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
+        host::Error::NoGpu(message) | host::Error::Device(message) => DeviceError::new_err(message),
         _ => PyRuntimeError::new_err(error.to_string()),
     }
 }
@@ -27,7 +36,7 @@ mod _native {
     use std::path::PathBuf;
 
     #[pymodule_export]
-    use super::plan::Plan;
+    use super::{DeviceError, plan::Plan};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

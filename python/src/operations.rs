@@ -1,15 +1,16 @@
 //! Each operation of the Python half, as a plan of `host` and the order of its arrays.
 
-use crate::array::Array;
+use crate::call::Call;
+use host::unstable::ProductPlan;
 use host::{
-    Cholesky, Context, Eigh, Error, Jitter, Plain, Precision, Qr, Result, Scalar, Side, Span, SpanMut,
-    Stream, Triangle, Triangular, View, ViewMut,
+    Cholesky, Context, Eigh, Error, Jitter, Precision, Qr, Result, Scalar, Side, Span, SpanMut, Triangle,
+    Triangular, View, ViewMut,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// The fields of the Python half's `Options`, in their order.
-type Fields<'a> = (bool, bool, bool, bool, &'a str, f64, bool, u32, bool);
+type Fields<'a> = (bool, bool, bool, bool, &'a str, f64, bool, u32, bool, bool, bool);
 
 pub struct Options {
     triangle: Triangle,
@@ -19,14 +20,27 @@ pub struct Options {
     precision: Precision,
     jitter: Jitter,
     positive: bool,
+    transpose: bool,
+    any_condition: bool,
 }
 
 impl<'a, 'py> FromPyObject<'a, 'py> for Options {
     type Error = PyErr;
 
     fn extract(options: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        let (upper, left, unit_diagonal, complete, precision, start, relative, tries, positive): Fields<'_> =
-            options.extract()?;
+        let (
+            upper,
+            left,
+            unit_diagonal,
+            complete,
+            precision,
+            start,
+            relative,
+            tries,
+            positive,
+            transpose,
+            any_condition,
+        ): Fields<'_> = options.extract()?;
         Ok(Self {
             triangle: if upper { Triangle::Upper } else { Triangle::Lower },
             side: if left { Side::Left } else { Side::Right },
@@ -40,6 +54,8 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Options {
             },
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),
             positive,
+            transpose,
+            any_condition,
         })
     }
 }
@@ -58,7 +74,7 @@ fn prepared(
     Ok(Prepared { workspace_bytes, enqueue: Box::new(enqueue) })
 }
 
-/// Prepares an operation for inputs of these shapes: A, and for a solve B.
+/// Prepares an operation for inputs of these shapes: A first, and any B last.
 pub fn prepare<T: Scalar>(
     ctx: &Context,
     name: &str,
@@ -67,9 +83,9 @@ pub fn prepare<T: Scalar>(
 ) -> Result<Prepared> {
     let &Options { triangle, side, unit_diagonal, precision, jitter, .. } = options;
     let (a, b) = (batch_shape(shapes.first())?, batch_shape(shapes.last())?);
-    let cholesky = Cholesky::new(ctx).triangle(triangle).precision(precision);
-    let (qr, eigh) =
-        (Qr::new(ctx).precision(precision), Eigh::new(ctx).triangle(triangle).precision(precision));
+    let cholesky = Cholesky::new(ctx).triangle(triangle).precision(precision).independent_columns(true);
+    let qr = Qr::new(ctx).precision(precision).independent_columns(true);
+    let eigh = Eigh::new(ctx).triangle(triangle).precision(precision);
     match name {
         "cholesky" => {
             let plan = cholesky.prepare::<T>(a)?;
@@ -106,6 +122,7 @@ pub fn prepare<T: Scalar>(
                     .triangle(triangle)
                     .side(side)
                     .unit_diagonal(unit_diagonal)
+                    .independent_columns(true)
                     .prepare_solve(b)?
             };
             prepared(plan.workspace_bytes(), move |call| {
@@ -127,8 +144,43 @@ pub fn prepare<T: Scalar>(
             })
         }
         "qr" | "qr_r" => unpacked_qr::<T>(qr, a, options.complete, name == "qr"),
+        "householder_product" => {
+            let plan = qr.prepare_q::<T>([a[0], a[1], b[2]], a[2])?;
+            prepared(plan.workspace_bytes(), move |call| {
+                plan.enqueue(
+                    call.stream,
+                    call.reflectors()?,
+                    call.matrices(0)?,
+                    call.workspace(),
+                    call.status()?,
+                )
+            })
+        }
+        "ormqr" => {
+            // `B·Q` is the transpose of `Qᵀ·Bᵀ`.
+            let (reflectors, is_left) = (batch_shape(shapes.get(1))?[2], side == Side::Left);
+            let shape = if is_left { b } else { [b[0], b[2], b[1]] };
+            let plan =
+                qr.prepare_apply::<T>([a[0], a[1], reflectors], shape, options.transpose == is_left)?;
+            prepared(plan.workspace_bytes(), move |call| {
+                let (b, x) = (call.input(2)?, call.matrices(0)?);
+                let (b, x) = if is_left { (b, x) } else { (b.transposed(), x.transposed()) };
+                plan.enqueue(call.stream, call.reflectors()?, b, x, call.workspace(), call.status()?)
+            })
+        }
+        "product" => {
+            let plan = ProductPlan::new(ctx)?;
+            prepared(plan.workspace_bytes(), move |call| {
+                plan.enqueue::<T>(
+                    call.stream,
+                    [call.input(0)?, call.input(1)?],
+                    call.matrices(0)?,
+                    call.workspace(),
+                )
+            })
+        }
         "lstsq" => {
-            let plan = qr.prepare_solve::<T>(a, b)?;
+            let plan = qr.estimate_condition(!options.any_condition).prepare_solve::<T>(a, b)?;
             prepared(plan.workspace_bytes(), move |call| {
                 let (a, b) = (call.input(0)?, call.input(1)?);
                 plan.enqueue(call.stream, a, b, call.matrices(0)?, call.workspace(), call.status()?)
@@ -202,56 +254,4 @@ fn batch_shape(shape: Option<&Vec<usize>>) -> Result<[usize; 3]> {
         Some([batch @ .., rows, columns]) => Ok([batch.iter().product(), *rows, *columns]),
         _ => Err(Error::InvalidInput("a matrix needs two dimensions".into())),
     }
-}
-
-/// The memory of one call. The last output is the statuses.
-pub struct Call<'a> {
-    ctx: &'a Context,
-    stream: Stream<'a>,
-    inputs: &'a [Array],
-    outputs: &'a [Array],
-    workspace: (u64, usize),
-}
-
-impl<'a> Call<'a> {
-    /// # Safety
-    /// The arrays, and the workspace's address and bytes, must be on `ctx`'s device. Until the work on `stream`
-    /// has ended they must stay valid, nothing else may write the inputs, and nothing else may use the rest.
-    pub unsafe fn new(
-        ctx: &'a Context,
-        stream: Stream<'a>,
-        inputs: &'a [Array],
-        outputs: &'a [Array],
-        workspace: (u64, usize),
-    ) -> Self {
-        Self { ctx, stream, inputs, outputs, workspace }
-    }
-
-    fn input<T: Scalar>(&self, index: usize) -> Result<View<'a, T>> {
-        // SAFETY: the promise of `new`.
-        unsafe { nth(self.inputs, index)?.view(self.ctx) }
-    }
-
-    fn matrices<T: Scalar>(&self, index: usize) -> Result<ViewMut<'a, T>> {
-        // SAFETY: the promise of `new`.
-        unsafe { nth(self.outputs, index)?.view_mut(self.ctx) }
-    }
-
-    fn values<T: Plain>(&self, index: usize) -> Result<SpanMut<'a, T>> {
-        // SAFETY: the promise of `new`.
-        unsafe { nth(self.outputs, index)?.span(self.ctx) }
-    }
-
-    fn status(&self) -> Result<SpanMut<'a, i32>> {
-        self.values(self.outputs.len().wrapping_sub(1))
-    }
-
-    fn workspace(&self) -> SpanMut<'a, u8> {
-        // SAFETY: the promise of `new`.
-        unsafe { SpanMut::from_raw(self.ctx, self.workspace.0, self.workspace.1) }
-    }
-}
-
-fn nth(arrays: &[Array], index: usize) -> Result<&Array> {
-    arrays.get(index).ok_or_else(|| Error::InvalidInput("the operation needs more arrays".into()))
 }

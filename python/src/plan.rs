@@ -1,7 +1,8 @@
 //! The one class of the module: an operation that is prepared for its shapes, device and stream.
 
 use crate::array::Array;
-use crate::operations::{self, Call, Options, Prepared};
+use crate::call::Call;
+use crate::operations::{self, Options, Prepared};
 use crate::staging::Staged;
 use crate::{devices, exception};
 use dlpark::python::{ImportedDlpack, from_dlpack};
@@ -18,7 +19,7 @@ pub struct Plan {
     /// `None` for arrays in host memory.
     queue: Option<Queue>,
     prepared: Prepared,
-    /// Whether it holds no cuBLAS handle.
+    /// Whether it holds no side stream, and suits any share of the GPU's multiprocessors.
     #[pyo3(get)]
     is_light: bool,
 }
@@ -41,7 +42,7 @@ impl Plan {
             };
             let prepare = if is_f64 { operations::prepare::<f64> } else { operations::prepare::<f32> };
             let prepared = prepare(&ctx, name, &options, &shapes)?;
-            // cuBLAS needs a workspace, unless there is nothing to multiply.
+            // Such plans all need a workspace, unless there is nothing to do.
             let is_light = prepared.workspace_bytes == 0 && !shapes.iter().any(|shape| shape.contains(&0));
             Ok(Self { prepared, ctx, queue, is_light })
         };

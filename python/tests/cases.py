@@ -73,6 +73,17 @@ def with_rows(batch, n):
     return [full_rank(*batch, n, n), general(*batch, 3, n, seed=1)]
 
 
+def reflectors(rows, columns, other=None):
+    """A raw form and its τ, and a third matrix with the rows of Q on this side."""
+
+    def inputs(batch, n):
+        raw, tau = torch.geqrf(torch.tensor(full_rank(*batch, n + rows, n + columns)))
+        shape = {None: [], "left": [(n + rows, 3)], "right": [(3, n + rows)]}[other]
+        return [raw.contiguous().numpy(), tau.numpy(), *(general(*batch, *x, seed=1) for x in shape)]
+
+    return inputs
+
+
 SHAPES = {"square": (0, 0), "tall": (3, 0), "wide": (0, 2)}
 CASES = [
     *(
@@ -90,6 +101,12 @@ CASES = [
     Case("qr", shaped(3, 0), {"mode": "complete"}),
     Case("qr", shaped(3, 0), {"mode": "r"}),
     *(Case("geqrf", shaped(*extra), tag=tag) for tag, extra in SHAPES.items()),
+    Case("householder_product", reflectors(0, 0), tag="square"),
+    Case("householder_product", reflectors(3, 0), tag="tall"),
+    Case("ormqr", reflectors(0, 2, "left"), {"transpose": True}, "wide"),
+    Case("ormqr", reflectors(3, 0, "right"), {"left": False}),
+    Case("ormqr", reflectors(0, 0, "right"), {"left": False, "transpose": True}),
+    Case("ormqr", reflectors(3, 0, "left")),
     *(Case("lstsq", with_columns(*extra), {"driver": "gels"}, tag) for tag, extra in SHAPES.items()),
     *(Case(name, symmetric, {"UPLO": triangle}) for name in ["eigh", "eigvalsh"] for triangle in "LU"),
 ]

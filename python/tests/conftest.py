@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from warpfactor import _library
 
 
 def module_or_skip(name):
@@ -91,3 +92,11 @@ def cuda():
 @pytest.fixture(params=[np.float32, np.float64])
 def dtype(request):
     return request.param
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The operations that reach the native module."""
+    names, prepare = [], _library.prepare
+    monkeypatch.setattr(_library, "prepare", lambda name, *rest: names.append(name) or prepare(name, *rest))
+    return names

@@ -21,6 +21,7 @@ def output(example, arguments=""):
 def test_an_example_gives_pytorchs_answers(example, rows, device):
     if example == "gaussian_processes":
         pytest.importorskip("gpytorch")
+    rows += (example, device) == ("shampoo", "cuda")
     assert output(example, f"--device {device} --count 2 --orders 48 --runs 1").count("× the speed") == rows
 
 

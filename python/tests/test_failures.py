@@ -74,8 +74,31 @@ def test_solves_do_not_raise_on_values(kind):
     a[1, 2, 2], b[2, 0, 0] = 0, np.inf
     a, b = kind.put(a), kind.put(b)
     for x in [warpfactor.solve_triangular(a, b, upper=False), warpfactor.cholesky_solve(b, a)]:
-        assert np.isfinite(kind.get(x)[0]).all() and np.isnan(kind.get(x)[1:]).all()
+        assert np.isfinite(kind.get(x)[0]).all() and np.isnan(kind.get(x)[1]).all()
+        assert np.isnan(kind.get(x)[2]).tolist() == [[True, False]] * 4
     assert with_status(warpfactor.cholesky_solve, b, a)[1].tolist() == [0, Status.SINGULAR, Status.NOT_FINITE]
+
+
+@pytest.mark.parametrize("n", [4, 40])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: with_status(warpfactor.cholesky_solve, b, a),
+        lambda a, b: with_status(warpfactor.solve_triangular, a, b, upper=True),
+        lambda a, b: with_status(warpfactor.lstsq, a[:, 1:], b),
+        lambda a, b: with_status(warpfactor.ormqr, *warpfactor.geqrf(a), b),
+    ],
+)
+def test_a_column_that_is_not_finite_is_lost_alone(kind, dtype, function, n):
+    a, b = full_rank(n, n).astype(dtype), general(n, 3).astype(dtype)
+    spoiled_b = b.copy()
+    spoiled_b[-1, 1] = np.inf
+    (clean, _), (x, status) = (function(kind.put(a), kind.put(columns)) for columns in (b, spoiled_b))
+    clean, x = (kind.get(getattr(result, "solution", result)) for result in (clean, x))
+    clean = clean.copy()
+    clean[:, 1] = np.nan
+    np.testing.assert_array_equal(x, clean)
+    assert status.tolist() == Status.NOT_FINITE
 
 
 @pytest.mark.parametrize("upper", [False, True])
@@ -98,6 +121,8 @@ def test_jitter_has_a_start_and_a_limit(kind):
 @pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
 @pytest.mark.parametrize("other", [np.float16, np.int32, np.complex64, np.bool_])
 def test_other_types_are_refused(case, kind, other):
+    if kind.name == "numpy" and other in (np.int32, np.bool_):
+        other = np.clongdouble if other is np.int32 else np.longdouble
     with pytest.raises(
         TypeError, match=f"takes float32 and float64, but the array is .*{np.dtype(other).name}"
     ):
@@ -120,7 +145,10 @@ def solve(a, b, **options):
             "shape (3, 3) do not fit right-hand sides of shape (4, 2): these need 3 rows",
         ),
         (solve, [(3, 3), (3, 2)], {"left": False}, "these need 3 columns"),
-        (solve, [(3, 3), (3,)], {}, "give a vector as one column"),
+        (solve, [(3, 3), (4,)], {}, "these need 3 rows"),
+        (warpfactor.householder_product, [(4, 3), (4,)], {}, "need a tau of shape (3,) or a shorter one"),
+        (warpfactor.householder_product, [(3, 4), (3,)], {}, "no more columns than rows"),
+        (warpfactor.ormqr, [(4, 3), (3,), (3, 2)], {}, "the same batch dimensions, and 4 rows"),
         (solve, [(2, 3, 3), (4, 3, 1)], {}, "do not broadcast"),
         (warpfactor.lstsq, [(3,), (3,)], {}, "needs two dimensions"),
         (warpfactor.lstsq, [(3, 3), (3, 1)], {"driver": "gelsd"}, "must be None or 'gels', not 'gelsd'"),
@@ -140,8 +168,8 @@ def test_arguments_that_do_not_fit_are_named(kind, function, shapes, options, wo
 
 def test_arrays_must_be_alike():
     a = np.eye(3)
-    with pytest.raises(TypeError, match="but got list"):
-        warpfactor.cholesky(a.tolist())
+    with pytest.raises(TypeError, match="but got str"):
+        warpfactor.cholesky("a.npy")
     with pytest.raises(TypeError, match="NumPy's and PyTorch's"):
         solve(a, torch.tensor(a))
     with pytest.raises(TypeError, match="float64 and float32"):

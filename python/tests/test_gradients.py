@@ -1,5 +1,6 @@
 """The custom operators: their gradients, and PyTorch's compiler and transforms."""
 
+import numpy as np
 import pytest
 import torch
 import warpfactor
@@ -32,7 +33,7 @@ def loss(results):
 @pytest.mark.parametrize("case", DIFFERENTIABLE, ids=str)
 def test_gradcheck(case, device):
     inputs = leaves(case.inputs((2,), 3), device)
-    assert gradcheck(smooth(case, case.ours), inputs, check_batched_grad=False)
+    assert gradcheck(smooth(case, case.ours), inputs, check_batched_grad=True)
     assert gradgradcheck(smooth(case, case.ours), inputs, fast_mode=True)
 
 
@@ -66,6 +67,48 @@ def test_repeated_eigenvalues_have_a_gradient(device):
     assert_close(a.grad, 2 * a)
 
 
+@pytest.mark.parametrize("case", DIFFERENTIABLE, ids=str)
+def test_autocast_leaves_the_gradient_as_it_is(case, device):
+    def gradients():
+        return torch.autograd.grad(loss(smooth(case, case.ours)(*inputs)), inputs)
+
+    inputs = leaves([x.astype("float32") for x in case.inputs((2,), 5)], device)
+    expected = gradients()
+    with torch.autocast(device):
+        torch.testing.assert_close(gradients(), expected, rtol=0, atol=0)
+
+
+def test_a_pass_compiled_under_autocast_has_the_gradient(device):
+    (a,) = leaves([spd(5).astype("float32")], device)
+    with torch.autocast(device):
+        total = torch.compile(lambda a: warpfactor.cholesky(a).sum(), backend="aot_eager")(a)
+    assert_close(*(torch.autograd.grad(x, a)[0] for x in (total, torch.linalg.cholesky(a).sum())), eps=10)
+
+
+@pytest.mark.parametrize("case", [x for x in ONE_OF_EACH if x.name != "geqrf"], ids=str)
+def test_allow_tf32_changes_no_result_and_no_gradient(case, cuda, monkeypatch):
+    def outcome():
+        results = smooth(case, case.ours)(*inputs)
+        return results, torch.autograd.grad(loss(results), inputs)
+
+    case = next(x for x in DIFFERENTIABLE if x.name == case.name and x.tag in ("", "tall"))
+    inputs = leaves([x.astype("float32") for x in case.inputs((2,), 64)], cuda)
+    expected = outcome()
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    torch.testing.assert_close(outcome(), expected, rtol=0, atol=0)
+
+
+def test_a_vectorized_jacobian_is_pytorchs(device):
+    a = torch.tensor(spd(4), device=device)
+    jacobian = torch.autograd.functional.jacobian
+    assert_close(*(jacobian(x.cholesky, a, vectorize=True) for x in (warpfactor, torch.linalg)))
+
+
+def test_a_tau_that_stops_early_or_is_zero_has_its_gradient(device):
+    raw, tau = leaves([general(2, 5, 4), np.array([[1.2, 0.0], [0.3, 1.0]])], device)
+    assert gradcheck(warpfactor.householder_product, (raw, tau))
+
+
 def test_jitter_counts_as_a_constant(device):
     a = torch.diag(torch.tensor([3.0, -0.75], device=device)).requires_grad_()
     warpfactor.cholesky_jitter(a, jitter=1, relative=False).L.trace().backward()
@@ -92,7 +135,9 @@ def test_what_has_no_gradient_says_so(device):
 def test_the_operators_keep_pytorchs_rules(case, device):
     inputs = [torch.tensor(x, device=device) for x in case.inputs((2,), 4)]
     inputs = inputs[::-1] if case.name == "cholesky_solve" else inputs
-    outcomes = torch.library.opcheck(getattr(torch.ops.warpfactor, case.name), (inputs, *Options(), True))
+    if case.name in ("householder_product", "ormqr"):
+        inputs[1] = inputs[1][..., None, :]
+    outcomes = torch.library.opcheck(getattr(torch.ops.warpfactor, case.name), (*inputs, *Options(), True))
     assert set(outcomes.values()) == {"SUCCESS"}
 
 

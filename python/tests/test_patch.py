@@ -1,20 +1,17 @@
 """`patch_torch` sends PyTorch's own calls to warpfactor, whose failed matrices are NaN throughout."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 import warpfactor
 from cases import CASES, assert_all_close, assert_close, full_rank, general, spd
 from torch.linalg import cholesky_ex as imported_earlier
-from warpfactor import _library
-
-
-@pytest.fixture
-def calls(monkeypatch):
-    """The operations that reach the native module."""
-    names, prepare = [], _library.prepare
-    monkeypatch.setattr(_library, "prepare", lambda name, *rest: names.append(name) or prepare(name, *rest))
-    return names
 
 
 def is_patched(device):
@@ -28,7 +25,7 @@ def test_results_are_as_before(case, device, calls, batch, n):
     expected = case.theirs(*(x.cpu() for x in inputs))
     with warpfactor.patch_torch(cpu=True):
         result = case.theirs(*inputs)
-    assert len(calls) == 1
+    assert len(set(calls) - {"product"}) == 1 or (case.name, batch) == ("lstsq", (0,))
     assert_all_close(case, result, expected)
 
 
@@ -65,6 +62,96 @@ def test_failures_are_reported_as_pytorch_does(device):
             torch.linalg.cholesky(a[:2, :2])
         assert torch.linalg.cholesky_ex(a).info == 1
         assert torch.linalg.qr(a).R.isnan().all()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: torch.linalg.cholesky_ex(-a, check_errors=True),
+        lambda a: torch.linalg.cholesky_ex(-a[None], check_errors=True),
+        lambda a: torch.cholesky(-a),
+        lambda a: torch.cholesky_inverse(0 * a),
+        lambda a: torch.linalg.lstsq(a * torch.arange(3, device=a.device), a, driver="gels"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:torch.cholesky is deprecated")
+def test_a_failure_has_pytorchs_outcome_in_its_own_words(device, call):
+    def outcome():
+        try:
+            return str(call(torch.eye(3, device=device)))
+        except RuntimeError as error:
+            return type(error), str(error)
+
+    expected = outcome()
+    with warpfactor.patch_torch(cpu=True):
+        assert outcome() == expected
+
+
+def test_a_missing_sample_spoils_only_its_own_density(device):
+    samples = torch.tensor([[0, 0], [1, 1], [0, torch.inf]], device=device)
+    with warpfactor.patch_torch(cpu=True):
+        normal = torch.distributions.MultivariateNormal(samples[0], torch.eye(2, device=device))
+        densities = normal.log_prob(samples)
+    assert_close(densities[:2], -np.log(2 * np.pi) - np.array([0, 1]))
+    assert not densities[2].isfinite()
+
+
+def test_an_ill_conditioned_fit_has_a_result(device, calls):
+    x = torch.linspace(0, 1, 2000, device=device)
+    a, y = torch.linalg.vander(x, N=10), torch.sin(6 * x)[:, None]
+    with warpfactor.patch_torch(cpu=True):
+        fit = torch.linalg.lstsq(a, y, driver="gels").solution
+    assert "lstsq" in calls and (a.double() @ fit.double() - y).abs().max() < 1.5e-4
+
+
+def test_out_gets_the_same_signs(device):
+    a = torch.tensor([[4.0, 2.0], [2.0, 10.0]], device=device)
+    out = a.new_empty(2), a.new_empty(2, 2)
+    with warpfactor.patch_torch(cpu=True):
+        torch.linalg.eigh(a, out=out)
+        torch.testing.assert_close(out, tuple(torch.linalg.eigh(a)), rtol=0, atol=0)
+
+
+def test_a_lazy_clone_is_not_copied(device):
+    clone = torch.eye(3, device=device)._lazy_clone()
+    with warpfactor.patch_torch(cpu=True):
+        assert torch.equal(torch.linalg.cholesky(clone), torch.eye(3, device=device))
+    assert torch._C._is_cow_tensor(clone)
+
+
+def test_the_compiler_leaves_the_patchs_own_code_alone(device, calls):
+    def frames():
+        torch.compiler.reset()
+        torch._dynamo.utils.counters.clear()
+        torch.compile(lambda a: torch.linalg.lstsq(2 * a, a, driver="gels").solution + 1, backend="eager")(a)
+        return torch._dynamo.utils.counters["frames"]["total"]
+
+    a = torch.tensor(full_rank(5, 3), device=device)
+    expected = frames()
+    with warpfactor.patch_torch(cpu=True):
+        assert frames() == expected
+    assert "lstsq" in calls
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"), [("MOCK_CAPABILITY=7", "needs 8.0"), ("MOCK_CUBLAS=1", "cublasCreate")]
+)
+def test_a_gpu_that_cannot_be_used_goes_to_pytorch_with_one_warning(tmp_path, setting, cause):
+    if not shutil.which("rustc") or torch.version.cuda:
+        pytest.skip("skipped: the stand-in for the driver needs rustc, and a PyTorch that loads no driver")
+    mock, driver = Path(__file__).parents[2] / "tests/driver/mock.rs", tmp_path / "libcuda.so.1"
+    subprocess.run(["rustc", "--edition=2024", "--crate-type=cdylib", "-o", driver, mock], check=True)
+    shutil.copy(driver, tmp_path / "libcublas.so.13")
+    code = (
+        "import torch, warpfactor; warpfactor.patch_torch(cpu=True);"
+        "print([torch.linalg.eigh(2 * torch.eye(n)).eigenvalues.sum().item() for n in (60, 70)])"
+    )
+    environment = os.environ | dict([setting.split("=")], LD_LIBRARY_PATH=str(tmp_path))
+    run = subprocess.run(
+        [sys.executable, "-W", "always", "-c", code], env=environment, capture_output=True, text=True
+    )
+    assert run.stdout == "[120.0, 140.0]\n", run.stderr
+    assert run.stderr.count("RuntimeWarning: warpfactor leaves such calls") == 1 and cause in run.stderr
 
 
 def energy(a, b):

@@ -161,3 +161,53 @@ def test_an_empty_out_tensor_is_resized(device):
     out = torch.empty(0, dtype=torch.float64, device=device)
     warpfactor.cholesky(torch.tensor(spd(2, 4), device=device), out=out)
     assert_close(out, np.linalg.cholesky(spd(2, 4)))
+
+
+def test_a_right_hand_side_may_be_one_vector(kind):
+    a, b = np.tril(full_rank(2, 4, 4)), general(4)
+    on_a, on_b = kind.put(a), kind.put(b)
+    for result, matrices in [
+        (warpfactor.solve_triangular(on_a, on_b, upper=False), a),
+        (warpfactor.solve_triangular(on_a, on_b, upper=False, left=False), a.swapaxes(1, 2)),
+        (warpfactor.cholesky_solve(on_b, on_a), a @ a.swapaxes(1, 2)),
+    ]:
+        assert_close(kind.get(result), np.linalg.solve(matrices, b[:, None])[..., 0])
+    assert_close(
+        kind.get(warpfactor.ormqr(*warpfactor.geqrf(kind.put(a[0])), on_b)), np.linalg.qr(a[0])[0] @ b
+    )
+
+
+@pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
+@pytest.mark.parametrize("form", [np.ndarray.tolist, np.int32, np.int64, lambda x: x.astype(int).tolist()])
+def test_lists_and_numpys_integers_are_float64(case, form):
+    inputs = [np.rint(8 * x) for x in case.inputs((2,), 3)]
+    results, expected = (case.comparable(case.ours(*x)) for x in (map(form, inputs), inputs))
+    np.testing.assert_equal(results, expected)
+    assert results[0].dtype == np.float64
+
+
+def test_a_lazy_clone_is_not_copied(device):
+    a = torch.tensor(spd(3, 4), device=device)
+    clone = a._lazy_clone()
+    assert_close(warpfactor.cholesky(clone[1:]), np.linalg.cholesky(spd(3, 4)[1:]))
+    assert torch._C._is_cow_tensor(clone) and torch._C._data_address(clone) == torch._C._data_address(a)
+
+
+def eigh_residuals(eigh, a):
+    values, vectors = (np.longdouble(x) for x in eigh(a))
+    residual = np.linalg.norm(np.longdouble(a) @ vectors - vectors * values[..., None, :], 1, (-2, -1))
+    return residual / np.linalg.norm(a, 1, (-2, -1)) / np.finfo(a.dtype).eps
+
+
+def test_a_gram_matrix_has_lapacks_accuracy():
+    g = np.random.default_rng(116).normal(size=(48, 8))
+    assert eigh_residuals(warpfactor.eigh, g @ g.T) <= 16
+
+
+def test_alike_entries_have_lapacks_accuracy():
+    """Their rounding errors add up, by an amount that depends on the scale's last digits, in LAPACK too."""
+    scales = np.append(661, np.random.default_rng(0).uniform(1, 1000, 40))
+    a = scales[:, None, None] * (np.ones((57, 57)) + 1e-11 * np.eye(57))
+    ours, theirs = (eigh_residuals(eigh, a) for eigh in (warpfactor.eigh, np.linalg.eigh))
+    assert ours[0] <= max(4 * 57**0.5, 2 * theirs[0])
+    assert ours.mean() <= 1.5 * theirs.mean() and ours.max() <= 2 * theirs.max()

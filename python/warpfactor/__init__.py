@@ -1,7 +1,7 @@
 """Batched Cholesky, QR and symmetric eigendecomposition on NVIDIA GPUs, in place of `torch.linalg`.
 
 The functions take PyTorch, CuPy, JAX or NumPy arrays of float32 or float64, with any leading batch
-dimensions, and return the same kind.
+dimensions, and return the same kind. Lists and NumPy's integers are taken as float64.
 """
 
 from ._cholesky import (
@@ -16,7 +16,7 @@ from ._cublas import add_pip_folders as _add_pip_folders
 from ._eigh import eigh, eigvalsh
 from ._native import VERSION as __version__
 from ._patch import patch_torch
-from ._qr import geqrf, lstsq, qr
+from ._qr import geqrf, householder_product, lstsq, ormqr, qr
 from ._status import Status, with_status
 
 __all__ = [
@@ -30,7 +30,9 @@ __all__ = [
     "eigh",
     "eigvalsh",
     "geqrf",
+    "householder_product",
     "lstsq",
+    "ormqr",
     "patch_torch",
     "qr",
     "solve_triangular",

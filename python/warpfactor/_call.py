@@ -8,7 +8,15 @@ import numpy
 
 from . import _numpy
 from ._library import Library
-from ._operations import ArgumentError, Array, Options, common_batch, require_matrices
+from ._operations import (
+    WITH_TAU,
+    ArgumentError,
+    Array,
+    Options,
+    common_batch,
+    require_matrices,
+    require_reflectors,
+)
 
 
 def library_of(array: Array) -> Library:
@@ -28,12 +36,27 @@ def library_of(array: Array) -> Library:
         from . import _jax
 
         return _jax.LIBRARY
-    raise TypeError(f"expected a PyTorch, CuPy, JAX or NumPy array, but got {type(array).__name__}")
+    raise TypeError(
+        f"expected a PyTorch, CuPy, JAX or NumPy array, or a list, but got {type(array).__name__}"
+    )
 
 
-def require_arrays(*arrays: Array) -> None:
+def as_array(value: Array) -> Array:
+    """A list, or NumPy's integers or booleans, as float64. Anything else stays as it is."""
+    if isinstance(value, list | tuple):
+        value = numpy.asarray(value)
+        return value.astype("float64") if value.dtype.kind in "biuf" else value
+    if isinstance(value, numpy.ndarray) and value.dtype.kind in "biu":
+        return value.astype("float64")
+    return value
+
+
+def as_arrays(*values: Array) -> list[Array]:
+    """`as_array` of each, which must then be a library's."""
+    arrays = [as_array(value) for value in values]
     for array in arrays:
         library_of(array)
+    return arrays
 
 
 def conform(library: Library, name: str, options: Options, inputs: Sequence[Array]) -> Sequence[Array]:
@@ -49,12 +72,17 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
     if len(inputs) == 1:
         return inputs
 
+    for b in inputs[1:]:
+        if (other := library_of(b)).name != library.name:
+            raise TypeError(f"the arrays must be of one library, but are {library.name}'s and {other.name}'s")
+        if library.is_f64(b) != is_f64:
+            raise TypeError(f"the arrays must have one type, but are {a.dtype} and {b.dtype}")
+        library.require_one_device(a, b)
+    if name in WITH_TAU:
+        require_reflectors(options, *[x.shape for x in inputs])
+        return inputs
+
     b = inputs[1]
-    if (other := library_of(b)) is not library:
-        raise TypeError(f"the arrays must be of one library, but are {library.name}'s and {other.name}'s")
-    if library.is_f64(b) != is_f64:
-        raise TypeError(f"the arrays must have one type, but are {a.dtype} and {b.dtype}")
-    library.require_one_device(a, b)
     batch = common_batch(a.shape, b.shape, options.left)
     if a.ndim > 2 and a.shape[:-2] != batch:
         if math.prod(a.shape[:-2]) == 1:
@@ -70,6 +98,23 @@ def call(name: str, options: Options, inputs: Sequence[Array], check: bool) -> t
     if len(inputs) == 1 and (outputs := library.run_again(name, options, inputs[0], check)):
         return library, outputs
     return library, library.run(name, options, conform(library, name, options, inputs), check)
+
+
+def call_on_vectors(name: str, options: Options, inputs: Sequence[Array]) -> tuple[Library, Array, Array]:
+    """The library, the result and the statuses of an unchecked call whose last input may be one vector."""
+    *matrices, b = inputs
+    if b.ndim != 1:
+        library, (x, status) = call(name, options, inputs, False)
+        return library, x, status
+    library, (x, status) = call(name, options, (*matrices, b[:, None] if options.left else b[None, :]), False)
+    return library, x[..., 0] if options.left else x[..., 0, :], status
+
+
+def as_row(tau: Array) -> Array:
+    """τ as the operations take it."""
+    if tau.ndim == 0:
+        raise ArgumentError("tau needs one dimension or more, but is a single number")
+    return tau[..., None, :]
 
 
 def deliver(library: Library, results: Sequence[Array], out: Sequence[Array] | None) -> Sequence[Array]:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ._call import call, deliver, deliver_one, library_of
+from ._call import as_array, as_arrays, call, call_on_vectors, deliver, deliver_one, library_of
 from ._operations import ArgumentError, Array, Options, Precision
 from ._status import public
 
@@ -26,7 +26,9 @@ def cholesky(
 
     Waits, and raises `LinAlgError` for a matrix that is not positive definite or not finite.
     """
-    library, (factor, status) = call("cholesky", Options(bool(upper), precision=precision), (input,), check)
+    library, (factor, status) = call(
+        "cholesky", Options(bool(upper), precision=precision), (as_array(input),), check
+    )
     return deliver_one(library, factor, out), status
 
 
@@ -48,7 +50,7 @@ def cholesky_ex(
     """
     # Only an error's message and `with_status`, which does not check, have a use for the statuses.
     options = Options(bool(upper), precision=precision, positive=check and not check_errors)
-    library, (factor, status) = call("cholesky", options, (input,), check and bool(check_errors))
+    library, (factor, status) = call("cholesky", options, (as_array(input),), check and bool(check_errors))
     info = status if options.positive else library.info(status)
     return CholeskyEx(*deliver(library, (factor, info), out)), status
 
@@ -71,6 +73,7 @@ def cholesky_jitter(
     mean of the diagonal. Each further try takes ten times more. The result's `jitter` is what each matrix
     got. It always waits, and raises `LinAlgError` if the last try fails too.
     """
+    input = as_array(input)
     if jitter is None:
         jitter = 1e-8 if library_of(input).is_f64(input) else 1e-6
     if not 0 < jitter < math.inf:
@@ -97,10 +100,11 @@ def cholesky_solve(
 ) -> tuple[Array, Array]:
     """X with A·X = B, where `input` is B and `input2` is A's Cholesky factor. Batch dimensions broadcast.
 
-    Never waits or raises on values: where the factor is singular or an input is not finite, X is NaN.
+    B may be one vector. Never waits or raises on values: where the factor is singular or not finite, X is
+    NaN, and where a column of B is not finite, that column of X is.
     """
     options = Options(bool(upper), precision=precision)
-    library, (x, status) = call("cholesky_solve", options, (input2, input), False)
+    library, x, status = call_on_vectors("cholesky_solve", options, as_arrays(input2, input))
     return deliver_one(library, x, out), status
 
 
@@ -113,7 +117,7 @@ def cholesky_inverse(
     Waits, and raises `LinAlgError` for a factor that is singular or not finite.
     """
     options = Options(bool(upper), precision=precision)
-    library, (inverse, status) = call("cholesky_inverse", options, (input,), check)
+    library, (inverse, status) = call("cholesky_inverse", options, (as_array(input),), check)
     return deliver_one(library, inverse, out), status
 
 
@@ -132,8 +136,9 @@ def solve_triangular(
 ) -> tuple[Array, Array]:
     """X with A·X = B, or without `left` X·A = B, for a triangular A. Batch dimensions broadcast.
 
-    Never waits or raises on values: where A is singular or an input is not finite, X is NaN.
+    B may be one vector. Never waits or raises on values: where A is singular or not finite, X is NaN, and
+    where a column of B is not finite, that column of X is; without `left`, that row.
     """
     options = Options(bool(upper), bool(left), bool(unitriangular), precision=precision)
-    library, (x, status) = call("solve_triangular", options, (input, B), False)
+    library, x, status = call_on_vectors("solve_triangular", options, as_arrays(input, B))
     return deliver_one(library, x, out), status

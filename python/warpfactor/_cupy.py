@@ -34,6 +34,8 @@ class CuPy(Library):
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         with a.device:
+            # This has CuPy load its cuBLAS, which the product then finds.
+            cupy.cuda.device.get_cublas_handle()
             return super().squared_residuals(a, x, b)
 
     def info(self, status: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ._call import call, deliver, deliver_one, library_of
+from ._call import as_array, call, deliver, deliver_one, library_of
 from ._operations import ArgumentError, Array, Options, Precision
 from ._status import public
 
@@ -33,7 +33,7 @@ def eigh(
     Each vector's entry of largest magnitude is positive. Waits, and raises `LinAlgError` for a matrix that is
     not finite.
     """
-    library, (values, vectors, status) = call("eigh", _options(UPLO, precision), (input,), check)
+    library, (values, vectors, status) = call("eigh", _options(UPLO, precision), (as_array(input),), check)
     return Eigh(*deliver(library, (values, vectors), out)), status
 
 
@@ -48,6 +48,7 @@ def eigvalsh(
     out: Array = None,
 ) -> tuple[Array, Array]:
     """The eigenvalues of `eigh` alone."""
+    input = as_array(input)
     name = "eigh" if library_of(input).needs_gradient(input) else "eigvalsh"
     library, outputs = call(name, _options(UPLO, precision), (input,), check)
     return deliver_one(library, outputs[0], out), outputs[-1]

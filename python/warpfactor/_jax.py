@@ -11,7 +11,7 @@ from typing import Any
 import jax
 
 from ._library import Library
-from ._operations import Array, Options, Shape
+from ._operations import SOLVES, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._versions import require_version
 
@@ -35,8 +35,8 @@ class Jax(Library):
     def is_capturing(self, array: Array) -> bool:
         return isinstance(array, jax.core.Tracer)
 
-    def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
-        return ((jax.numpy.matmul(a, x, precision="highest") - b) ** 2).sum(-2)
+    def product(self, a: Array, b: Array) -> Array:
+        return jax.numpy.matmul(a, b, precision="highest")
 
     def require_out(self, out: Array, value: Array) -> None:
         raise TypeError("JAX's arrays cannot be changed, so there is no `out` for them")
@@ -68,7 +68,7 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
     from jax.experimental.buffer_callback import buffer_callback
 
     def prepared_for(inputs: Sequence[Array], queue: Queue) -> Prepared:
-        return prepare(name, options, LIBRARY.is_f64(inputs[0]), (inputs[0].shape, inputs[-1].shape), queue)
+        return prepare(name, options, LIBRARY.is_f64(inputs[0]), tuple(x.shape for x in inputs), queue)
 
     def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
         *results, workspace = map(LIBRARY.export, outputs)
@@ -92,7 +92,7 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
         for x, is_mapped in zip(inputs, mapped, strict=True):
             if is_mapped and x.ndim == 3:
                 x = x.reshape(size, *[1] * (len(batch) - 1), *x.shape[1:])
-            serves_all = x.ndim == 2 and len(whole) < len(inputs) - 1
+            serves_all = name in SOLVES and x.ndim == 2 and not whole
             whole.append(x if serves_all else jax.numpy.broadcast_to(x, (*batch, *x.shape[-2:])))
         outputs = mappable(*whole)
         return outputs, [True] * len(outputs)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy
 
-from ._operations import ArgumentError, Array, Options, Shape
+from ._operations import WITH_TAU, ArgumentError, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._status import describe_failure
 
@@ -25,6 +25,13 @@ class Library(ABC):
     @abstractmethod
     def export(self, array: Array) -> object:
         """A DLPack capsule, which need only be ready in the order of the current stream."""
+
+    def is_contiguous(self, array: Array) -> bool:
+        """Whether its elements lie in row-major order, without gaps."""
+        return bool(array.flags.c_contiguous)
+
+    def contiguous(self, array: Array) -> Array:
+        return array if self.is_contiguous(array) else array.copy(order="C")
 
     def stored(self, array: Array) -> Array:
         """An input whose memory holds its values in a form that DLPack can describe: itself, or a copy."""
@@ -50,8 +57,24 @@ class Library(ABC):
         if self.queue(a) != self.queue(b):
             raise ArgumentError(f"the arrays must be on one device, but are on {a.device} and {b.device}")
 
+    def product(self, a: Array, b: Array) -> Array:
+        """A·B at full precision, whatever the library is set to. Either may be one matrix for all."""
+        if 0 in a.shape or 0 in b.shape:
+            return a @ b
+        factors = [_one_batch_axis(self._with_contiguous_lines(self.stored(x))) for x in (a, b)]
+        prepared = self.prepare("product", Options(), (a, b))
+        result, workspace = self.empty(a, prepared.results[0]), self._workspace(a, prepared)
+        prepared.plan.run([*map(self.export, factors)], [self.export(result)], workspace)
+        return result
+
+    def _with_contiguous_lines(self, array: Array) -> Array:
+        """Matrices whose rows or columns are contiguous."""
+        transposed = array.swapaxes(-1, -2)
+        return array if self.is_contiguous(transposed) else self.contiguous(array)
+
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
-        return ((a @ x - b) ** 2).sum(-2)
+        """For the inputs of a solve, as `conform` returns them."""
+        return ((self.product(a, x) - b) ** 2).sum(-2)
 
     def info(self, status: Array) -> Array:
         """The statuses made positive."""
@@ -79,19 +102,24 @@ class Library(ABC):
         a = inputs[0]
         if name == "cholesky_jitter" and self.is_capturing(a):
             raise RuntimeError("jitter waits for the device, so it cannot be captured in a CUDA graph")
-        return prepare(name, options, self.is_f64(a), (a.shape, inputs[-1].shape), self.queue(a))
+        return prepare(name, options, self.is_f64(a), tuple([x.shape for x in inputs]), self.queue(a))
 
     def run_into(
         self, prepared: Prepared, inputs: Sequence[Array], results: list[Array], check: bool
     ) -> list[Array]:
-        a, export, size = inputs[0], self.export, prepared.workspace_bytes
+        a, export = inputs[0], self.export
+        if prepared.name in WITH_TAU:
+            inputs = (a, self.contiguous(inputs[1]), *inputs[2:])
         outputs = [*results, self.empty(a, prepared.batch, "int32")]
-        workspace = export(self.empty(a, (size,), "uint8")) if size else None
         capsules = [export(_one_batch_axis(self.stored(x))) for x in inputs]
-        prepared.plan.run(capsules, [*map(export, outputs)], workspace)
+        prepared.plan.run(capsules, [*map(export, outputs)], self._workspace(a, prepared))
         if check:
             self.raise_for_failure(prepared.name, outputs[-1], a)
         return outputs
+
+    def _workspace(self, like: Array, prepared: Prepared) -> object | None:
+        size = prepared.workspace_bytes
+        return self.export(self.empty(like, (size,), "uint8")) if size else None
 
     def raise_for_failure(self, name: str, status: Array, a: Array) -> None:
         if not self.is_capturing(status) and status.any():

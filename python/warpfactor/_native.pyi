@@ -6,6 +6,8 @@ from ._operations import Options
 
 VERSION: str
 
+class DeviceError(RuntimeError): ...
+
 @final
 class Plan:
     def __new__(

@@ -33,6 +33,9 @@ class NumPy(Library):
             raise TypeError("the array has masked entries; give them values with `filled` first")
         return super().is_f64(array)
 
+    def product(self, a: Array, b: Array) -> Array:
+        return a @ b
+
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return super().squared_residuals(numpy.asarray(a), x, numpy.asarray(b))
 

@@ -25,6 +25,9 @@ class Options(NamedTuple):
     tries: int = 0
     # Whether the statuses are PyTorch's `info`, which saves a launch to make them so.
     positive: bool = False
+    transpose: bool = False
+    # Whether least squares solves with an ill-conditioned matrix too, as PyTorch's does.
+    any_condition: bool = False
 
 
 NAMES = (
@@ -36,11 +39,17 @@ NAMES = (
     "geqrf",
     "qr",
     "qr_r",
+    "householder_product",
+    "ormqr",
     "lstsq",
     "eigh",
     "eigvalsh",
 )
-_RECTANGULAR = ("geqrf", "qr", "qr_r", "lstsq")
+# These take A and B, and one A may serve a whole batch of B.
+SOLVES = ("cholesky_solve", "solve_triangular", "lstsq")
+# These take a raw form, its τ as one row for each matrix, and for `ormqr` a third matrix. Nothing broadcasts.
+WITH_TAU = ("householder_product", "ormqr")
+_RECTANGULAR = ("geqrf", "qr", "qr_r", "lstsq", *WITH_TAU)
 
 
 def require_matrices(name: str, shape: Shape) -> None:
@@ -53,7 +62,7 @@ def require_matrices(name: str, shape: Shape) -> None:
 def common_batch(a: Shape, b: Shape, left: bool) -> Shape:
     """The batch dimensions of a solve with matrices of shape `a` and right-hand sides of shape `b`."""
     if len(b) < 2:
-        raise _misfit(a, b, "these need two dimensions; give a vector as one column")
+        raise _misfit(a, b, "these need one dimension or more")
     if b[-2 if left else -1] != a[-2]:
         raise _misfit(a, b, f"these need {a[-2]} {'rows' if left else 'columns'}")
     ours, theirs = tuple(a)[:-2], tuple(b)[:-2]
@@ -65,6 +74,23 @@ def common_batch(a: Shape, b: Shape, left: bool) -> Shape:
     return tuple(y if x == 1 else x for x, y in zip(ours, theirs, strict=True))
 
 
+def require_reflectors(options: Options, a: Shape, tau: Shape, other: Shape | None = None) -> None:
+    *batch, m, n = a
+    if len(tau) != len(a) or tuple(tau[:-2]) != tuple(batch) or tau[-1] > min(m, n):
+        raise ArgumentError(
+            f"matrices of shape {tuple(a)} need a tau of shape {(*batch, min(m, n))} or a shorter one, "
+            f"but it has {(*tau[:-2], tau[-1])}"
+        )
+    if other is None:
+        if m < n:
+            raise ArgumentError(f"Q has no more columns than rows, but the array has shape {tuple(a)}")
+    elif len(other) != len(a) or tuple(other[:-2]) != tuple(batch) or other[-2 if options.left else -1] != m:
+        raise ArgumentError(
+            f"reflectors of shape {tuple(a)} do not fit matrices of shape {tuple(other)}: these need the "
+            f"same batch dimensions, and {m} {'rows' if options.left else 'columns'}"
+        )
+
+
 def _misfit(a: Shape, b: Shape, cause: str) -> ArgumentError:
     return ArgumentError(
         f"matrices of shape {tuple(a)} do not fit right-hand sides of shape {tuple(b)}: {cause}"
@@ -72,10 +98,10 @@ def _misfit(a: Shape, b: Shape, cause: str) -> ArgumentError:
 
 
 def output_shapes(name: str, options: Options, inputs: Sequence[Shape]) -> list[Shape]:
-    """The shapes of the results, and last that of the int32 statuses."""
-    *leading, m, n = inputs[-1]
+    """The shapes of the results, and last that of the int32 statuses, which a product lacks."""
+    *leading, m, n = inputs[0 if name == "householder_product" else -1]
     batch = tuple(leading)
-    if name in ("cholesky", "cholesky_solve", "cholesky_inverse", "solve_triangular"):
+    if name in ("cholesky", "cholesky_solve", "cholesky_inverse", "solve_triangular", *WITH_TAU):
         return [(*batch, m, n), batch]
     if name == "cholesky_jitter":
         return [(*batch, n, n), batch, batch]
@@ -83,6 +109,8 @@ def output_shapes(name: str, options: Options, inputs: Sequence[Shape]) -> list[
         return [(*batch, n), (*batch, n, n), batch]
     if name == "eigvalsh":
         return [(*batch, n), batch]
+    if name == "product":
+        return [(*max(batch, inputs[0][:-2], key=len), inputs[0][-2], n), ()]
     if name == "lstsq":
         return [(*batch, inputs[0][-1], n), batch]
     k = m if options.complete else min(m, n)

@@ -22,11 +22,11 @@ class Prepared(NamedTuple):
 
 _MOST_KEPT = 1024
 # By the arguments of `prepare`.
-KEPT: dict[tuple[str, Options, bool, tuple[Shape, Shape], Queue], Prepared] = {}
+KEPT: dict[tuple[str, Options, bool, tuple[Shape, ...], Queue], Prepared] = {}
 
 
-def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, Shape], queue: Queue) -> Prepared:
-    """For inputs of which the first and the last have these shapes."""
+def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...], queue: Queue) -> Prepared:
+    """For inputs of these shapes."""
     key = name, options, is_f64, shapes, queue
     if prepared := KEPT.get(key):
         return prepared
@@ -35,7 +35,7 @@ def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, Shap
     plan = _native.Plan(name, options, is_f64, shapes, queue)
     *results, batch = output_shapes(name, options, shapes)
     prepared = Prepared(name, plan, plan.workspace_bytes, results, batch)
-    # Any other plan may hold a cuBLAS handle, which the next can use once this one has gone. Jitter waits.
+    # Any other plan may hold a side stream, which the next can use once this one has gone. Jitter waits.
     if plan.is_light and name != "cholesky_jitter":
         if len(KEPT) >= _MOST_KEPT:
             KEPT.clear()

@@ -2,7 +2,17 @@
 
 from typing import Literal, NamedTuple
 
-from ._call import call, deliver, library_of, require_arrays
+from ._call import (
+    as_array,
+    as_arrays,
+    as_row,
+    call,
+    call_on_vectors,
+    conform,
+    deliver,
+    deliver_one,
+    library_of,
+)
 from ._operations import ArgumentError, Array, Options, Precision
 from ._status import public
 
@@ -40,6 +50,7 @@ def qr(
     """
     if mode not in ("reduced", "complete", "r"):
         raise ArgumentError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    A = as_array(A)
     name = "qr_r" if mode == "r" and not library_of(A).needs_gradient(A) else "qr"
     library, outputs = call(name, Options(complete=mode == "complete", precision=precision), (A,), check)
     q = library.empty(A, (0,)) if mode == "r" else outputs[0]
@@ -54,8 +65,47 @@ def geqrf(
 
     Waits, and raises `LinAlgError` for a matrix that is not finite.
     """
-    library, (raw, tau, status) = call("geqrf", Options(precision=precision), (input,), check)
+    library, (raw, tau, status) = call("geqrf", Options(precision=precision), (as_array(input),), check)
     return Geqrf(*deliver(library, (raw, tau), out)), status
+
+
+@public
+def householder_product(
+    check: bool, /, input: Array, tau: Array, *, precision: Precision = "accurate", out: Array = None
+) -> tuple[Array, Array]:
+    """The first columns of Q, as many as `input` has, from the results of `geqrf`. `tau` may stop early.
+
+    Never waits or raises on values: where a reflector is not finite, Q is NaN.
+    """
+    input, tau = as_arrays(input, tau)
+    library, (q, status) = call(
+        "householder_product", Options(precision=precision), (input, as_row(tau)), False
+    )
+    return deliver_one(library, q, out), status
+
+
+@public
+def ormqr(
+    check: bool,
+    /,
+    input: Array,
+    tau: Array,
+    other: Array,
+    left: bool = True,
+    transpose: bool = False,
+    *,
+    precision: Precision = "accurate",
+    out: Array = None,
+) -> tuple[Array, Array]:
+    """Q·C, or without `left` C·Q, where `other` is C. Q comes from `geqrf`'s results, and is not formed.
+
+    With `transpose` it takes Qᵀ. Never waits or raises on values: where a reflector is not finite, the result
+    is NaN, and where a column of C is not, that column is; without `left`, that row.
+    """
+    input, tau, other = as_arrays(input, tau, other)
+    options = Options(left=bool(left), precision=precision, transpose=bool(transpose))
+    library, product, status = call_on_vectors("ormqr", options, (input, as_row(tau), other))
+    return deliver_one(library, product, out), status
 
 
 @public
@@ -78,14 +128,15 @@ def lstsq(
     """
     if driver not in (None, "gels"):
         raise ArgumentError(f"warpfactor solves by QR, so the driver must be None or 'gels', not {driver!r}")
-    require_arrays(input, b)
+    input, b = as_arrays(input, b)
     is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
-    columns = b[..., None] if is_vector else b
-    library, (x, status) = call("lstsq", Options(precision=precision), (input, columns), check)
+    library, options = library_of(input), Options(precision=precision)
+    a, columns = conform(library, "lstsq", options, (input, b[..., None] if is_vector else b))
+    x, status = library.run("lstsq", options, (a, columns), check)
     is_tall = input.shape[-2] > input.shape[-1]
     results = (
         x[..., 0] if is_vector else x,
-        library.squared_residuals(input, x, columns) if is_tall else library.empty(x, (0,)),
+        library.squared_residuals(a, x, columns) if is_tall else library.empty(x, (0,)),
         library.empty(x, (0,), "int64"),
         library.empty(x, (0,)),
     )

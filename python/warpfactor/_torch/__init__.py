@@ -8,7 +8,7 @@ from torch.utils.dlpack import to_dlpack
 
 from .._operations import Options
 from .._plans import KEPT
-from .operators import OPERATORS
+from .operators import OPERATORS, PRODUCT
 from .tensors import Tensors
 
 
@@ -19,10 +19,13 @@ class PyTorch(Tensors):
         if not torch.compiler.is_compiling():
             if forward_ad._current_level >= 0:
                 _refuse_tangents(inputs)
-            if _is_plain(inputs[0]) and _is_plain(inputs[-1]) and not _is_observed():
+            if all(map(_is_plain, inputs)) and not _is_observed():
                 return super().run(name, options, inputs, check)
             _refuse_functional_gradients(inputs)
-        return OPERATORS[name](list(inputs), *options, check)  # type: ignore[no-any-return]
+        return list(OPERATORS[name](*inputs, *options, check))
+
+    def product(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return PRODUCT(a, b)  # type: ignore[no-any-return]
 
     def run_again(
         self, name: str, options: Options, a: torch.Tensor, check: bool
@@ -33,12 +36,12 @@ class PyTorch(Tensors):
         if not _is_plain(a):
             return None
         is_f64, shape = self.is_f64(a), a.shape
-        prepared = KEPT.get((name, options, is_f64, (shape, shape), self.queue(a)))
+        prepared = KEPT.get((name, options, is_f64, (shape,), self.queue(a)))
         if prepared is None or len(shape) > 3:
             return None
         outputs = [a.new_empty(size=size) for size in prepared.results]
         outputs.append(a.new_empty(size=prepared.batch, dtype=torch.int32))
-        prepared.plan.run((to_dlpack(self.stored(a)),), [*map(to_dlpack, outputs)], None)
+        prepared.plan.run((self.export(self.stored(a)),), [*map(to_dlpack, outputs)], None)
         if check:
             self.raise_for_failure(name, outputs[-1], a)
         return outputs

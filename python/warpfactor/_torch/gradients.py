@@ -4,6 +4,8 @@ Each takes the gradients of the results, and returns those of the inputs. As in 
 symmetric matrix is symmetric, though only one triangle of it was read.
 """
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,9 +26,14 @@ class Saved(NamedTuple):
 Gradients = list[Tensor | None]
 
 
-def _run(name: str, options: Options, a: Tensor, b: Tensor) -> Tensor:
-    x: Tensor = getattr(torch.ops.warpfactor, name)([a, b], *options, False)[0]
+def _run(name: str, options: Options, *inputs: Tensor) -> Tensor:
+    x: Tensor = getattr(torch.ops.warpfactor, name)(*inputs, *options, False)[0]
     return x
+
+
+def _product(*factors: Tensor) -> Tensor:
+    """PyTorch's own `@` would obey `allow_tf32` and autocast."""
+    return functools.reduce(torch.ops.warpfactor.product, factors)
 
 
 def _solve(a: Tensor, b: Tensor, *, upper: bool, left: bool = True) -> Tensor:
@@ -35,11 +42,19 @@ def _solve(a: Tensor, b: Tensor, *, upper: bool, left: bool = True) -> Tensor:
 
 def _outer(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """X·Yᵀ, as a gradient of `a`: summed over the batch if that one matrix served all of it."""
-    if a.ndim == x.ndim:
-        return x @ y.mT
-    axes = [*range(x.ndim - 2), x.ndim - 1]
-    product: Tensor = torch.tensordot(x, y, (axes, axes))
-    return product
+    if a.ndim < x.ndim == y.ndim:
+        # The matrices of a batch, side by side.
+        width = math.prod(x.shape[:-2]) * x.shape[-1]
+        x, y = (factor.movedim(-2, 0).reshape(factor.shape[-2], width) for factor in (x, y))
+    return _product(x, y.mT)
+
+
+def product_gradients(saved: Saved, gradient: Tensor) -> Gradients:
+    a, b = saved.inputs
+    return [
+        _outer(a, gradient, b) if saved.wanted[0] else None,
+        _outer(b, a.mT, gradient.mT) if saved.wanted[1] else None,
+    ]
 
 
 def _mirror_lower(x: Tensor) -> Tensor:
@@ -51,14 +66,14 @@ def _cholesky(saved: Saved, gradient: Tensor, *_jitter: Tensor) -> Gradients:
     factor = saved.results[0]
     if saved.options.upper:
         factor, gradient = factor.mT, gradient.mT
-    middle = _mirror_lower(factor.mT @ gradient) * 0.5
+    middle = _mirror_lower(_product(factor.mT, gradient)) * 0.5
     return [_solve(factor, _solve(factor.mT, middle, upper=True), upper=False, left=False)]
 
 
 def _through_product(factor: Tensor, gradient: Tensor, upper: bool) -> Tensor:
     """The gradient of a Cholesky factor, from that of the matrix which it stands for."""
     both = gradient + gradient.mT
-    return (factor.triu() @ both).triu() if upper else (both @ factor.tril()).tril()
+    return _product(factor.triu(), both).triu() if upper else _product(both, factor.tril()).tril()
 
 
 def _cholesky_solve(saved: Saved, gradient: Tensor) -> Gradients:
@@ -71,7 +86,7 @@ def _cholesky_solve(saved: Saved, gradient: Tensor) -> Gradients:
 
 def _cholesky_inverse(saved: Saved, gradient: Tensor) -> Gradients:
     (factor,), (inverse,) = saved.inputs, saved.results
-    return [_through_product(factor, -(inverse @ gradient @ inverse), saved.options.upper)]
+    return [_through_product(factor, -_product(inverse, gradient, inverse), saved.options.upper)]
 
 
 def _solve_triangular(saved: Saved, gradient: Tensor) -> Gradients:
@@ -99,9 +114,47 @@ def _qr(saved: Saved, of_q: Tensor, of_r: Tensor) -> Gradients:
         )
     if m < n:
         of_v = of_r[..., m:]
-        of_q, r, of_r = of_q + a[..., m:] @ of_v.mT, r[..., :m], of_r[..., :m]
-    of_x = _solve(r.mT, of_q + q @ _mirror_lower(r @ of_r.mT - of_q.mT @ q), upper=False, left=False)
-    return [torch.cat([of_x, q @ of_v], -1) if m < n else of_x]
+        of_q, r, of_r = of_q + _product(a[..., m:], of_v.mT), r[..., :m], of_r[..., :m]
+    middle = _mirror_lower(_product(r, of_r.mT) - _product(of_q.mT, q))
+    of_x = _solve(r.mT, of_q + _product(q, middle), upper=False, left=False)
+    return [torch.cat([of_x, _product(q, of_v)], -1) if m < n else of_x]
+
+
+def _through_reflectors(raw: Tensor, tau: Tensor, c: Tensor, gradient: Tensor) -> Gradients:
+    """The gradients of the raw form and of τ, from that of Q·C.
+
+    With the reflectors as the columns of V, D = diag(τ) and S for the part of Vᵀ·V above its diagonal,
+    Q·C is C − V·Z, where Z solves (I + D·S)·Z = D·Vᵀ·C. Nothing here divides by τ, which may be zero.
+    """
+    (m, n), k = raw.shape[-2:], tau.shape[-1]
+    v = raw.narrow(-1, 0, k).tril(-1) + torch.eye(m, k, dtype=raw.dtype, device=raw.device)
+    s, projected = _product(v.mT, v).triu(1), _product(v.mT, c)
+    z = _run("solve_triangular", Options(upper=True, unit_diagonal=True), tau.mT * s, tau.mT * projected)
+    w = _run("solve_triangular", Options(unit_diagonal=True), s.mT * tau, _product(v.mT, gradient))
+    u = tau.mT * w
+    of_s = _product(u, z.mT).triu(1)
+    of_v = _product(v, of_s + of_s.mT) - _product(gradient, z.mT) - _product(c, u.mT)
+    of_tau = (w * (_product(s, z) - projected)).sum(-1, keepdim=True).mT
+    return [torch.nn.functional.pad(of_v.tril(-1), (0, n - k)), of_tau]
+
+
+def _householder_product(saved: Saved, gradient: Tensor) -> Gradients:
+    raw, tau = saved.inputs
+    identity = torch.eye(*raw.shape[-2:], dtype=raw.dtype, device=raw.device)
+    return _through_reflectors(raw, tau, identity, gradient)
+
+
+def _ormqr(saved: Saved, gradient: Tensor) -> Gradients:
+    options, (raw, tau, c) = saved.options, saved.inputs
+    of_c = _run("ormqr", options._replace(transpose=not options.transpose), raw, tau, gradient)
+    if not any(saved.wanted[:2]):
+        return [None, None, of_c]
+    if not options.left:
+        c, gradient = c.mT, gradient.mT
+    # ⟨Ḡ, Qᵀ·C⟩ is ⟨C, Q·Ḡ⟩.
+    if options.transpose == options.left:
+        c, gradient = gradient, c
+    return [*_through_reflectors(raw, tau, c, gradient), of_c]
 
 
 def _lstsq(saved: Saved, gradient: Tensor) -> Gradients:
@@ -112,20 +165,20 @@ def _lstsq(saved: Saved, gradient: Tensor) -> Gradients:
         return [None, of_b]
     of_a = -_outer(a, of_b, x)
     if a.shape[-2] > a.shape[-1]:
-        of_a = of_a + _outer(a, b - a @ x, _run("lstsq", options, a, of_b))
+        of_a = of_a + _outer(a, b - _product(a, x), _run("lstsq", options, a, of_b))
     elif a.shape[-2] < a.shape[-1]:
-        of_a = of_a + _outer(a, _run("lstsq", options, a.mT, x), gradient - a.mT @ of_b)
+        of_a = of_a + _outer(a, _run("lstsq", options, a.mT, x), gradient - _product(a.mT, of_b))
     return [of_a, of_b]
 
 
 def _eigh(saved: Saved, of_values: Tensor, of_vectors: Tensor) -> Gradients:
     """V·(diag(λ̄) + T)·Vᵀ, where T is the skew part of Vᵀ·V̄ divided by the gaps λⱼ − λᵢ."""
     values, vectors = saved.results
-    product = vectors.mT @ of_vectors
+    product = _product(vectors.mT, of_vectors)
     turn, gaps = (product - product.mT) * 0.5, values[..., None, :] - values[..., :, None]
     # Equal eigenvalues do no harm to a loss that does not care how their vectors turn.
     gaps = torch.where((gaps == 0) & (turn == 0), 1, gaps)
-    return [vectors @ (turn / gaps + torch.diag_embed(of_values)) @ vectors.mT]
+    return [_product(vectors, turn / gaps + torch.diag_embed(of_values), vectors.mT)]
 
 
 def _none(saved: Saved, *gradients: Tensor) -> Gradients:
@@ -141,6 +194,8 @@ FORMULAS: dict[str, Callable[..., Gradients]] = {
     "geqrf": _none,
     "qr": _qr,
     "qr_r": _none,
+    "householder_product": _householder_product,
+    "ormqr": _ormqr,
     "lstsq": _lstsq,
     "eigh": _eigh,
     "eigvalsh": _none,

@@ -1,7 +1,8 @@
 """Each operation as the operator `torch.ops.warpfactor.NAME`, for autograd, `torch.compile` and `vmap`.
 
 All take the inputs, the fields of `Options` and `check`, and return the results and the statuses. Raising is
-part of the operator, so that a compiler neither drops it nor breaks its graph there.
+part of the operator, so that a compiler neither drops it nor breaks its graph there. No schema has a list of
+tensors, with which `jacobian(vectorize=True)` could not loop over it.
 """
 
 from collections.abc import Sequence
@@ -10,58 +11,92 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._operations import NAMES, Options, output_shapes
+from .._operations import NAMES, SOLVES, Options, output_shapes
 from .._versions import require_version
-from .gradients import FORMULAS, Saved
+from .gradients import FORMULAS, Saved, product_gradients
 from .tensors import TENSORS
 
 require_version("warpfactor", "PyTorch", torch.__version__, "2.5")
 
 _TYPES = {bool: "bool", str: "str", float: "float", int: "int"}
 _FIELDS = ", ".join(f"{_TYPES[type(value)]} {field}" for field, value in Options()._asdict().items())
-_SCHEMA = f"(Tensor[] inputs, {_FIELDS}, bool check) -> Tensor[]"
+_INPUT_COUNTS = {**dict.fromkeys(SOLVES, 2), "householder_product": 2, "ormqr": 3}
 
 
 def _define(name: str) -> Any:
-    def run(inputs: list[Tensor], *arguments: Any) -> list[Tensor]:
-        return TENSORS.run(name, Options(*arguments[:-1]), inputs, arguments[-1])
+    count = _INPUT_COUNTS.get(name, 1)
+    parameters = ", ".join(f"Tensor {letter}" for letter in "abc"[:count])
+    returns = ", ".join("Tensor" for _ in output_shapes(name, Options(), [(0, 0)] * count))
+    schema = f"({parameters}, {_FIELDS}, bool check) -> ({returns})"
 
-    def run_fake(inputs: list[Tensor], *arguments: Any) -> list[Tensor]:
-        *results, batch = output_shapes(name, Options(*arguments[:-1]), [x.shape for x in inputs])
-        return [*map(inputs[0].new_empty, results), inputs[0].new_empty(batch, dtype=torch.int32)]
+    def run(*arguments: Any) -> tuple[Tensor, ...]:
+        return tuple(TENSORS.run(name, Options(*arguments[count:-1]), arguments[:count], arguments[-1]))
 
-    def save(ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> None:
-        tensors, *arguments = inputs
-        ctx.save_for_backward(*tensors, *output[:-1])
-        ctx.count, ctx.options = len(tensors), Options(*arguments[:-1])
+    def run_fake(*arguments: Any) -> tuple[Tensor, ...]:
+        a, shapes = arguments[0], [x.shape for x in arguments[:count]]
+        *results, batch = output_shapes(name, Options(*arguments[count:-1]), shapes)
+        return *map(a.new_empty, results), a.new_empty(batch, dtype=torch.int32)
 
-    def backward(ctx: Any, gradients: list[Tensor]) -> tuple[Any, ...]:
+    def save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+        ctx.save_for_backward(*inputs[:count], *output[:-1])
+        ctx.options = Options(*inputs[count:-1])
+
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
         tensors = ctx.saved_tensors
-        saved = Saved(ctx.options, tensors[: ctx.count], tensors[ctx.count :], ctx.needs_input_grad[0])
-        return FORMULAS[name](saved, *gradients[:-1]), *[None] * (len(ctx.options) + 1)
+        saved = Saved(ctx.options, tensors[:count], tensors[count:], ctx.needs_input_grad[:count])
+        return *FORMULAS[name](saved, *gradients[:-1]), *[None] * (len(ctx.options) + 1)
 
-    def run_mapped(info: Any, axes: Sequence[Any], inputs: list[Tensor], *arguments: Any) -> tuple[Any, int]:
-        return operator(_with_mapped_axis(info.batch_size, inputs, axes[0]), *arguments), 0
+    def run_mapped(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
+        inputs = _with_mapped_axis(info.batch_size, arguments[:count], axes[:count])
+        if name in SOLVES and axes[0] is None and arguments[0].ndim == 2:
+            inputs[0] = arguments[0]
+        return operator(*inputs, *arguments[count:]), 0
 
     # Jitter waits for the device, so the compiler must leave it out of the CUDA graphs that it records.
     # Before PyTorch 2.8 it cannot be told, and the operator raises.
     is_tagged = name == "cholesky_jitter" and hasattr(torch.Tag, "cudagraph_unsafe")
     tags: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if is_tagged else {}
-    operator = torch.library.custom_op(f"warpfactor::{name}", run, mutates_args=(), schema=_SCHEMA, **tags)
+    operator = torch.library.custom_op(f"warpfactor::{name}", run, mutates_args=(), schema=schema, **tags)
     operator.register_fake(run_fake)
     operator.register_autograd(backward, setup_context=save)
     operator.register_vmap(run_mapped)
     return getattr(torch.ops.warpfactor, name).default
 
 
-def _with_mapped_axis(size: int, inputs: list[Tensor], axes: Sequence[int | None]) -> list[Tensor]:
-    """The inputs with `vmap`'s axis as their first batch dimension. One matrix that serves all stays one."""
+def _define_product() -> Any:
+    """A·B, which neither `allow_tf32` nor autocast touches. Either may be one matrix for all."""
+
+    def run_fake(a: Tensor, b: Tensor) -> Tensor:
+        return a.new_empty(output_shapes("product", Options(), [a.shape, b.shape])[0])
+
+    def save(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(
+            product_gradients(Saved(Options(), ctx.saved_tensors, (), ctx.needs_input_grad), gradient)
+        )
+
+    def run_mapped(info: Any, axes: Sequence[Any], *factors: Tensor) -> tuple[Any, int]:
+        return operator(*_with_mapped_axis(info.batch_size, factors, axes)), 0
+
+    schema = "(Tensor a, Tensor b) -> Tensor"
+    operator = torch.library.custom_op("warpfactor::product", TENSORS.product, mutates_args=(), schema=schema)
+    operator.register_fake(run_fake)
+    operator.register_autograd(backward, setup_context=save)
+    operator.register_vmap(run_mapped)
+    return torch.ops.warpfactor.product.default
+
+
+def _with_mapped_axis(size: int, inputs: Sequence[Tensor], axes: Sequence[int | None]) -> list[Tensor]:
+    """The inputs, each with all the batch dimensions and `vmap`'s axis before them."""
     inputs = [x[None] if axis is None else x.movedim(axis, 0) for x, axis in zip(inputs, axes, strict=True)]
-    batch = (size, *inputs[-1].shape[1:-2])
-    whole = [
-        x[(slice(None),) + (None,) * (inputs[-1].ndim - x.ndim)].expand(*batch, *x.shape[-2:]) for x in inputs
+    longest = max(inputs, key=Tensor.dim)
+    batch = (size, *longest.shape[1:-2])
+    return [
+        x[(slice(None),) + (None,) * (longest.ndim - x.ndim)].expand(*batch, *x.shape[-2:]) for x in inputs
     ]
-    return [inputs[0][0], whole[1]] if axes[0] is None and inputs[0].ndim == 3 else whole
 
 
 OPERATORS = {name: _define(name) for name in NAMES}
+PRODUCT = _define_product()

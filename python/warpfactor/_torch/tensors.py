@@ -1,6 +1,7 @@
 """Tensors as arrays: on their own device and its current stream, with results from PyTorch's allocator."""
 
 import warnings
+from typing import Any
 
 import torch
 from torch.utils.dlpack import to_dlpack
@@ -10,6 +11,7 @@ from .._operations import ArgumentError, Shape
 from .._plans import Queue
 
 _TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
+_is_lazy_clone = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 
 class Tensors(Library):
@@ -24,7 +26,13 @@ class Tensors(Library):
         return array.expand(shape)
 
     def export(self, array: torch.Tensor) -> object:
-        return to_dlpack(array)
+        return to_dlpack(_alias(array) if _is_lazy_clone(array) else array)
+
+    def is_contiguous(self, array: torch.Tensor) -> bool:
+        return array.is_contiguous()
+
+    def contiguous(self, array: torch.Tensor) -> torch.Tensor:
+        return array.contiguous()
 
     def stored(self, array: torch.Tensor) -> torch.Tensor:
         # DLPack has no word for a negation that PyTorch has put off, or for zeros that it has not stored.
@@ -65,9 +73,11 @@ class Tensors(Library):
         if a.device != b.device:
             raise ArgumentError(f"the arrays must be on one device, but are on {a.device} and {b.device}")
 
-    def squared_residuals(self, a: torch.Tensor, x: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cuda" if a.is_cuda else "cpu", enabled=False):
-            return (a @ x - b).square().sum(-2)
+    def product(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        if a.is_cuda and a.numel() and b.numel():
+            return super().product(a, b)  # type: ignore[no-any-return]
+        # No setting narrows a product in float64.
+        return (a.double() @ b.double()).to(a.dtype).contiguous()
 
     def require_out(self, out: torch.Tensor, value: torch.Tensor) -> None:
         if not isinstance(out, torch.Tensor) or not torch.can_cast(value.dtype, out.dtype):
@@ -82,6 +92,14 @@ class Tensors(Library):
                 warnings.warn(f"`out` was resized from {out.shape} to {value.shape}", stacklevel=1)
             out.resize_(value.shape)
         out.copy_(value)
+
+
+def _alias(tensor: torch.Tensor) -> torch.Tensor:
+    """The same memory, without a claim on it. Asked for its address, a lazy clone would first be copied."""
+    bindings: Any = torch._C
+    address, size = bindings._data_address(tensor), tensor.untyped_storage().nbytes()
+    storage = bindings._construct_storage_from_data_pointer(address, tensor.device, size)
+    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 TENSORS = Tensors()

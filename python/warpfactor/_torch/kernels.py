@@ -1,0 +1,206 @@
+"""warpfactor in the form of the kernels of PyTorch's own operators: their arguments, layouts and errors."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._call import as_row, conform
+from .._operations import ArgumentError, Options, Shape
+from .._status import Status, describe_failure
+from .tensors import TENSORS
+
+
+class Unsupported(Exception):
+    """PyTorch's own kernel must take the call, or raise its own error."""
+
+
+def _column_major(like: Tensor, shape: Shape) -> Tensor:
+    return like.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
+
+
+def _conform(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
+    try:
+        return list(conform(TENSORS, name, options, inputs))
+    except (TypeError, ArgumentError) as error:
+        raise Unsupported from error
+
+
+def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
+    """The statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
+    ready = _conform(name, options, *inputs)
+    a, prepared = ready[0], TENSORS.prepare(name, options, ready)
+    matrices = len(prepared.batch) + 2
+    results = [_column_major(a, x) if len(x) == matrices else a.new_empty(x) for x in prepared.results]
+    return TENSORS.run_into(prepared, ready, results, False)
+
+
+def _failures(status: Tensor) -> list[int]:
+    """Waits, and returns all the statuses if any matrix failed. A graph that is being captured has none."""
+    return [] if TENSORS.is_capturing(status) or not status.any() else status.reshape(-1).tolist()
+
+
+def _check_info(info: Tensor, caller: str) -> None:
+    """Raises in PyTorch's own words, which programs match."""
+    if not TENSORS.is_capturing(info):
+        torch.ops.aten._linalg_check_errors(info, caller, is_matrix=info.ndim == 0)
+
+
+def _cholesky_ex(a: Tensor, *, upper: bool = False, check_errors: bool = False) -> tuple[Tensor, Tensor]:
+    factor, info = _run("cholesky", Options(upper, positive=True), a)
+    if check_errors:
+        _check_info(info, "linalg.cholesky_ex")
+    return factor, info
+
+
+def _cholesky(a: Tensor, upper: bool = False) -> Tensor:
+    if not a.numel():
+        raise Unsupported
+    factor, info = _cholesky_ex(a, upper=upper)
+    _check_info(info, "cholesky")
+    return factor
+
+
+def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
+    return _run("cholesky_solve", Options(upper), factor, b)[0]
+
+
+def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
+    inverse, status = _run("cholesky_inverse", Options(upper), factor)
+    # PyTorch raises for some of these, in its own words, and has a result for the others.
+    if _failures(status):
+        raise Unsupported
+    return inverse
+
+
+def _solve_triangular(
+    a: Tensor, b: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    return _run("solve_triangular", Options(upper, left, unitriangular), a, b)[0]
+
+
+def _triangular_solve(
+    b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> tuple[Tensor, Tensor]:
+    if a.ndim < 2:
+        raise Unsupported
+    x = _solve_triangular(a.mT if transpose else a, b, upper=upper != transpose, unitriangular=unitriangular)
+    return x, _column_major(a, (*x.shape[:-2], *a.shape[-2:])).copy_(a)
+
+
+def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
+    raw, tau, _ = _run("geqrf", Options(), a)
+    return raw, tau
+
+
+def _qr(a: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
+    if mode == "r":
+        return a.new_empty(0), _run("qr_r", Options(), a)[0]
+    if mode not in ("reduced", "complete"):
+        raise Unsupported
+    q, r, _ = _run("qr", Options(complete=mode == "complete"), a)
+    return q, r
+
+
+def _householder_product(a: Tensor, tau: Tensor) -> Tensor:
+    if tau.ndim == 0:
+        raise Unsupported
+    return _run("householder_product", Options(), a, as_row(tau))[0]
+
+
+def _ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
+    if tau.ndim == 0 or a.ndim < 2 or tau.shape[-1] != min(a.shape[-2:]):
+        raise Unsupported
+    return _run("ormqr", Options(left=left, transpose=transpose), a, as_row(tau), other)[0]
+
+
+def _lstsq(
+    a: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    # On the CPU the default driver takes matrices that lack full rank.
+    if (driver or ("gels" if a.is_cuda else "gelsy")) != "gels" or a.ndim - b.ndim not in (0, 1):
+        raise Unsupported
+    is_vector = b.ndim == 1 or b.shape == a.shape[:-1]
+    if not is_vector and a.ndim != b.ndim or not (a.numel() and b.numel()):
+        raise Unsupported
+    options = Options(any_condition=True)
+    a, columns = _conform("lstsq", options, a, b[..., None] if is_vector else b)
+    x, status = _run("lstsq", options, a, columns)
+    # With a zero on R's diagonal, PyTorch's kernel decides between an error and a result.
+    if Status.SINGULAR in _failures(status):
+        raise Unsupported
+    (m, n), residuals = a.shape[-2:], a.new_empty(0)
+    if m > n:
+        residuals = TENSORS.squared_residuals(a, x, columns)
+        # PyTorch's solution is the first rows of an array that had room for B.
+        x = _column_major(x, columns.shape)[..., :n, :].copy_(x)
+    return x[..., 0] if is_vector else x, residuals, a.new_empty(0, dtype=torch.int64), a.new_empty(0)
+
+
+def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Tensor, Tensor]:
+    if triangle not in ("L", "U", "l", "u"):
+        raise Unsupported
+    *results, status = _run("eigh" if with_vectors else "eigvalsh", Options(triangle in "Uu"), a)
+    if Status.NOT_FINITE in (codes := _failures(status)):
+        cause = describe_failure("eigh", codes, status.shape, TENSORS.is_f64(a))
+        raise torch.linalg.LinAlgError(f"linalg.eigh: The algorithm failed to converge because {cause}")
+    if codes:
+        raise Unsupported
+    return results[0], results[1] if with_vectors else a.new_empty(0)
+
+
+class Kernel(NamedTuple):
+    run: Callable[..., Any]
+    # The name of the overload that takes `out`.
+    out: str
+    # When PyTorch gives an `out` that it resizes the layout of its usual result, and not a row-major one.
+    restrides: Literal["always", "if empty", "never"]
+
+
+# `linalg.cholesky`, `linalg.eigh`, `linalg.eigvalsh` and `orgqr` are made of these.
+KERNELS = {
+    "linalg_cholesky_ex": Kernel(_cholesky_ex, "L", "always"),
+    "cholesky": Kernel(_cholesky, "out", "never"),
+    "cholesky_solve": Kernel(_cholesky_solve, "out", "never"),
+    "cholesky_inverse": Kernel(_cholesky_inverse, "out", "if empty"),
+    "linalg_solve_triangular": Kernel(_solve_triangular, "out", "always"),
+    "triangular_solve": Kernel(_triangular_solve, "X", "always"),
+    "geqrf": Kernel(_geqrf, "a", "if empty"),
+    "linalg_qr": Kernel(_qr, "out", "always"),
+    "linalg_householder_product": Kernel(_householder_product, "out", "if empty"),
+    "ormqr": Kernel(_ormqr, "out", "if empty"),
+    "linalg_lstsq": Kernel(_lstsq, "out", "if empty"),
+    "_linalg_eigh": Kernel(_eigh, "eigenvalues", "always"),
+}
+
+
+def with_out(kernel: Kernel, names: list[str]) -> Callable[..., Any]:
+    """The form of a kernel that copies its results into the keyword arguments of these names."""
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        targets = [kwargs.pop(name) for name in names]
+        results = kernel.run(*args, **kwargs)
+        pairs = list(zip(targets, results if len(names) > 1 else [results], strict=True))
+        # Some operators convert to another type, and some refuse to.
+        if any((target.dtype, target.device) != (result.dtype, result.device) for target, result in pairs):
+            raise Unsupported
+        for target, result in pairs:
+            if target.shape != result.shape:
+                _resize(target, result, kernel.restrides)
+            target.copy_(result)
+        return tuple(targets) if len(names) > 1 else targets[0]
+
+    return run
+
+
+def _resize(target: Tensor, like: Tensor, restrides: str) -> None:
+    if target.numel():
+        message = f"An output with one or more elements was resized from {target.shape} to {like.shape}"
+        warnings.warn(message, stacklevel=1)
+    if not like.numel() or restrides == "never" or (restrides == "if empty" and target.numel()):
+        target.resize_(like.shape)
+    else:
+        reach = sum((length - 1) * stride for length, stride in zip(like.shape, like.stride(), strict=True))
+        target.resize_(1 + reach).as_strided_(like.shape, like.stride())
