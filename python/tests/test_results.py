@@ -46,7 +46,7 @@ LAYOUTS = {
     "column-major": lambda x, put: put(x.swapaxes(-1, -2).copy()).swapaxes(-1, -2),
     "every-other": lambda x, put: put(x.repeat(2, -1))[..., ::2],
     "mostly-gaps": lambda x, put: put(x.repeat(3, -2))[..., ::3, :],
-    "batch-last": lambda x, put: put(x.transpose(2, 3, 0, 1).copy()).swapaxes(0, 2).swapaxes(1, 3),
+    "batch-last": lambda x, put: put(x.swapaxes(0, -1).copy()).swapaxes(0, -1),
     "no-one-batch-stride": lambda x, put: put(x.swapaxes(0, 1).copy()).swapaxes(0, 1),
     "offset": lambda x, put: put(np.append(np.nan, x))[1:].reshape(x.shape),
 }
@@ -65,7 +65,8 @@ def test_negative_strides(case, mutable_kind, step):
     if mutable_kind.name.startswith("torch"):
         pytest.skip("skipped: tensors have no negative strides")
     inputs = case.inputs((3,), 5)
-    arrays = [mutable_kind.put(np.flip(x).repeat(step, -1))[::-1, ::-1, ::-step] for x in inputs]
+    arrays = [mutable_kind.put(np.flip(x).repeat(step, -1)) for x in inputs]
+    arrays = [x[(slice(None, None, -1),) * (x.ndim - 1)][..., ::-step] for x in arrays]
     compare(case, mutable_kind, inputs, arrays)
 
 
