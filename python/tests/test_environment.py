@@ -90,6 +90,7 @@ def test_the_variables_that_change_cublass_arithmetic_change_no_bit(cuda):
     expected = output(BITS)
     assert output(BITS, NVIDIA_TF32_OVERRIDE="1") == expected
     assert output(BITS, **emulation, CUBLAS_EMULATION_STRATEGY="eager") == expected
+    assert output(BITS, **emulation, CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT="20") == expected
 
 
 @pytest.mark.parametrize("on_its_stream", [False, True])

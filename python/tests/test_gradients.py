@@ -133,6 +133,8 @@ def test_what_has_no_gradient_says_so(device):
     "case", {x.name: x for x in CASES[::-1] if x.name != "cholesky_ex"}.values(), ids=str
 )
 def test_the_operators_keep_pytorchs_rules(case, device):
+    # The operators are defined when the first tensor comes.
+    warpfactor.cholesky(torch.eye(1))
     inputs = [torch.tensor(x, device=device) for x in case.inputs((2,), 4)]
     inputs = inputs[::-1] if case.name == "cholesky_solve" else inputs
     if case.name in ("householder_product", "ormqr"):

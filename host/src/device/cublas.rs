@@ -11,12 +11,21 @@ use std::sync::OnceLock;
 const NO_TRANSPOSE: i32 = 0;
 const TRANSPOSE: i32 = 1;
 const COMPUTE_32F: i32 = 68;
-// cuBLAS lets NVIDIA_TF32_OVERRIDE and the CUBLAS_EMULATE_* variables change the arithmetic of all but these two.
+/// Unlike the plain type, it ignores NVIDIA_TF32_OVERRIDE and CUBLAS_EMULATE_SINGLE_PRECISION.
 const COMPUTE_32F_PEDANTIC: i32 = 69;
-const COMPUTE_64F_PEDANTIC: i32 = 71;
+const COMPUTE_64F: i32 = 70;
 const COMPUTE_32F_FAST_TF32: i32 = 77;
 const DEFAULT_ALGORITHM: i32 = -1;
 const ALLOCATION_FAILED: i32 = 3;
+
+/// These settings keep f64 products native under CUBLAS_EMULATE_DOUBLE_PRECISION: emulate only where that is faster,
+/// find the bits that the input needs, and fall back if those are more than one. The pedantic type would do it too,
+/// but takes a fifth longer. A cuBLAS that lacks the functions has no such emulation.
+const NATIVE_F64: [(&str, i32); 3] = [
+    ("cublasSetEmulationStrategy", 1),
+    ("cublasSetFixedPointEmulationMantissaControl", 0),
+    ("cublasSetFixedPointEmulationMaxMantissaBitCount", 1),
+];
 
 #[rustfmt::skip]
 type GemmFunction = unsafe extern "C" fn(
@@ -34,7 +43,7 @@ pub(super) struct Cublas {
     set_workspace: unsafe extern "C" fn(Handle, u64, usize) -> i32,
     set_multiprocessors: unsafe extern "C" fn(Handle, i32) -> i32,
     gemm: GemmFunction,
-    _library: Library,
+    library: Library,
 }
 
 impl Cublas {
@@ -64,7 +73,7 @@ impl Cublas {
                 set_workspace: *library.get(b"cublasSetWorkspace_v2")?,
                 set_multiprocessors: *library.get(b"cublasSetSmCountTarget")?,
                 gemm: *library.get(b"cublasGemmStridedBatchedEx")?,
-                _library: library,
+                library,
             })
         };
         bind().map_err(|cause| missing(&cause))
@@ -75,6 +84,15 @@ impl Cublas {
         let mut handle = Handle::default();
         // SAFETY: it writes the one pointer.
         check("cublasCreate", unsafe { (self.create)(&mut handle) })?;
+        for (name, value) in NATIVE_F64 {
+            // SAFETY: each takes a handle and an integer, as cublas_api.h declares.
+            unsafe {
+                if let Ok(set) = self.library.get::<unsafe extern "C" fn(Handle, i32) -> i32>(name.as_bytes())
+                {
+                    check(name, set(handle, value)).inspect_err(|_| self.destroy(handle))?;
+                }
+            }
+        }
         Ok(handle)
     }
 
@@ -106,7 +124,7 @@ impl Cublas {
             NumberKind::F16 => COMPUTE_32F,
             NumberKind::F32 if gemm.tf32 => COMPUTE_32F_FAST_TF32,
             NumberKind::F32 => COMPUTE_32F_PEDANTIC,
-            NumberKind::F64 => COMPUTE_64F_PEDANTIC,
+            NumberKind::F64 => COMPUTE_64F,
         };
         // SAFETY: the caller's promise. Setting the stream resets the workspace, so it comes first.
         unsafe {

@@ -228,6 +228,12 @@ impl Device for Cuda {
     }
 
     unsafe fn gemm(&self, stream: Handle, workspace: u64, gemm: &Gemm) -> Result<()> {
+        // cuBLAS would plan for the whole GPU, and some of those kernels cannot start in a green context.
+        let multiprocessors = match gemm.multiprocessors {
+            0 => self.partition(stream).unwrap_or(0),
+            chosen => chosen,
+        };
+        let gemm = &Gemm { multiprocessors, ..*gemm };
         self.with_blas(
             |library, handle| checked!(self, on stream, library.gemm(handle, stream, workspace, gemm)),
         )
