@@ -40,6 +40,7 @@ test-install: setup setup-python
 lint: setup setup-python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --package host -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --quiet
 	scripts/lint-device.sh
 	$(PYTHON) -m ruff format --check python

@@ -8,7 +8,7 @@ executables=$(grep -o '"executable":"[^"]*"' <<<"$built" | cut -d'"' -f4)
 
 mkdir -p dist
 strip -o dist/warpfactor "$(grep '/warpfactor$' <<<"$executables")"
-for test in suite command gaussian_process whitening cudarc_buffer launches; do
+for test in suite command public_data gaussian_process whitening cudarc_buffer launches; do
   strip -o "dist/test-$test" "$(grep "/$test-[0-9a-f]*$" <<<"$executables")"
 done
 cat >dist/test <<'SCRIPT'

@@ -10,7 +10,7 @@ pub fn run(common: &Common) -> Result<()> {
     let device = properties(&ctx);
     let architecture = format!("{:?}", device.architecture).replace("Sm", "sm_");
     let driver = device.driver.map(|(major, minor)| format!("{major}.{minor}"));
-    let assembled = images().iter().all(|image| !image.cubin.is_empty());
+    let assembled = images().iter().all(|image| image.report().is_some());
     // Only large plans load cuBLAS, so preparing one shows whether it is there.
     let cublas =
         host::Cholesky::new(&ctx).prepare::<f32>([1, 32768, 32768]).err().map(|error| error.to_string());

@@ -4,6 +4,7 @@ use crate::failure::Result;
 use crate::terminal;
 use clap::{Args, ValueEnum};
 use host::Context;
+use host::unstable::dynamic::DType;
 use serde::Serialize;
 use std::fmt;
 use std::str::FromStr;
@@ -65,6 +66,15 @@ impl FromStr for Device {
 pub enum Dtype {
     F32,
     F64,
+}
+
+impl From<Dtype> for DType {
+    fn from(dtype: Dtype) -> Self {
+        match dtype {
+            Dtype::F32 => Self::F32,
+            Dtype::F64 => Self::F64,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]

@@ -1,13 +1,11 @@
 //! `warpfactor tune`.
 
-use crate::bench::{Vendor, VendorResult};
+use crate::bench::{Runner, Vendor, VendorResult, Work};
 use crate::failure::Result;
 use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
-use checks::Float;
 use clap::Args;
-use host::unstable::{Timer, random_normal, random_spd, random_symmetric};
-use host::{Cholesky, Context, Eigh, Precision, Qr};
+use host::unstable::Timer;
 use serde::Serialize;
 
 #[derive(Args)]
@@ -43,12 +41,12 @@ struct Plan {
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
     let vendor = Vendor::unless(arguments.no_vendor, ctx, &[])?;
+    let runner = Runner { ctx, timer: Timer::new(ctx)?, vendor, with_stages: false };
     let progress = terminal::progress(arguments.shapes.len());
     let mut rankings = Vec::new();
     for &shape in progress.wrap_iter(arguments.shapes.iter()) {
         progress.set_message(shape.to_string());
-        let rank = if dtype == Dtype::F32 { rank::<f32> } else { rank::<f64> };
-        let ranking = rank(ctx, (arguments.op, common.precision.into()), vendor.as_ref(), shape)?;
+        let ranking = rank(&runner, Work::new(arguments.op, None, shape, common))?;
         if !common.json {
             let heading =
                 format!("{shape}, {}, {}, on {}", spelling(dtype), spelling(common.precision), ctx.name());
@@ -61,31 +59,15 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     if common.json { terminal::print_json(&report) } else { Ok(()) }
 }
 
-fn rank<T: Float>(
-    ctx: &Context,
-    (factorization, precision): (Factorization, Precision),
-    vendor: Option<&Vendor>,
-    shape: Shape,
-) -> Result<Ranking> {
-    let (size @ [count, _, n], timer) = ([shape.count, shape.m, shape.n], Timer::new(ctx)?);
-    let (built_in, tuning, vendor) = match factorization {
-        Factorization::Cholesky => {
-            let cholesky = Cholesky::new(ctx).precision(precision);
-            let theirs = |vendor: &Vendor| vendor.fastest_cholesky(&timer, &random_spd::<T>(ctx, count, n)?);
-            (cholesky.prepare::<T>(size)?.tier().to_string(), cholesky.tune::<T>(size)?, vendor.map(theirs))
-        }
-        Factorization::Eigh => {
-            let eigh = Eigh::new(ctx).precision(precision);
-            let theirs =
-                |vendor: &Vendor| vendor.fastest_eigh(&timer, &random_symmetric::<T>(ctx, count, n)?);
-            (format!("{:?}", eigh.prepare::<T>(size)?), eigh.tune::<T>(size)?, vendor.map(theirs))
-        }
-        Factorization::Qr => {
-            let qr = Qr::new(ctx).precision(precision);
-            let theirs = |vendor: &Vendor| vendor.fastest_qr(&timer, &random_normal::<T>(ctx, size)?, false);
-            (format!("{:?}", qr.prepare::<T>(size)?), qr.tune::<T>(size)?, vendor.map(theirs))
-        }
-    };
+fn rank(runner: &Runner<'_>, work @ Work { shape, .. }: Work) -> Result<Ranking> {
+    let shapes = [[shape.count, shape.m, shape.n]];
+    let request = runner.request(work, &shapes);
+    let (built_in, tuning) = (request.prepare()?.to_string(), request.tune()?);
+    let vendor = if work.dtype == Dtype::F32 {
+        runner.vendor_alone::<f32>(work)
+    } else {
+        runner.vendor_alone::<f64>(work)
+    }?;
     let plans = tuning.ranking().iter().map(|candidate| Plan {
         plan: candidate.plan.clone(),
         microseconds: candidate.microseconds,
@@ -93,7 +75,7 @@ fn rank<T: Float>(
         best: candidate.plan == tuning.best().plan,
         built_in: candidate.plan == built_in,
     });
-    Ok(Ranking { shape, plans: plans.collect(), vendor: vendor.transpose()? })
+    Ok(Ranking { shape, plans: plans.collect(), vendor })
 }
 
 impl Ranking {

@@ -1,7 +1,10 @@
 //! warpfactor's kernels, in safe Rust. This crate is internal and has no stable interface.
 //!
-//! Start with [`cholesky::warp`], the shortest. [`tile`] has the operations that kernels are made of.
-//! Cholesky always factors the lower triangle: the host turns an upper one over by swapping two strides.
+//! Start with [`cholesky::warp`], the shortest. Kernels are made of what is in [`tile`], where one warp or block works
+//! on a tile, and in [`group`], where blocks work together. [`status`] tells the caller which matrices failed.
+//!
+//! "Block" always means a thread block here, and "tile" a square piece of a matrix. Only lower triangles are read:
+//! the host turns an upper one over by swapping two strides.
 //!
 //! Some habits are the same in every kernel:
 //!
@@ -9,10 +12,11 @@
 //! |---|---|
 //! | `#[inline(always)]` | what a call takes by reference leaves the registers for local memory |
 //! | `for i in 0..N`, with an `if` inside | the loop unrolls, so that an array's indices are constants |
-//! | `rolled`, `keep_rolled` | this loop would take too many registers, or too much code, unrolled |
+//! | `rolled`, `keep_rolled` | `#pragma unroll 1`: unrolled, this loop would take too many registers or too much code |
 //! | `select_unpredictable` | a choice without a branch |
 //! | `x / n.max(1)` | the compiler sees that the divisor is not zero, and leaves out the panic |
-//! | `min_blocks` | with `max_threads` it limits the registers of a thread |
+//! | `max_threads`, `min_blocks` | `__launch_bounds__`: they limit a thread's registers, and so set the occupancy |
+//! | `#[cfg(feature = …)]` | each feature is compiled for the GPU by itself, so an edit recompiles only its own |
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 #![cfg_attr(not(target_arch = "nvptx64"), forbid(unsafe_code))]
@@ -21,16 +25,26 @@
     reason = "a loop over indices unrolls, which keeps arrays in registers"
 )]
 
-pub mod bracket;
+#[macro_use]
+mod family;
+
+#[cfg(feature = "cholesky")]
 pub mod cholesky;
+mod dtype;
+#[cfg(feature = "eigh")]
 pub mod eigh;
-mod failure;
+pub mod group;
 mod matrices;
+#[cfg(feature = "measure")]
 pub mod measure;
+#[cfg(feature = "qr")]
 pub mod qr;
 pub mod status;
 pub mod tile;
+#[cfg(feature = "triangular")]
 pub mod triangular;
 
-pub use failure::Failures;
-pub use matrices::{Matrices, Matrix};
+pub use dtype::{DType, Half, Typed};
+pub use family::Family;
+pub use matrices::{Factored, Matrices, Matrix, Shift};
+pub use status::Failures;

@@ -1,6 +1,6 @@
 //! Strided matrices in global memory. Strides count elements, and may be zero or negative.
 
-use simt::Global;
+use simt::{Global, Real};
 
 /// One matrix.
 #[repr(C)]
@@ -27,7 +27,7 @@ impl<T: Copy> Matrix<T> {
 
     /// The `width` columns from `first` on, or as many as there are.
     #[inline(always)]
-    pub fn strip(self, first: u32, width: u32) -> Self {
+    pub fn block_column(self, first: u32, width: u32) -> Self {
         Self { start: self.at(0, first), columns: (self.columns - first).min(width), ..self }
     }
 
@@ -82,6 +82,13 @@ impl<T: Copy> Matrices<T> {
         self
     }
 
+    /// The same address, shape and strides, with another type of element.
+    pub fn cast<U>(self) -> Matrices<U> {
+        let Matrix { start, row_stride, column_stride, rows, columns } = self.first;
+        let first = Matrix { start: start.cast(), row_stride, column_stride, rows, columns };
+        Matrices { first, batch_stride: self.batch_stride }
+    }
+
     /// Each matrix with its columns in the opposite order.
     pub fn columns_reversed(mut self) -> Self {
         self.first.start = self.first.at(0, self.first.columns.saturating_sub(1));
@@ -94,5 +101,54 @@ impl<T: Copy> Matrices<T> {
         core::mem::swap(&mut self.first.rows, &mut self.first.columns);
         core::mem::swap(&mut self.first.row_stride, &mut self.first.column_stride);
         self
+    }
+}
+
+/// What is added to the diagonal of each matrix of a batch.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Shift<T> {
+    /// A value for each matrix, or null.
+    pub each: Global<T>,
+    /// If that is null, the value for all.
+    pub all: T,
+}
+
+impl<T: Real> Shift<T> {
+    /// No shift.
+    pub const NONE: Self = Self { each: Global::NULL, all: T::ZERO };
+
+    /// The shift of a matrix.
+    #[inline(always)]
+    pub fn get(self, matrix: u32) -> T {
+        if self.each.is_null() { self.all } else { self.each.at(matrix).load() }
+    }
+
+    /// The shifts without those of the first `count` matrices.
+    pub fn skip(self, count: i64) -> Self {
+        if self.each.is_null() { self } else { Self { each: self.each.offset(count), ..self } }
+    }
+}
+
+/// Householder reflectors in the form that LAPACK's `geqrf` gives.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Factored<T> {
+    /// R and the reflectors.
+    pub raw: Matrices<T>,
+    /// One row for each matrix, with a τ for each reflector.
+    pub tau: Matrices<T>,
+}
+
+impl<T: Copy> Factored<T> {
+    /// The number of reflectors.
+    #[inline(always)]
+    pub fn reflectors(&self) -> u32 {
+        self.tau.first.columns
+    }
+
+    /// The batch without its first `count` matrices.
+    pub fn skip(self, count: i64) -> Self {
+        Self { raw: self.raw.skip(count), tau: self.tau.skip(count) }
     }
 }

@@ -13,53 +13,33 @@
 //!
 //! Under [`Cholesky::run`] sits [`CholeskyPlan`], which works on memory and a stream that the caller
 //! owns. [`Qr`] and [`Eigh`] have the same two levels. [`kernel`] launches kernels of your own.
-// What only the command line and the tests use is compiled either way.
-#![cfg_attr(not(feature = "unstable"), allow(dead_code))]
 
-mod batch;
-mod bracket;
-mod buffer;
-mod cholesky;
-mod context;
-mod device;
-mod eigh;
-mod error;
-mod input;
-pub mod kernel;
-mod measure;
-mod options;
+// Each of these imports only those before it.
+mod runtime;
+
+mod plan;
+
+mod ops;
+
 #[cfg(feature = "unstable")]
-mod product;
-mod qr;
-mod scalar;
-mod status;
-mod stream;
-mod triangular;
-mod tuning;
+mod dynamic;
+
+#[cfg(feature = "unstable")]
+mod measure;
+
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub mod unstable;
-mod view;
-mod workspace;
 
-pub use batch::Batch;
-pub use buffer::{Buffer, Plain, Span, SpanMut};
-pub use cholesky::{Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan};
-pub use context::Context;
-pub use eigh::{Eigen, Eigh, EighPlan};
-pub use error::{Error, Result};
-pub use input::{Input, InputMut, Shift};
-pub use options::{Precision, Side, Triangle};
-pub use qr::{ApplyPlan, LeastSquaresPlan, QPlan, Qr, QrFactor, QrPlan, RPlan};
-pub use scalar::Scalar;
-pub use status::Status;
-pub use stream::Stream;
-pub use triangular::{InversePlan, Solution, SolvePlan, Triangular};
-pub use tuning::{Candidate, Tuning};
-pub use view::{View, ViewMut};
-
-/// warpfactor's own kernels.
-static IMAGES: &[simt::Image] = include!(concat!(env!("OUT_DIR"), "/gpu-kernels.rs"));
+pub use ops::cholesky::{Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan};
+pub use ops::eigh::{Eigen, Eigh, EighPlan};
+pub use ops::qr::{ApplyPlan, LeastSquaresPlan, QPlan, Qr, QrFactor, QrPlan, RPlan};
+pub use ops::triangular::{InversePlan, Solution, SolvePlan, Triangular};
+pub use plan::{Candidate, Precision, Side, Triangle, Tuning};
+pub use runtime::{
+    Batch, Buffer, Context, Error, Input, InputMut, Plain, Result, Scalar, Shift, Span, SpanMut, Status,
+    Stream, View, ViewMut, kernel,
+};
 
 /// The examples in the manual run as tests.
 #[cfg(doctest)]

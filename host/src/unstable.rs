@@ -1,37 +1,43 @@
 //! What warpfactor's own command line, Python package and tests need. Any release may change it.
+//!
+//! [`dynamic`] and [`measure`] are what the first two are built on. The rest are hooks, mostly for the tests.
 
-use crate::device::cuda::Cuda;
-use crate::device::emulator::Emulator;
-use crate::{Buffer, Context, Result, Stream};
+use crate::runtime::device::cuda::Cuda;
+use crate::runtime::device::emulator::Emulator;
+use crate::runtime::{Buffer, Context, Result, Stream, require};
 use std::sync::Arc;
 
-pub use crate::cholesky::{Blocking, Tier};
-pub use crate::device::Properties;
-pub use crate::device::cuda::{Current, Fork, Graph, add_library_folder, beside_capture, open_library};
-pub use crate::eigh::{EighTier, Reduce, Team};
-pub use crate::measure::{
-    CholeskyError, QrError, Stage, Timer, Timing, cholesky_error, copy, copy_lower, qr_error, random_normal,
-    random_spd, stages,
-};
-pub use crate::measure::{EighError, eigh_error, random_symmetric};
-pub use crate::product::ProductPlan;
-pub use crate::qr::{Crew, Lead, QrTier};
-pub use crate::triangular::SolveTier;
+/// The table of operations, for callers that learn the operation and the type at run time.
+pub mod dynamic {
+    pub use crate::dynamic::*;
+    pub use crate::plan::{AnyPlan, Argument, Array, Form, Operand, Signature};
+    pub use gpu_kernels::DType;
+}
+
+/// The benchmark and the self-test of any operation in that table.
+pub mod measure {
+    pub use crate::measure::*;
+}
+
+pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_error};
+pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, eigh_error};
+pub use crate::ops::qr::{LaunchConfig, Peel, QrError, QrTier, qr_error};
+pub use crate::ops::triangular::SolveTier;
+pub use crate::plan::random::{random_normal, random_spd, random_symmetric};
+pub use crate::plan::{Bound, Errors};
+pub use crate::runtime::device::cuda::current::Current;
+pub use crate::runtime::device::library::{add_library_folder, open_library};
+pub use crate::runtime::{Fork, Graph, Properties, Timer, Timing, beside_capture};
 pub use simt::emulator::Options as EmulatorOptions;
 
 /// The compiled kernels.
 pub fn images() -> &'static [simt::Image] {
-    crate::IMAGES
+    crate::runtime::kernel::IMAGES
 }
 
 /// What a context's device is like.
 pub fn properties(ctx: &Context) -> &Properties {
     ctx.properties()
-}
-
-/// The error in eps that a mode allows on the benchmark's input, for matrices of order `n`.
-pub fn error_floor(precision: crate::Precision, n: usize) -> f64 {
-    precision.error_floor(n)
 }
 
 /// An emulator that is not the default one.
@@ -42,7 +48,7 @@ pub fn emulator(options: EmulatorOptions) -> Context {
 /// A clone of a context whose solves and inversions all use this tier.
 pub fn with_solve_tier(ctx: &Context, tier: SolveTier) -> Context {
     let mut clone = ctx.clone();
-    clone.solve_tier = Some(tier);
+    clone.forced_tier = Some(Arc::new(tier));
     clone
 }
 
@@ -69,7 +75,7 @@ pub fn planning_for(stream: Stream<'_>) -> Context {
 
 /// Waits for the context's stream, and copies the first bytes of a buffer to the host.
 pub fn read_into(buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<()> {
-    crate::error::require!(bytes.len() <= buffer.len(), "a buffer of {} bytes is too short", buffer.len());
+    require!(bytes.len() <= buffer.len(), "a buffer of {} bytes is too short", buffer.len());
     if bytes.is_empty() {
         Ok(())
     } else {

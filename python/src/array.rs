@@ -1,8 +1,9 @@
-//! What a DLPack capsule says of an array, and the views and spans that stand for it.
+//! What a DLPack capsule says of an array, and the arguments of plans that stand for it.
 
 use dlpark::TensorRef;
 use dlpark::ffi::DLDeviceType;
-use host::{Context, Error, Plain, Result, Scalar, Span, SpanMut, View, ViewMut};
+use host::unstable::dynamic::{Argument, Form, Operand};
+use host::{Context, Error, Result, SpanMut};
 
 /// An array that somebody else keeps alive.
 #[derive(Clone)]
@@ -53,8 +54,8 @@ impl Array {
         if dense { Ok(()) } else { Err(invalid("the array must be contiguous")) }
     }
 
-    fn require_type<T>(&self) -> Result<()> {
-        if self.element_bytes == size_of::<T>() { Ok(()) } else { Err(invalid("the arrays' types differ")) }
+    fn require_size(&self, bytes: usize) -> Result<()> {
+        if self.element_bytes == bytes { Ok(()) } else { Err(invalid("the arrays' types differ")) }
     }
 
     /// The shape and strides with all batch axes as one.
@@ -74,36 +75,32 @@ impl Array {
         Ok(([count, *rows, *columns], [batch_stride, *row_stride, *column_stride]))
     }
 
+    /// The array as an operand that is read, or one that is `written`.
+    ///
     /// # Safety
-    /// The array must be on `ctx`'s device, and be as [`View::from_raw`] needs.
-    pub unsafe fn view<'a, T: Scalar>(&self, ctx: &'a Context) -> Result<View<'a, T>> {
-        let (shape, strides) = self.require_type::<T>().and_then(|()| self.layout())?;
-        // SAFETY: the caller's promise.
-        unsafe { View::from_raw(ctx, self.address, shape, strides) }
-    }
-
-    /// # Safety
-    /// The array must be on `ctx`'s device, and be as [`ViewMut::from_raw`] needs.
-    pub unsafe fn view_mut<'a, T: Scalar>(&self, ctx: &'a Context) -> Result<ViewMut<'a, T>> {
-        let (shape, mut strides) = self.require_type::<T>().and_then(|()| self.layout())?;
+    /// The array must be on `ctx`'s device, and be as [`Argument::from_raw`] needs.
+    pub unsafe fn argument<'a>(
+        &self,
+        ctx: &'a Context,
+        operand: &Operand,
+        written: bool,
+    ) -> Result<Argument<'a>> {
+        self.require_size(operand.dtype.bytes())?;
+        let (shape, mut strides) = match operand.form {
+            Form::Values => self.require_dense().map(|()| ([1, 1, self.len()], [0, 0, 1]))?,
+            Form::Matrices | Form::OneOrAll => self.layout()?,
+        };
         // DLPack lets the stride of an axis with one element be anything.
         (1..3).filter(|&axis| shape[axis] == 1).for_each(|axis| strides[axis] = 1);
-        // SAFETY: the caller's promise.
-        unsafe { ViewMut::from_raw(ctx, self.address, shape, strides) }
-    }
-
-    /// # Safety
-    /// The array must be on `ctx`'s device, and be as [`Span::from_raw`] needs.
-    pub unsafe fn span<'a, T: Plain>(&self, ctx: &'a Context) -> Result<Span<'a, T>> {
-        self.require_type::<T>().and_then(|()| self.require_dense())?;
-        // SAFETY: the caller's promise, and a dense array has `len` elements from its address on.
-        Ok(unsafe { Span::from_raw(ctx, self.address, self.len()) })
+        // SAFETY: the caller's promise, and these are the array's own elements.
+        let argument = unsafe { Argument::from_raw(ctx, operand.dtype, self.address, shape, strides) };
+        if written { argument.require_writable().map(|()| argument) } else { Ok(argument) }
     }
 
     /// # Safety
     /// The array must be on `ctx`'s device, and be as [`SpanMut::from_raw`] needs.
-    pub unsafe fn span_mut<'a, T: Plain>(&self, ctx: &'a Context) -> Result<SpanMut<'a, T>> {
-        self.require_type::<T>().and_then(|()| self.require_dense())?;
+    pub unsafe fn statuses<'a>(&self, ctx: &'a Context) -> Result<SpanMut<'a, i32>> {
+        self.require_size(size_of::<i32>()).and_then(|()| self.require_dense())?;
         // SAFETY: the caller's promise, and a dense array has `len` elements from its address on.
         Ok(unsafe { SpanMut::from_raw(ctx, self.address, self.len()) })
     }

@@ -3,11 +3,11 @@
 //! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream.
 
 mod array;
-mod call;
 mod devices;
-mod operations;
+mod options;
 mod plan;
 mod staging;
+mod table;
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -36,7 +36,7 @@ mod _native {
     use std::path::PathBuf;
 
     #[pymodule_export]
-    use super::{DeviceError, plan::Plan};
+    use super::{DeviceError, plan::Plan, table::operations};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,13 +1,13 @@
 //! The one class of the module: an operation that is prepared for its shapes, device and stream.
 
 use crate::array::Array;
-use crate::call::Call;
-use crate::operations::{self, Options, Prepared};
+use crate::options::Fields;
 use crate::staging::Staged;
 use crate::{devices, exception};
 use dlpark::python::{ImportedDlpack, from_dlpack};
+use host::unstable::dynamic::{AnyPlan, DType, Request};
 use host::unstable::{beside_capture, planning_for};
-use host::{Buffer, Context, Error, Result, Stream};
+use host::{Buffer, Context, Error, Result, SpanMut, Stream};
 use pyo3::prelude::*;
 
 /// A GPU's ordinal and a `CUstream`.
@@ -18,7 +18,7 @@ pub struct Plan {
     ctx: Context,
     /// `None` for arrays in host memory.
     queue: Option<Queue>,
-    prepared: Prepared,
+    prepared: Box<dyn AnyPlan>,
     /// Whether it holds no side stream, and suits any share of the GPU's multiprocessors.
     #[pyo3(get)]
     is_light: bool,
@@ -30,20 +30,22 @@ impl Plan {
     fn new(
         py: Python<'_>,
         name: &str,
-        options: Options,
+        options: Fields,
         is_f64: bool,
         shapes: Vec<Vec<usize>>,
         queue: Option<Queue>,
     ) -> PyResult<Self> {
+        let (options, dtype) = (options.options()?, if is_f64 { DType::F64 } else { DType::F32 });
         let prepare = || {
             let ctx = match queue {
                 Some((ordinal, stream)) => planning_for(borrow(&devices::gpu(ordinal)?, stream)),
                 None => devices::for_host_memory()?.0,
             };
-            let prepare = if is_f64 { operations::prepare::<f64> } else { operations::prepare::<f32> };
-            let prepared = prepare(&ctx, name, &options, &shapes)?;
+            let shapes =
+                &shapes.iter().map(|shape| with_one_batch_axis(shape)).collect::<Result<Vec<_>>>()?;
+            let prepared = Request { ctx: &ctx, name, dtype, options, shapes }.prepare()?;
             // Such plans all need a workspace, unless there is nothing to do.
-            let is_light = prepared.workspace_bytes == 0 && !shapes.iter().any(|shape| shape.contains(&0));
+            let is_light = prepared.workspace_bytes() == 0 && !shapes.iter().any(|shape| shape.contains(&0));
             Ok(Self { prepared, ctx, queue, is_light })
         };
         py.detach(|| beside_capture(prepare)).map_err(exception)
@@ -52,7 +54,7 @@ impl Plan {
     /// The workspace that the caller must bring. For arrays in host memory, the plan has its own.
     #[getter]
     fn workspace_bytes(&self) -> usize {
-        self.queue.map_or(0, |_| self.prepared.workspace_bytes)
+        self.queue.map_or(0, |_| self.prepared.workspace_bytes())
     }
 
     /// Takes the capsules of the inputs, and of new arrays for the results, their statuses and any workspace.
@@ -95,7 +97,8 @@ impl Plan {
     }
 
     /// # Safety
-    /// As for [`Call::new`].
+    /// The arrays, and the workspace's address and bytes, must be on the plan's device. Until the work on `stream`
+    /// has ended they must stay valid, nothing else may write the inputs, and nothing else may use the rest.
     unsafe fn enqueue(
         &self,
         stream: Stream<'_>,
@@ -103,8 +106,16 @@ impl Plan {
         outputs: &[Array],
         workspace: (u64, usize),
     ) -> Result<()> {
+        let (ctx, signature) = (&self.ctx, self.prepared.signature());
+        let arrays = inputs.iter().chain(outputs).zip(signature.operands()).enumerate();
         // SAFETY: the caller's promise.
-        (self.prepared.enqueue)(&unsafe { Call::new(&self.ctx, stream, inputs, outputs, workspace) })
+        unsafe {
+            let arguments =
+                arrays.map(|(index, (array, operand))| array.argument(ctx, operand, index >= inputs.len()));
+            let status = outputs.get(signature.outputs.len()).map(|array| array.statuses(ctx)).transpose()?;
+            let workspace = SpanMut::from_raw(ctx, workspace.0, workspace.1);
+            self.prepared.enqueue(stream, &arguments.collect::<Result<Vec<_>>>()?, Some(workspace), status)
+        }
     }
 
     /// # Safety
@@ -116,7 +127,7 @@ impl Plan {
             inputs.iter().map(|array| unsafe { Staged::input(ctx, array) }).collect::<Result<_>>()?;
         let results: Vec<_> =
             outputs.iter().map(|array| Staged::output(ctx, array)).collect::<Result<_>>()?;
-        let workspace = Buffer::<u8>::zeros(ctx, self.prepared.workspace_bytes)?;
+        let workspace = Buffer::<u8>::zeros(ctx, self.prepared.workspace_bytes())?;
         let arrays = |staged: &[Staged]| staged.iter().map(|staged| staged.array.clone()).collect::<Vec<_>>();
         // SAFETY: the copies are this call's own, and are freed in the order of the context's stream.
         unsafe {
@@ -128,6 +139,13 @@ impl Plan {
             )?;
             results.iter().zip(outputs).try_for_each(|(result, array)| result.copy_to(array))
         }
+    }
+}
+
+fn with_one_batch_axis(shape: &[usize]) -> Result<[usize; 3]> {
+    match shape {
+        [batch @ .., rows, columns] => Ok([batch.iter().product(), *rows, *columns]),
+        _ => Err(Error::InvalidInput("a matrix needs two dimensions".into())),
     }
 }
 

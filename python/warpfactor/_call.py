@@ -9,7 +9,7 @@ import numpy
 from . import _numpy
 from ._library import Library
 from ._operations import (
-    WITH_TAU,
+    OPERATIONS,
     ArgumentError,
     Array,
     Options,
@@ -78,7 +78,7 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
         if library.is_f64(b) != is_f64:
             raise TypeError(f"the arrays must have one type, but are {a.dtype} and {b.dtype}")
         library.require_one_device(a, b)
-    if name in WITH_TAU:
+    if OPERATIONS[name].has_tau:
         require_reflectors(options, *[x.shape for x in inputs])
         return inputs
 

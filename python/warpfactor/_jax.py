@@ -11,7 +11,7 @@ from typing import Any
 import jax
 
 from ._library import Library
-from ._operations import SOLVES, Array, Options, Shape
+from ._operations import OPERATIONS, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._versions import require_version
 
@@ -78,7 +78,7 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
 
     def compute(*inputs: Array) -> list[Array]:
         prepared = prepared_for(inputs, None if gpu is None else (gpu, 0))
-        types = [jax.ShapeDtypeStruct(shape, inputs[0].dtype) for shape in prepared.results]
+        types = [jax.ShapeDtypeStruct(shape, dtype or inputs[0].dtype) for shape, dtype in prepared.results]
         types += [
             jax.ShapeDtypeStruct(prepared.batch, "int32"),
             jax.ShapeDtypeStruct([prepared.workspace_bytes], "uint8"),
@@ -92,7 +92,7 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
         for x, is_mapped in zip(inputs, mapped, strict=True):
             if is_mapped and x.ndim == 3:
                 x = x.reshape(size, *[1] * (len(batch) - 1), *x.shape[1:])
-            serves_all = name in SOLVES and x.ndim == 2 and not whole
+            serves_all = OPERATIONS[name].is_solve and x.ndim == 2 and not whole
             whole.append(x if serves_all else jax.numpy.broadcast_to(x, (*batch, *x.shape[-2:])))
         outputs = mappable(*whole)
         return outputs, [True] * len(outputs)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy
 
-from ._operations import WITH_TAU, ArgumentError, Array, Options, Shape
+from ._operations import OPERATIONS, ArgumentError, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._status import describe_failure
 
@@ -63,7 +63,7 @@ class Library(ABC):
             return a @ b
         factors = [_one_batch_axis(self._with_contiguous_lines(self.stored(x))) for x in (a, b)]
         prepared = self.prepare("product", Options(), (a, b))
-        result, workspace = self.empty(a, prepared.results[0]), self._workspace(a, prepared)
+        result, workspace = self.empty(a, *prepared.results[0]), self._workspace(a, prepared)
         prepared.plan.run([*map(self.export, factors)], [self.export(result)], workspace)
         return result
 
@@ -92,7 +92,7 @@ class Library(ABC):
     def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
         """The results and the statuses. With `check` it waits, and raises if a matrix failed."""
         a, prepared = inputs[0], self.prepare(name, options, inputs)
-        return self.run_into(prepared, inputs, [self.empty(a, shape) for shape in prepared.results], check)
+        return self.run_into(prepared, inputs, [self.empty(a, *result) for result in prepared.results], check)
 
     def run_again(self, name: str, options: Options, a: Array, check: bool) -> list[Array] | None:
         """`run` by a shorter way, if the library has one for a call that is like an earlier one."""
@@ -100,7 +100,7 @@ class Library(ABC):
 
     def prepare(self, name: str, options: Options, inputs: Sequence[Array]) -> Prepared:
         a = inputs[0]
-        if name == "cholesky_jitter" and self.is_capturing(a):
+        if OPERATIONS[name].waits and self.is_capturing(a):
             raise RuntimeError("jitter waits for the device, so it cannot be captured in a CUDA graph")
         return prepare(name, options, self.is_f64(a), tuple([x.shape for x in inputs]), self.queue(a))
 
@@ -108,7 +108,7 @@ class Library(ABC):
         self, prepared: Prepared, inputs: Sequence[Array], results: list[Array], check: bool
     ) -> list[Array]:
         a, export = inputs[0], self.export
-        if prepared.name in WITH_TAU:
+        if OPERATIONS[prepared.name].has_tau:
             inputs = (a, self.contiguous(inputs[1]), *inputs[2:])
         outputs = [*results, self.empty(a, prepared.batch, "int32")]
         capsules = [export(_one_batch_axis(self.stored(x))) for x in inputs]

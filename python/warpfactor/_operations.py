@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from . import _native
+
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 Precision: TypeAlias = Literal["accurate", "tf32", "fp16"]
@@ -30,32 +32,46 @@ class Options(NamedTuple):
     any_condition: bool = False
 
 
-NAMES = (
-    "cholesky",
-    "cholesky_jitter",
-    "cholesky_solve",
-    "cholesky_inverse",
-    "solve_triangular",
-    "geqrf",
-    "qr",
-    "qr_r",
-    "householder_product",
-    "ormqr",
-    "lstsq",
-    "eigh",
-    "eigvalsh",
-)
-# These take A and B, and one A may serve a whole batch of B.
-SOLVES = ("cholesky_solve", "solve_triangular", "lstsq")
-# These take a raw form, its τ as one row for each matrix, and for `ormqr` a third matrix. Nothing broadcasts.
-WITH_TAU = ("householder_product", "ormqr")
-_RECTANGULAR = ("geqrf", "qr", "qr_r", "lstsq", *WITH_TAU)
+class Output(NamedTuple):
+    # NumPy's name of its type, unless that is the inputs'.
+    dtype: str | None
+    # A formula for each axis after those of the batch, which `_length` evaluates.
+    dims: tuple[Any, ...]
+
+
+class Operation(NamedTuple):
+    """A row of the native module's table."""
+
+    input_count: int
+    outputs: tuple[Output, ...]
+    has_status: bool
+    # Whether it waits for the device, so that no CUDA graph can hold it.
+    waits: bool
+    is_square: bool
+    # Whether it takes A and B, where one A may serve a whole batch of B.
+    is_solve: bool
+    # Whether it takes a raw form, and then its τ as one row for each matrix. Nothing broadcasts.
+    has_tau: bool
+
+
+OPERATIONS = {
+    name: Operation(
+        len(inputs),
+        tuple(Output(dtype, tuple(dims)) for dtype, dims in outputs),
+        has_status,
+        waits,
+        is_square=inputs[0] != "General",
+        is_solve=inputs[1:] == ["RightHandSide"],
+        has_tau="Tau" in inputs,
+    )
+    for name, inputs, outputs, has_status, waits in _native.operations()
+}
 
 
 def require_matrices(name: str, shape: Shape) -> None:
     if len(shape) < 2:
         raise ArgumentError(f"a matrix needs two dimensions, but the array has shape {tuple(shape)}")
-    if name not in _RECTANGULAR and shape[-1] != shape[-2]:
+    if OPERATIONS[name].is_square and shape[-1] != shape[-2]:
         raise ArgumentError(f"the matrices must be square, but the array has shape {tuple(shape)}")
 
 
@@ -97,25 +113,24 @@ def _misfit(a: Shape, b: Shape, cause: str) -> ArgumentError:
     )
 
 
-def output_shapes(name: str, options: Options, inputs: Sequence[Shape]) -> list[Shape]:
-    """The shapes of the results, and last that of the int32 statuses, which a product lacks."""
-    *leading, m, n = inputs[0 if name == "householder_product" else -1]
-    batch = tuple(leading)
-    if name in ("cholesky", "cholesky_solve", "cholesky_inverse", "solve_triangular", *WITH_TAU):
-        return [(*batch, m, n), batch]
-    if name == "cholesky_jitter":
-        return [(*batch, n, n), batch, batch]
-    if name == "eigh":
-        return [(*batch, n), (*batch, n, n), batch]
-    if name == "eigvalsh":
-        return [(*batch, n), batch]
-    if name == "product":
-        return [(*max(batch, inputs[0][:-2], key=len), inputs[0][-2], n), ()]
-    if name == "lstsq":
-        return [(*batch, inputs[0][-1], n), batch]
-    k = m if options.complete else min(m, n)
-    if name == "geqrf":
-        return [(*batch, m, n), (*batch, k), batch]
-    if name == "qr":
-        return [(*batch, m, k), (*batch, k, n), batch]
-    return [(*batch, k, n), batch]
+def batch_shape(inputs: Sequence[Shape]) -> Shape:
+    """That of the results and of their statuses. An input either has all of it, or is one matrix."""
+    return tuple(max(reversed(inputs), key=len)[:-2])
+
+
+def describe_results(name: str, options: Options, inputs: Sequence[Shape]) -> list[tuple[Shape, str | None]]:
+    """The shape of each result, and its type unless that is the inputs'. The lengths may be symbolic."""
+    batch = batch_shape(inputs)
+    return [
+        ((*batch, *[_length(dim, options, inputs) for dim in dims]), dtype)
+        for dtype, dims in OPERATIONS[name].outputs
+    ]
+
+
+def _length(formula: Any, options: Options, inputs: Sequence[Shape]) -> int:
+    word, first, second = formula
+    if word == "axis":
+        return inputs[first][second]  # type: ignore[no-any-return]
+    if word == "min":
+        return min(_length(first, options, inputs), _length(second, options, inputs))
+    return _length(first if options.complete else second, options, inputs)

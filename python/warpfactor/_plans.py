@@ -5,7 +5,7 @@ import warnings
 from typing import NamedTuple
 
 from . import _native
-from ._operations import Options, Shape, output_shapes
+from ._operations import OPERATIONS, Options, Shape, batch_shape, describe_results
 
 # A GPU's ordinal and a stream, or None for host memory.
 Queue = tuple[int, int] | None
@@ -15,8 +15,8 @@ class Prepared(NamedTuple):
     name: str
     plan: _native.Plan
     workspace_bytes: int
-    # The shapes of the results, and that of the statuses.
-    results: list[Shape]
+    # The shapes and types of the results, and the shape of the statuses.
+    results: list[tuple[Shape, str | None]]
     batch: Shape
 
 
@@ -33,10 +33,10 @@ def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...]
     if queue is None:
         _warn_of_emulator()
     plan = _native.Plan(name, options, is_f64, shapes, queue)
-    *results, batch = output_shapes(name, options, shapes)
+    results, batch = describe_results(name, options, shapes), batch_shape(shapes)
     prepared = Prepared(name, plan, plan.workspace_bytes, results, batch)
-    # Any other plan may hold a side stream, which the next can use once this one has gone. Jitter waits.
-    if plan.is_light and name != "cholesky_jitter":
+    # Any other plan may hold a side stream, which the next can use once this one has gone.
+    if plan.is_light and not OPERATIONS[name].waits:
         if len(KEPT) >= _MOST_KEPT:
             KEPT.clear()
         KEPT[key] = prepared

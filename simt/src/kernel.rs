@@ -24,26 +24,33 @@ macro_rules! kernel {
             max_threads = $threads:expr $(, min_blocks = $blocks:expr)?;
     )+) => {$(
         $(#[$doc])*
-        $vis const $name: $crate::Kernel<$args> = {
-            // On the CPU this has the body compiled once, and not again in each crate that names the kernel.
-            #[cfg_attr(target_arch = "nvptx64", inline(always))]
-            #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-            fn __body(args: $args) {
-                let body: fn($args) = $body;
-                body(args)
-            }
-            $crate::Kernel { name: stringify!($name), max_threads: $threads, body: __body }
-        };
+        $vis const $name: $crate::Kernel<$args> =
+            $crate::entry!(stringify!($name), $args, $body, $threads, 0 $(+ ($blocks))?);
+    )+};
+}
+
+/// A [`Kernel`] of any name, and on the GPU its entry.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry {
+    ($name:expr, $args:ty, $body:expr, $threads:expr, $blocks:expr) => {{
+        // On the CPU this has the body compiled once, and not again in each crate that names the kernel.
+        #[cfg_attr(target_arch = "nvptx64", inline(always))]
+        #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+        fn __body(args: $args) {
+            let body: fn($args) = $body;
+            body(args)
+        }
 
         #[cfg(target_arch = "nvptx64")]
-        const _: () = {
-            #[unsafe(export_name = stringify!($name))]
-            extern "ptx-kernel" fn entry(args: $args) {
-                $crate::launch_bounds::<{ $threads }, { 0 $(+ ($blocks))? }>();
-                ($name.body)(args)
-            }
-        };
-    )+};
+        #[unsafe(export_name = $name)]
+        extern "ptx-kernel" fn __entry(args: $args) {
+            $crate::launch_bounds::<{ $threads }, { $blocks }>();
+            __body(args)
+        }
+
+        $crate::Kernel { name: $name, max_threads: $threads, body: __body }
+    }};
 }
 
 /// Leaves a comment that `simt-build` turns into the entry's directives.
@@ -61,23 +68,6 @@ pub enum Architecture {
     Sm80,
     /// Hopper's own, with [`wgmma`](crate::wgmma) and [`bulk`](crate::bulk) copies.
     Sm90a,
-}
-
-/// One kernel compiled for one architecture. `simt-build` writes a table of these.
-#[derive(Debug)]
-pub struct Image {
-    #[doc(hidden)]
-    pub name: &'static str,
-    #[doc(hidden)]
-    pub architecture: Architecture,
-    #[doc(hidden)]
-    pub ptx: &'static str,
-    /// Machine code; empty where the build found no ptxas.
-    #[doc(hidden)]
-    pub cubin: &'static [u8],
-    /// What ptxas said of registers and spills.
-    #[doc(hidden)]
-    pub report: &'static str,
 }
 
 /// Whether this is the GPU build for [`Architecture::Sm90a`]: for choosing launch bounds. A kernel's

@@ -1,4 +1,4 @@
-//! The option `independent_columns`: a right-hand side that is not finite spoils only its own solution.
+//! The option `independent_columns`: a right-hand side that is not finite loses only its own solution.
 
 use crate::cholesky::{all_nan, bits};
 use crate::harness::{On, Suite};

@@ -3,44 +3,37 @@
 use crate::PROBES;
 use crate::harness::Suite;
 use host::unstable::images;
-use simt::{Architecture, Image};
+use simt::Architecture;
 
 pub fn register(suite: &mut Suite) {
-    let no_ptxas = images().iter().any(|image| image.report.is_empty()).then_some("built without ptxas");
-    suite.add_plain("code::tuned_kernels_do_not_spill".into(), no_ptxas, tuned_kernels_do_not_spill);
+    let no_ptxas = images().iter().any(|image| image.report().is_none()).then_some("built without ptxas");
+    suite.add_plain("code::kernels_do_not_spill".into(), no_ptxas, kernels_do_not_spill);
     suite.add_plain("code::no_collective_is_copied".into(), None, no_collective_is_copied);
     suite.add_plain("code::kernels_use_the_intended_instructions".into(), None, intended_instructions);
 }
 
-fn tuned() -> Vec<&'static Image> {
-    let tuned: Vec<_> = images()
-        .iter()
-        .filter(|image| {
-            ["CHOLESKY", "FUSED", "SOLVE", "QR", "EIGH"].iter().any(|family| image.name.starts_with(family))
-        })
-        .collect();
-    assert!(tuned.len() > 20);
-    tuned
-}
+/// QR's block-column kernels keep half of all registers for the matrix, and ptxas sets aside a few words that last
+/// for a whole task. No other kernel may have a stack frame.
+const MAY_SPILL: [&str; 2] = ["geqrf_", "ormqr_"];
 
-fn tuned_kernels_do_not_spill() {
-    for Image { name, architecture, report, .. } in tuned() {
-        // The strip kernels keep half of all registers for the matrix, and ptxas sets aside a few words that
-        // last for a whole task. That must stay under the size of one fragment.
-        let is_strips =
-            ["QR_STRIPS", "QR_APPLY", "QR_TRIANGLES"].iter().any(|family| name.starts_with(family));
-        let allowed = if !is_strips {
-            0
-        } else if name.ends_with("F64") {
-            255
-        } else {
-            127
-        };
+fn kernels_do_not_spill() {
+    let mut needed = [false; MAY_SPILL.len()];
+    for image in images() {
+        let (name, report) = (image.name(), image.report().unwrap());
         let (before, _) = report.split_once(" bytes stack frame").unwrap();
-        let clean = before.rsplit(' ').next().unwrap().parse::<u32>().unwrap() <= allowed;
+        let bytes: u32 = before.rsplit(' ').next().unwrap().parse().unwrap();
+        let exception = MAY_SPILL.iter().position(|prefix| name.starts_with(prefix));
+        exception.inspect(|&index| needed[index] |= bytes > 0);
+        // An exception must stay under the size of one fragment.
+        let allowed = exception.map_or(0, |_| if name.ends_with("f64") { 255 } else { 127 });
         // ptxas's notices C75xx say that it had to serialise `wgmma`.
-        assert!(clean && !report.contains("(C75"), "{name} for {architecture:?}:\n{report}");
+        assert!(
+            bytes <= allowed && !report.contains("(C75"),
+            "{name} for {:?}:\n{report}",
+            image.architecture()
+        );
     }
+    assert_eq!(needed, [true; MAY_SPILL.len()], "one of {MAY_SPILL:?} is no exception any more");
 }
 
 fn no_collective_is_copied() {
@@ -53,9 +46,9 @@ fn no_collective_is_copied() {
         ("AROUND_PRODUCT", "mma.sync"),
     ];
     for (name, instruction) in probes {
-        let images = PROBES.iter().filter(|image| image.name == name);
+        let images = PROBES.iter().filter(|image| image.name() == name);
         assert_eq!(
-            images.map(|image| image.ptx.matches(instruction).count()).collect::<Vec<_>>(),
+            images.map(|image| image.ptx().matches(instruction).count()).collect::<Vec<_>>(),
             [4, 4],
             "{name}"
         );
@@ -64,28 +57,31 @@ fn no_collective_is_copied() {
 
 fn intended_instructions() {
     let uses = |name: &str, architecture: Architecture, instructions: &[&str]| {
-        let image =
-            images().iter().find(|image| image.name == name && image.architecture == architecture).unwrap();
+        let image = images()
+            .iter()
+            .find(|image| image.name() == name && image.architecture() == architecture)
+            .unwrap();
         for instruction in instructions {
-            assert!(image.ptx.contains(instruction), "{name} for {architecture:?} lacks {instruction}");
+            assert!(image.ptx().contains(instruction), "{name} for {architecture:?} lacks {instruction}");
         }
     };
     uses(
-        "CHOLESKY_WARP_F32",
+        "cholesky_warp_f32",
         Architecture::Sm90a,
         &["ld.shared.v4.f32", "st.global.v4.f32", "cp.async.cg", "fma.rn.f32"],
     );
-    uses("CHOLESKY_PERSISTENT_F32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
-    uses("CHOLESKY_PERSISTENT_F32", Architecture::Sm80, &["mma.sync.aligned.m16n8k16", "ldmatrix"]);
-    uses("CHOLESKY_PERSISTENT_F64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8", "cp.async.bulk"]);
-    uses("CHOLESKY_PERSISTENT_F64", Architecture::Sm80, &["mma.sync.aligned.m8n8k4"]);
+    uses("cholesky_persistent_f32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
+    uses("cholesky_persistent_f32", Architecture::Sm80, &["mma.sync.aligned.m16n8k16", "ldmatrix"]);
+    uses("cholesky_persistent_f64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8", "cp.async.bulk"]);
+    uses("cholesky_persistent_f64", Architecture::Sm80, &["mma.sync.aligned.m8n8k4"]);
     uses(
-        "QR_STRIPS_4_F32",
+        "geqrf_4_slots_f32",
         Architecture::Sm80,
         &["mma.sync.aligned.m16n8k8.row.col.f32.tf32", "cp.async.cg"],
     );
-    uses("QR_STRIPS_2_F64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8.row.col.f64"]);
-    for Image { name, ptx, .. } in tuned() {
+    uses("geqrf_2_slots_f64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8.row.col.f64"]);
+    for image in images() {
+        let (name, ptx) = (image.name(), image.ptx());
         for unwanted in [".local", "call.uni", "trap;"] {
             assert!(!ptx.contains(unwanted), "{name} has `{unwanted}`");
         }

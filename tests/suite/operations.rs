@@ -3,18 +3,21 @@
 use crate::PROBES;
 use crate::harness::{On, Suite, message};
 use approx::assert_ulps_eq;
+use gpu_kernels::group::exchange_words;
+use gpu_kernels::tile::Bits;
 use half::f16;
 use host::kernel::{Function, Grid};
 use host::{Buffer, Context, Plain};
-use probes::{Args, memory, tensor, threads};
+use probes::{Args, exchange, memory, tensor, threads};
 use simt::{Architecture, Kernel};
+use std::fmt::Debug;
 
 pub fn register(suite: &mut Suite) {
     macro_rules! add {
         ($on:expr => $($test:ident),+) => { $(suite.add(concat!("simt::", stringify!($test)), $on, $test);)+ };
     }
     add!(On::All => indices, warp_operations, arithmetic, atomics, grid_barrier, ready_flags, relay, clock);
-    add!(On::All => tf32_product);
+    add!(On::All => tf32_product, flag_in_data);
     add!(On::All => shared_memory, asynchronous_copies, f16_product, f64_product, products_truncate, bad_grids);
     add!(On::Native => bulk_copies, wide_f64_product, warpgroup_product);
 }
@@ -127,6 +130,30 @@ fn grid_barrier(ctx: &Context) {
         run(ctx, threads::GRID_BARRIER, Grid::new(24, 64).cooperative(), &rows, 1 + 4 * rows.len());
     rows.rotate_left(3 * 64);
     assert_eq!(output[1 + 3 * rows.len()..], rows);
+}
+
+fn flag_in_data(ctx: &Context) {
+    check::<f32>(ctx, exchange::EXCHANGE_F32, |word| word as f32 / 7.0);
+    check::<f64>(ctx, exchange::EXCHANGE_F64, |word| f64::from(word) / 7.0);
+
+    fn check<T: Bits + Plain + bytemuck::Pod + Debug>(
+        ctx: &Context,
+        kernel: Kernel<Args>,
+        value: fn(u32) -> T,
+    ) {
+        let (groups, size) = (if ctx.is_emulator() { 2 } else { 20 }, exchange::GROUP_SIZE);
+        let mut values: Vec<T> = words(groups * size * 32).into_iter().map(value).collect();
+        let len = values.len() + (groups * exchange_words::<T>(size)) as usize;
+        let found: Vec<T> = run(ctx, kernel, Grid::new(groups * size, 32).cooperative(), &values, len);
+        for _ in 0..exchange::ROUNDS {
+            let next = |at: usize| {
+                let of = |member: usize| values[at / 160 * 160 + member % 5 * 32 + at % 32];
+                (of(0) + of(1)) + (of(2) + of(3)) + of(4) - of(at / 32 + 1)
+            };
+            values = (0..values.len()).map(next).collect();
+        }
+        assert_eq!(found[..values.len()], values);
+    }
 }
 
 fn ready_flags(ctx: &Context) {

@@ -1,19 +1,16 @@
-//! The rows of Cholesky, ours and the vendor's.
+//! The vendor's routes for Cholesky.
 //!
 //! The vendor works in place, in its own column-major layout, on whichever triangle is faster. It pays for one
 //! copy of the input that zeroes the other triangle.
 
 use super::cusolver::{Cusolver, Handle, check, data_type};
 use super::route::{Route, Step, Worker};
-use super::row::{Bench, Measured, Row};
-use super::suites::Work;
 use super::vendor::{Vendor, VendorResult, addresses, target, with_triangle};
 use crate::failure::Result;
-use crate::files::Stored;
-use crate::options::Shape;
 use checks::Float;
-use host::unstable::{Timer, cholesky_error, copy_lower, random_spd, stages};
-use host::{Batch, Buffer, Cholesky, Context, Stream};
+use host::unstable::measure::copy_lower;
+use host::unstable::{Timer, cholesky_error};
+use host::{Batch, Buffer, Context};
 
 type Batched = unsafe extern "C" fn(Handle, i32, i32, u64, i32, u64, i32) -> i32;
 type Size = unsafe extern "C" fn(Handle, Handle, i32, i64, i32, u64, i64, i32, *mut usize, *mut usize) -> i32;
@@ -22,33 +19,6 @@ type Single =
 
 /// `potrfBatched` is made for small matrices, and takes seconds past this order.
 const BATCHED_LIMIT: usize = 8192;
-
-impl Bench<'_> {
-    pub fn measure_cholesky<T: Stored>(&self, work: Work) -> Result<Row> {
-        let (Shape { count, n, .. }, cholesky) =
-            (work.shape, Cholesky::new(self.ctx).precision(work.precision.into()));
-        let plan = cholesky.prepare::<T>([count, work.shape.m, n])?;
-        let a = random_spd::<T>(self.ctx, count, n)?;
-        let (timing, host_microseconds, factor) = self.time(|| cholesky.run(&a))?;
-        factor.check()?;
-        let result = Measured::new(timing, cholesky_error(a.view(), factor.l().view())?);
-
-        let (mut l, mut status) = (factor.into_l(), Buffer::zeros(self.ctx, count)?);
-        let mut workspace = Buffer::zeros(self.ctx, plan.workspace_bytes())?;
-        let enqueue = |stream: Stream<'_>| plan.enqueue(stream, &a, &mut l, &mut workspace, &mut status);
-        let stages = self.with_stages.then(|| stages(self.ctx, enqueue)).transpose()?;
-        drop((l, workspace));
-        let vendor =
-            self.vendor.as_ref().map(|vendor| vendor.fastest_cholesky(&self.timer, &a)).transpose()?;
-        Ok(Row::new(
-            work,
-            (plan.tier().to_string(), plan.workspace_bytes()),
-            (result, host_microseconds),
-            vendor,
-            stages,
-        ))
-    }
-}
 
 /// The memory of the vendor's factorization of `a` into `l`.
 pub(super) struct Potrf<'a, T> {

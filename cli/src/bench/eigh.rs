@@ -1,18 +1,15 @@
-//! The rows of the eigendecomposition, ours and the vendor's.
+//! The vendor's routes for the eigendecomposition.
 //!
 //! The vendor works in place and on whichever triangle is faster, so it pays for one copy of the input.
 
 use super::cusolver::{Create, Cusolver, Destroy, Handle, check, data_type};
 use super::route::{Route, Step, Worker};
-use super::row::{Bench, Measured, Row};
-use super::suites::Work;
 use super::vendor::{Vendor, VendorResult, addresses, target, with_triangle};
 use crate::failure::Result;
-use crate::files::Stored;
-use crate::options::Shape;
 use checks::Float;
-use host::unstable::{Timer, copy, eigh_error, stages};
-use host::{Batch, Buffer, Context, Eigh, Stream};
+use host::unstable::measure::copy;
+use host::unstable::{Timer, eigh_error};
+use host::{Batch, Buffer, Context};
 
 #[rustfmt::skip]
 type Size = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i32, u64, i32, *mut usize, *mut usize) -> i32;
@@ -30,34 +27,6 @@ const WITH_VECTORS: i32 = 1;
 const SYEV_PART: usize = 16_384;
 /// Past this order `syevjBatched` takes seconds.
 const JACOBI_LIMIT: usize = 128;
-
-impl Bench<'_> {
-    pub fn measure_eigh<T: Stored>(&self, work: Work) -> Result<Row> {
-        let (ctx, Shape { count, m, n }) = (self.ctx, work.shape);
-        let eigh = Eigh::new(ctx).precision(work.precision.into());
-        let (plan, a) = (eigh.prepare::<T>([count, m, n])?, work.input.symmetric::<T>(ctx, count, n)?);
-        let (timing, host_microseconds, eigen) = self.time(|| eigh.run(&a))?;
-        eigen.check()?;
-        let (mut values, vectors) = eigen.into_parts();
-        let mut vectors = vectors.map_or_else(|| Batch::zeros(ctx, a.shape()), Ok)?;
-        let result = Measured::new(timing, eigh_error(a.view(), &values, vectors.view())?);
-
-        let (mut workspace, mut status) =
-            (Buffer::zeros(ctx, plan.workspace_bytes())?, Buffer::zeros(ctx, count)?);
-        let enqueue = |stream: Stream<'_>| {
-            plan.enqueue(stream, &a, &mut values, &mut vectors, &mut workspace, &mut status)
-        };
-        let stages = self.with_stages.then(|| stages(ctx, enqueue)).transpose()?;
-        let vendor = self.vendor.as_ref().map(|vendor| vendor.fastest_eigh(&self.timer, &a)).transpose()?;
-        Ok(Row::new(
-            work,
-            (format!("{plan:?}"), plan.workspace_bytes()),
-            (result, host_microseconds),
-            vendor,
-            stages,
-        ))
-    }
-}
 
 /// The memory of the vendor's eigendecomposition of `a`.
 struct Decomposition<'a, T> {

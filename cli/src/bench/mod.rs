@@ -5,14 +5,18 @@ mod cusolver;
 mod eigh;
 mod floor;
 mod input;
+mod measured;
 mod qr;
 mod route;
 mod row;
+mod runner;
 mod solvers;
 mod solves;
 mod suites;
 mod vendor;
 
+pub use runner::Runner;
+pub use suites::Work;
 pub use vendor::{Vendor, VendorResult};
 
 use crate::failure::{Failure, Result};
@@ -20,9 +24,9 @@ use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
 use clap::Args;
 use host::unstable::{Timer, properties};
-use row::{Bench, HEADING, Row};
+use row::{HEADING, Row};
 use std::path::PathBuf;
-use suites::{Suite, Work};
+use suites::Suite;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -79,7 +83,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         .as_ref()
         .map_or(String::new(), |versions| format!(", beside cuSOLVER {}", versions.join(" and ")));
     let versions = serde_json::json!(versions);
-    let bench = Bench { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };
+    let bench = Runner { ctx, timer: Timer::new(ctx)?, vendor, with_stages: arguments.stages };
     let progress = terminal::progress(groups.iter().map(Vec::len).sum());
     let show = |text: &str| if common.json { Ok(()) } else { progress.suspend(|| terminal::print(text)) };
     show(&format!("On {}{peer}; errors in eps\n{HEADING}", ctx.name()))?;

@@ -1,19 +1,16 @@
-//! The rows of QR, ours and the vendor's.
+//! The vendor's routes for QR.
 //!
 //! The vendor gets the input in its own column-major layout for nothing, and works in place, so it pays for one
 //! copy. With Q, both sides give R too: the vendor copies it out before `orgqr` overwrites it.
 
 use super::cusolver::{Cusolver, Handle, check, data_type};
 use super::route::{Route, Step, Worker};
-use super::row::{Bench, Measured, Row};
-use super::suites::{Operation, Work};
 use super::vendor::{Vendor, VendorResult, addresses, target};
 use crate::failure::Result;
-use crate::files::Stored;
-use crate::options::Shape;
 use checks::Float;
-use host::unstable::{Timer, copy, copy_lower, qr_error, stages};
-use host::{Batch, Buffer, Context, Qr, Stream, View};
+use host::unstable::measure::{copy, copy_lower};
+use host::unstable::{Timer, qr_error};
+use host::{Batch, Buffer, Context, View};
 
 type Batched = unsafe extern "C" fn(Handle, i32, i32, u64, i32, u64, *mut i32, i32) -> i32;
 #[rustfmt::skip]
@@ -25,40 +22,6 @@ type Orgqr = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, u64, i32
 
 /// `geqrfBatched` gives a matrix one block, which past this many multiplications takes seconds.
 const BATCHED_LIMIT: usize = 1 << 28;
-
-impl Bench<'_> {
-    pub fn measure_qr<T: Stored>(&self, work: Work) -> Result<Row> {
-        let (ctx, Shape { count, m, n }, with_q) =
-            (self.ctx, work.shape, work.operation == Operation::QrWithQ);
-        let (qr, shape, k) = (Qr::new(ctx).precision(work.precision.into()), [count, m, n], m.min(n));
-        let a = work.input.general::<T>(ctx, shape)?;
-        let (timing, host_microseconds, (factor, parts)) = self.time(|| {
-            let factor = qr.run(&a)?;
-            let parts = if with_q { Some((factor.q()?, factor.r()?)) } else { None };
-            Ok((factor, parts))
-        })?;
-        factor.check()?;
-        let mut q = parts.map(|(q, _)| q);
-        let result = Measured::new(
-            timing,
-            qr_error(a.view(), factor.raw().view(), factor.tau(), q.as_ref().map(Batch::view))?,
-        );
-
-        let (plan, q_plan) = (qr.prepare::<T>(shape)?, qr.prepare_q::<T>(shape, k)?);
-        let bytes = plan.workspace_bytes().max(if with_q { q_plan.workspace_bytes() } else { 0 });
-        let ((mut raw, mut tau), mut status) = (factor.into_raw(), Buffer::zeros(ctx, count)?);
-        let mut workspace = Buffer::zeros(ctx, bytes)?;
-        let enqueue = |stream: Stream<'_>| {
-            plan.enqueue(stream, &a, &mut raw, &mut tau, &mut workspace, &mut status)?;
-            q.iter_mut()
-                .try_for_each(|q| q_plan.enqueue(stream, (&raw, &tau), q, &mut workspace, &mut status))
-        };
-        let stages = self.with_stages.then(|| stages(ctx, enqueue)).transpose()?;
-        let vendor =
-            self.vendor.as_ref().map(|vendor| vendor.fastest_qr(&self.timer, &a, with_q)).transpose()?;
-        Ok(Row::new(work, (format!("{plan:?}"), bytes), (result, host_microseconds), vendor, stages))
-    }
-}
 
 /// The memory of the vendor's QR. Each batch is column-major, so it has the shape of the transposes.
 struct Householder<'a, T> {

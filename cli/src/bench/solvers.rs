@@ -5,7 +5,7 @@ use super::route::{Route, Step, Worker};
 use super::vendor::{addresses, target, with_triangle};
 use crate::failure::Result;
 use checks::Float;
-use host::unstable::copy;
+use host::unstable::measure::copy;
 use host::{Batch, Buffer, Context, View};
 
 type Potrs = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, i32, u64) -> i32;

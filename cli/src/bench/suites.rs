@@ -3,6 +3,7 @@
 use super::input::Input;
 use crate::options::{Common, Dtype, Factorization, Precision, Shape};
 use clap::ValueEnum;
+use host::unstable::dynamic::operations;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
@@ -42,6 +43,25 @@ pub enum Operation {
     Qr,
     QrWithQ,
     Eigh,
+}
+
+impl Operation {
+    /// Its row in the library's table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cholesky => "cholesky",
+            Self::Solve => "cholesky_solve",
+            Self::Inverse => "cholesky_inverse",
+            Self::FactorAndSolve => "factor_and_solve",
+            Self::Qr => "geqrf",
+            Self::QrWithQ => "qr",
+            Self::Eigh => "eigh",
+        }
+    }
+
+    pub fn input_count(self) -> usize {
+        operations().find(|row| row.name == self.name()).map_or(0, |row| row.inputs.len())
+    }
 }
 
 /// What one row measures.

@@ -1,11 +1,11 @@
 //! Finds the vendor's best route for a shape, and its best plain one.
 
 use super::cusolver::Cusolver;
+use super::measured::Measured;
 use super::route::{Prepared, Route, Schedule};
-use super::row::{Errors, Measured};
 use crate::failure::{Failure, Result};
 use checks::Float;
-use host::unstable::{Current, Fork, Timer, Timing};
+use host::unstable::{Current, Errors, Fork, Timer, Timing};
 use host::{Batch, Context, ViewMut};
 use serde::Serialize;
 use std::path::PathBuf;

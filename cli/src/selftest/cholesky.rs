@@ -75,7 +75,9 @@ fn check_solve<T: Float>(ctx: &Context, shape @ [count, n, columns]: [usize; 3],
         let (statuses, x, last) =
             (solution.statuses()?, solution.x().to_vec()?, b.len() / count * (count - 1));
         let error = checks::solve_error(&healthy, &x[last..], &b[last..], n);
-        if statuses[..2] != [Status::NotPositiveDefinite { pivot: 1 }, Status::Ok] || error > 20.0 {
+        if statuses[..2] != [Status::NotPositiveDefinite { pivot: 1 }, Status::Ok]
+            || error > host::unstable::Bound::FLOOR
+        {
             return Err(
                 format!("the statuses start {:?}, and the error is {error:.1} eps", &statuses[..2]).into()
             );
@@ -89,7 +91,7 @@ fn check_instruments<T: Float>(ctx: &Context) -> Verdict {
     const N: usize = 40;
     let a = random_spd::<T>(ctx, 1, N)?;
     let mut wrong = Batch::zeros(ctx, a.shape())?;
-    host::unstable::copy_lower((&a).into(), (&mut wrong).into())?;
+    host::unstable::measure::copy_lower((&a).into(), (&mut wrong).into())?;
     let (device, host) = (
         cholesky_error((&a).into(), (&wrong).into())?,
         checks::cholesky_error(&a.to_vec()?, &wrong.to_vec()?, N),

@@ -8,6 +8,9 @@ use crate::failure::{Failure, Result};
 use crate::options::Common;
 use crate::terminal;
 use checks::Float;
+use host::Context;
+use host::unstable::dynamic::operations;
+use host::unstable::measure::selftest;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -23,10 +26,11 @@ type Verdict = std::result::Result<(), Box<dyn std::error::Error>>;
 pub fn run(common: &Common) -> Result<()> {
     let ctx = &common.context()?;
     let families = [
-        (f32::NAME, [cholesky::check::<f32>, qr::check::<f32>, eigh::check::<f32>]),
-        (f64::NAME, [cholesky::check::<f64>, qr::check::<f64>, eigh::check::<f64>]),
+        (f32::NAME, [promises::<f32>, cholesky::check::<f32>, qr::check::<f32>, eigh::check::<f32>]),
+        (f64::NAME, [promises::<f64>, cholesky::check::<f64>, qr::check::<f64>, eigh::check::<f64>]),
     ];
-    let (progress, mut checks, mut shown) = (terminal::progress(6), Vec::new(), Ok(()));
+    let (progress, mut checks, mut shown) =
+        (terminal::progress(families.iter().map(|(_, of_type)| of_type.len()).sum()), Vec::new(), Ok(()));
     for (dtype, families) in families {
         for family in progress.wrap_iter(families.into_iter()) {
             family(ctx, &mut |name: String, verdict: Verdict| {
@@ -60,9 +64,16 @@ pub fn run(common: &Common) -> Result<()> {
     if failed == 0 { Ok(()) } else { Err(Failure::Device(format!("{failed} checks failed"))) }
 }
 
+/// What every operation in the library's table promises. The other checks force each tier of a family in turn.
+fn promises<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
+    for operation in operations() {
+        record(format!("operation {}", operation.name), selftest::<T>(ctx, operation).map_err(Into::into));
+    }
+}
+
 impl Check {
     fn text(&self) -> String {
         let verdict = self.fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"));
-        format!("{:<34}{verdict}", self.name)
+        format!("{:<36}{verdict}", self.name)
     }
 }

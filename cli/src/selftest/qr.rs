@@ -56,7 +56,7 @@ fn check_solve<T: Float>(ctx: &Context, qr: Qr<'_>, (m, n): (usize, usize)) -> V
         qr.solve(&Batch::from_slice(ctx, [3, m, n], &a)?, &Batch::from_slice(ctx, [3, m, 1], &b)?)?;
     let (statuses, error) =
         (solution.statuses()?, checks::least_squares_error(&a, &solution.x().to_vec()?, &b, [m, n, 1]));
-    if statuses != [Status::Ok, Status::Singular, Status::NotFinite] || error > 20.0 {
+    if statuses != [Status::Ok, Status::Singular, Status::NotFinite] || error > host::unstable::Bound::FLOOR {
         return Err(
             format!("the statuses of a solve are {statuses:?}, and its error is {error:.1} eps").into()
         );

@@ -1,6 +1,7 @@
 //! `info`, `selftest`, `bench` and `tune`.
 
 use crate::Sandbox;
+use host::unstable::Bound;
 
 #[test]
 fn info_names_the_device() {
@@ -43,11 +44,13 @@ fn bench_times_and_checks_each_shape() {
     for row in rows {
         let number = |name: &str| row[name].as_f64().unwrap();
         assert!(number("min_microseconds") > 0.0 && number("min_microseconds") <= number("microseconds"));
-        assert!(number("error_eps") > 0.0 && number("error_eps") < 20.0 && row["within_bound"] == true);
+        assert!(
+            number("error_eps") > 0.0 && number("error_eps") < Bound::FLOOR && row["within_bound"] == true
+        );
         assert_eq!(row["vendor"].is_null(), report["device"] == "emulator");
         if let Some(plain) = row["plain_ratio"].as_f64() {
             assert!(number("ratio") <= plain && row["vendor"]["cusolver"] == report["cusolver"][0]);
-            assert!(row["vendor"]["error_eps"].as_f64().unwrap() < 20.0);
+            assert!(row["vendor"]["error_eps"].as_f64().unwrap() < Bound::FLOOR);
         }
     }
     let stages: Vec<_> = rows[1]["stages"].as_array().unwrap().iter().map(|stage| &stage["name"]).collect();
@@ -83,7 +86,7 @@ fn qr_is_timed_and_tuned() {
     }
     let text = sandbox.run("tune --op qr 2x50x20").succeeds().stdout;
     assert!(
-        text.starts_with("2 × (50 × 20), f32, ") && text.contains("strips") && text.contains("small"),
+        text.starts_with("2 × (50 × 20), f32, ") && text.contains("block-columns") && text.contains("small"),
         "{text}"
     );
     sandbox.run("bench 2x50x20").fails(2, "Cholesky needs square matrices, but these are 50 × 20");

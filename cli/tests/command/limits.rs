@@ -89,8 +89,11 @@ fn a_full_disk_leaves_all_older_outputs() {
 fn a_signal_in_the_middle_of_a_write_leaves_nothing() {
     let sandbox = with_old_outputs();
     let mut command = process::Command::new("bash");
-    let output =
-        command.args(["-c", SMALL_DISK]).arg(crate::program()).current_dir(sandbox.path("")).output();
+    let output = command
+        .args(["-c", SMALL_DISK])
+        .arg(crate::sandbox::program())
+        .current_dir(sandbox.path(""))
+        .output();
     assert!(output.unwrap().status.signal().is_some());
     if rustix::fs::open(
         sandbox.path(""),

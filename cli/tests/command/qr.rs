@@ -3,6 +3,7 @@
 use crate::Sandbox;
 use approx::assert_relative_eq;
 use checks::normal;
+use host::unstable::Bound;
 
 #[test]
 fn factors_keep_the_batch_dimensions() {
@@ -14,7 +15,7 @@ fn factors_keep_the_batch_dimensions() {
             (sandbox.read_npy::<f32>("q.npy"), sandbox.read_npy::<f32>("r.npy"));
         assert_eq!((q_shape, r_shape), (vec![2, 3, 50, k as u64], vec![2, 3, k as u64, 7]));
         let last = checks::qr_error(&a[5 * 350..], [&q[5 * 50 * k..], &r[5 * k * 7..]], [50, k, 7], false);
-        assert!((last.residual..20.0).contains(&report["residual_eps"].as_f64().unwrap()));
+        assert!((last.residual..Bound::FLOOR).contains(&report["residual_eps"].as_f64().unwrap()));
         assert!((last.orthogonality..100.0).contains(&report["orthogonality_eps"].as_f64().unwrap()));
     }
     assert!(sandbox.run("qr a.npy").succeeds().stdout.contains("\nvectors   orthogonal to "));

@@ -1,23 +1,22 @@
-//! Factors and solves in one launch, for n ≤ 32, without storing L.
+//! Factors and solves in one launch, as LAPACK's `posv` does, for n ≤ 32, without storing L.
 //!
 //! The factorization is that of [`tiny`] or of [`warp`]. The right-hand sides
 //! then go through it one at a time.
 
 use super::tiny::{self, SMALL};
-use super::{Shift, warp};
-use crate::bracket::Loss;
-use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Staging, Walk, unrolled};
-use crate::{Matrices, Matrix, status};
+use super::warp;
+use crate::status::{Loss, diagnose};
+use crate::tile::{Staging, TILE, Tile, Walk, unrolled};
+use crate::{Matrices, Matrix, Shift, Typed, status};
 use core::array::from_fn;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
-use simt::{Global, Real, kernel};
+use simt::{Global, Real};
 
-/// The largest order for which a thread has the registers to solve too, in f32.
-pub const LARGE_F32: usize = 12;
-/// The same in f64.
-pub const LARGE_F64: usize = 8;
+/// The largest order for which a thread has the registers to solve too.
+pub const fn max_tiny_order<T: Typed>() -> usize {
+    if T::DTYPE.is_double() { 8 } else { 12 }
+}
 
 /// The argument of the kernels. `b` and `x` may be the same memory.
 #[repr(C)]
@@ -41,19 +40,16 @@ pub struct Args<T> {
     pub count: u32,
 }
 
-kernel! {
+family! {
     /// With the grid of the tiny kernels, for n ≤ [`SMALL`].
-    pub const FUSED_SMALL_F32: Kernel<Args<f32>> = by_thread::<f32, SMALL>, max_threads = tiny::WARPS * WARP_SIZE;
-    /// With the grid of the tiny kernels, for n ≤ [`SMALL`].
-    pub const FUSED_SMALL_F64: Kernel<Args<f64>> = by_thread::<f64, SMALL>, max_threads = tiny::WARPS * WARP_SIZE;
-    /// With the grid of the tiny kernels, for n ≤ [`LARGE_F32`].
-    pub const FUSED_LARGE_F32: Kernel<Args<f32>> = by_thread::<f32, LARGE_F32>, max_threads = tiny::WARPS * WARP_SIZE;
-    /// With the grid of the tiny kernels, for n ≤ [`LARGE_F64`].
-    pub const FUSED_LARGE_F64: Kernel<Args<f64>> = by_thread::<f64, LARGE_F64>, max_threads = tiny::WARPS * WARP_SIZE;
+    pub fn posv_tiny_small<T: f32 | f64>(Args<T>) = by_thread::<T, SMALL>,
+        max_threads = tiny::WARPS * WARP_SIZE;
+    /// The same for n ≤ [`max_tiny_order`].
+    pub fn posv_tiny_large<T: f32 | f64>(Args<T>) = by_thread::<T, { max_tiny_order::<T>() }>,
+        max_threads = tiny::WARPS * WARP_SIZE;
     /// With the grid of the warp kernel.
-    pub const FUSED_WARP_F32: Kernel<Args<f32>> = by_warp, max_threads = WARP_SIZE, min_blocks = 24;
-    /// With the grid of the warp kernel.
-    pub const FUSED_WARP_F64: Kernel<Args<f64>> = by_warp, max_threads = WARP_SIZE, min_blocks = 12;
+    pub fn posv_warp<T: f32 | f64>(Args<T>) = by_warp,
+        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 12 } else { 24 };
 }
 
 /// The shared memory of a block whose threads each have a system of order `n`.
@@ -150,16 +146,16 @@ fn fill_row<T: Real>(x: Matrix<T>, row: u32) {
 fn by_warp<T: Real>(args: Args<T>) {
     let index = block_idx_x();
     let (a, shift) = (args.a.get(index), args.shift.get(index));
-    let (block, failed_pivot) = warp::fetch_and_factor(a, shift);
+    let (tile, failed_pivot) = warp::fetch_and_factor(a, shift);
     let factored = failed_pivot.map_or(status::OK, |pivot| diagnose(a, shift, pivot));
 
-    // The matrix sits in the bottom right corner of the block, so the first lanes have no row.
-    let (padding, b, x) = (BLOCK - a.rows, args.b.get(index), args.x.get(index));
+    // The matrix sits in the bottom right corner of the tile, so the first lanes have no row.
+    let (padding, b, x) = (TILE - a.rows, args.b.get(index), args.x.get(index));
     let row = lane_id().checked_sub(padding);
     let (mut b_is_finite, mut x_is_finite) = (true, true);
     for column in 0..b.columns {
         let given = row.map_or(T::ZERO, |row| b.at(row, column).load());
-        let solved = substitute_by_lanes(block, padding, given);
+        let solved = substitute_by_lanes(tile, padding, given);
         let is_finite = warp_vote_ballot(!solved.is_finite()) == 0;
         (b_is_finite, x_is_finite) = (b_is_finite & given.is_finite(), x_is_finite & is_finite);
         if let Some(row) = row {
@@ -178,15 +174,15 @@ fn by_warp<T: Real>(args: Args<T>) {
 
 /// Solves with L and then with Lᵀ, for a vector of which each lane holds one entry.
 #[inline(always)]
-fn substitute_by_lanes<T: Real>(l: Block<T>, padding: u32, mut value: T) -> T {
+fn substitute_by_lanes<T: Real>(l: Tile<T>, padding: u32, mut value: T) -> T {
     let lane = lane_id();
     let scale = T::ONE / l.at(lane, lane).load();
-    for j in padding..BLOCK {
+    for j in padding..TILE {
         let solved = (value * scale).shuffle(j);
         value = if lane > j { (-l.at(lane, j).load()).mul_add(solved, value) } else { value };
     }
     value *= scale;
-    for j in (padding..BLOCK).rev() {
+    for j in (padding..TILE).rev() {
         let solved = (value * scale).shuffle(j);
         value = if lane < j { (-l.at(j, lane).load()).mul_add(solved, value) } else { value };
     }

@@ -1,20 +1,18 @@
-//! Cholesky kernels, from the smallest matrices to the largest.
+//! The Cholesky factorization `A = L·Lᵀ`, LAPACK's `potrf`, from the smallest matrices to the largest.
 //!
 //! | kernel | one matrix belongs to |
 //! |---|---|
 //! | [`tiny`] | a thread |
 //! | [`warp`], [`wide_warp`] | a warp |
-//! | [`on_chip`] | a block of threads, in shared memory |
-//! | [`persistent`] | the whole grid, between [`begin`] and [`finish`] |
+//! | [`on_chip`] | a block, in shared memory |
+//! | [`persistent`] | the whole grid, between a [prologue](crate::status::prologue) and an [epilogue](crate::status::epilogue) |
 //!
-//! The blocked driver adds [`scale_in`] and [`scale_out`] around the persistent kernel and cuBLAS.
+//! The host's blocked driver adds [`scale_in`] and [`scale_out`] around the persistent kernel and cuBLAS.
 //! [`fused`] solves with a small factor instead of storing it.
 //!
-//! A NaN or an infinity in the input always spoils a pivot. So the kernels that leave
-//! the input alone until they are done look for one only after a pivot has failed.
+//! A NaN or an infinity in the input always makes a pivot fail. So the kernels that leave the input alone until they
+//! are done look for one only after that.
 
-pub mod begin;
-pub mod finish;
 pub mod fused;
 pub mod on_chip;
 pub mod persistent;
@@ -24,34 +22,8 @@ pub mod tiny;
 pub mod warp;
 pub mod wide_warp;
 
-use crate::{Failures, Matrices};
-use simt::{Global, Real};
-
-/// What is added to the diagonal of each matrix of a batch.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Shift<T> {
-    /// A value for each matrix, or null.
-    pub each: Global<T>,
-    /// If that is null, the value for all.
-    pub all: T,
-}
-
-impl<T: Real> Shift<T> {
-    /// No shift.
-    pub const NONE: Self = Self { each: Global::NULL, all: T::ZERO };
-
-    /// The shift of a matrix.
-    #[inline(always)]
-    pub fn get(self, matrix: u32) -> T {
-        if self.each.is_null() { self.all } else { self.each.at(matrix).load() }
-    }
-
-    /// The shifts without those of the first `count` matrices.
-    pub fn skip(self, count: i64) -> Self {
-        if self.each.is_null() { self } else { Self { each: self.each.offset(count), ..self } }
-    }
-}
+use crate::{Matrices, Shift};
+use simt::Global;
 
 /// A batch to factor. `a` and `l` may be the same memory.
 #[repr(C)]

@@ -1,36 +1,35 @@
-//! Cholesky for a matrix whose lower triangle fits in shared memory: a block of threads to a matrix.
+//! Cholesky (`potrf`) for a matrix whose lower triangle fits in shared memory: one block per matrix.
 //!
-//! The matrix is cut into 32×32 blocks, with any partial one first. It is read once, factored block
-//! column by block column, and written once:
+//! The matrix is cut into 32×32 tiles, with any partial one first. It is read once, factored by the right-looking
+//! algorithm, and written once:
 //!
 //! ```text
-//!   L                 step k:  one warp factors F;
-//!   L F                        each warp solves some S against F;
-//!   L S U                      each warp subtracts products of two S from some U.
+//!   L                 step k:  one warp factors F;                                    potrf
+//!   L F                        each warp solves some S against F;                     trsm
+//!   L S U                      each warp subtracts products of two S from some U.     syrk, gemm
 //!   L S U U
 //! ```
 //!
-//! Shared memory holds those blocks, the [`Columns`] of the current F, and a word that tells all
-//! warps of a failed pivot. A barrier follows each of the three parts, since the next reads its result.
+//! Shared memory holds those tiles, the [`Columns`] of the current F, and a word that tells all warps of a failed
+//! pivot. A barrier follows each of the three parts, since the next reads its result.
 
 use super::Problem;
-use crate::failure::diagnose;
+use crate::status::diagnose;
 use crate::tile::{
-    BLOCK, Block, Columns, Window, factor, packed_lower, share, solve, subtract_product, warps_in_block,
+    Columns, TILE, Tile, Window, factor, packed_lower, solve, strided, subtract_product, warps_in_block,
 };
 use crate::{Matrix, status};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
-use simt::{Real, Shared, copy, kernel};
+use simt::{Real, Shared, copy};
 
 /// The most warps that share a matrix.
 pub const MAX_WARPS: u32 = 8;
 
-kernel! {
-    /// For any number of warps up to [`MAX_WARPS`].
-    pub const CHOLESKY_ON_CHIP_F32: Kernel<Problem<f32>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
-    /// For any number of warps up to [`MAX_WARPS`].
-    pub const CHOLESKY_ON_CHIP_F64: Kernel<Problem<f64>> = cholesky, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
+family! {
+    /// The grid has a block for each matrix, of up to [`MAX_WARPS`] warps.
+    pub fn cholesky_on_chip<T: f32 | f64>(Problem<T>) = cholesky,
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
 /// What stands for the failed pivot if there is none.
@@ -38,10 +37,10 @@ const HEALTHY: u32 = u32::MAX;
 
 /// The shared memory for a matrix of order `n`.
 pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
-    (triangle(n.div_ceil(BLOCK)) + 1) * Block::<T>::BYTES + 4
+    (triangle(n.div_ceil(TILE)) + 1) * Tile::<T>::BYTES + 4
 }
 
-/// The blocks in a lower triangle with this many rows of them.
+/// The tiles in a lower triangle with this many rows of them.
 const fn triangle(side: u32) -> u32 {
     packed_lower(side, 0)
 }
@@ -49,7 +48,7 @@ const fn triangle(side: u32) -> u32 {
 /// The matrix in shared memory, and this warp's place among those that work on it.
 #[derive(Clone, Copy)]
 struct OnChip<T> {
-    blocks: Shared<T>,
+    tiles: Shared<T>,
     side: u32,
     padding: u32,
     warp: u32,
@@ -59,11 +58,11 @@ struct OnChip<T> {
 fn cholesky<T: Real>(problem: Problem<T>) {
     let index = block_idx_x();
     let (a, shift) = (problem.a.get(index), problem.shift.get(index));
-    let side = problem.n().div_ceil(BLOCK).max(1);
-    let (padding, warps) = (side * BLOCK - problem.n(), warps_in_block());
-    let chip = OnChip { blocks: Shared::base(), side, padding, warp: warp_id(), warps };
+    let side = problem.n().div_ceil(TILE).max(1);
+    let (padding, warps) = (side * TILE - problem.n(), warps_in_block());
+    let chip = OnChip { tiles: Shared::base(), side, padding, warp: warp_id(), warps };
 
-    chip.share_triangle(0, 1, |i, j, _| chip.block(i, j).fetch_lower(Window::new(a, i, j, padding)));
+    chip.over_triangle(0, 1, |i, j, _| chip.tile(i, j).fetch_lower(Window::new(a, i, j, padding)));
     copy::wait_all();
     sync_threads();
 
@@ -79,29 +78,29 @@ fn cholesky<T: Real>(problem: Problem<T>) {
             problem.report(index, diagnose(a, shift, failed_pivot));
         }
         sync_threads(); // In place, the input is about to be overwritten.
-        chip.share(side * side, |block| Window::new(l, block / side, block % side, padding).fill(T::NAN));
+        chip.strided(side * side, |tile| Window::new(l, tile / side, tile % side, padding).fill(T::NAN));
     }
 }
 
 impl<T: Real> OnChip<T> {
     #[inline(always)]
-    fn block(self, i: u32, j: u32) -> Block<T> {
-        Block::new(self.blocks, triangle(i) + j)
+    fn tile(self, i: u32, j: u32) -> Tile<T> {
+        Tile::new(self.tiles, triangle(i) + j)
     }
 
     /// Returns the first pivot that fails, or [`HEALTHY`].
     #[inline(always)]
     fn factor(self, shift: T) -> u32 {
-        let columns = Columns::new(self.block(self.side, 0).at(0, 0));
-        let verdict = self.block(self.side, 1).at(0, 0).cast::<u32>();
+        let columns = Columns::new(self.tile(self.side, 0).at(0, 0));
+        let verdict = self.tile(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
         loop {
             let padding = if k == 0 { self.padding } else { 0 };
             // Taking turns spreads the work over the multiprocessor's four schedulers.
             if self.warp == (self.side - k) % self.warps.max(1) {
-                let failed_row = factor(self.block(k, k), columns, padding, shift);
+                let failed_row = factor(self.tile(k, k), columns, padding, shift);
                 if lane_id() == 0 {
-                    verdict.store(failed_row.map_or(HEALTHY, |row| k * BLOCK + row - self.padding));
+                    verdict.store(failed_row.map_or(HEALTHY, |row| k * TILE + row - self.padding));
                 }
             }
             sync_threads();
@@ -110,14 +109,14 @@ impl<T: Real> OnChip<T> {
                 return verdict.load();
             }
 
-            self.share(below, |i| solve(self.block(k + 1 + i, k), columns, padding));
+            self.strided(below, |i| solve(self.tile(k + 1 + i, k), columns, padding));
             sync_threads();
 
-            // Half a block at a time, so that even the last update keeps two warps busy.
-            self.share_triangle(k + 1, 2, |i, j, half| {
+            // Half a tile at a time, so that even the last update keeps two warps busy.
+            self.over_triangle(k + 1, 2, |i, j, half| {
                 let (trailing, right) =
-                    (self.block(i, j).corner(0, 16 * half), self.block(j, k).corner(16 * half, 0));
-                subtract_product::<T, 32, 16>(trailing, self.block(i, k), right, padding);
+                    (self.tile(i, j).corner(0, 16 * half), self.tile(j, k).corner(16 * half, 0));
+                subtract_product::<T, 32, 16>(trailing, self.tile(i, k), right, padding);
             });
             sync_threads();
             k += 1;
@@ -126,8 +125,8 @@ impl<T: Real> OnChip<T> {
 
     #[inline(always)]
     fn store(self, l: Matrix<T>) {
-        self.share_triangle(0, 1, |i, j, _| {
-            self.block(i, j).store(Window::new(l, i, j, self.padding));
+        self.over_triangle(0, 1, |i, j, _| {
+            self.tile(i, j).store(Window::new(l, i, j, self.padding));
             if i != j {
                 Window::new(l, j, i, self.padding).fill(T::ZERO);
             }
@@ -135,15 +134,16 @@ impl<T: Real> OnChip<T> {
     }
 
     #[inline(always)]
-    fn share(self, count: u32, work: impl FnMut(u32)) {
-        share(self.warp, self.warps, count, work);
+    fn strided(self, count: u32, work: impl FnMut(u32)) {
+        strided(self.warp, self.warps, count, work);
     }
 
-    /// Calls `work(i, j, part)` on this warp's share of the parts of the blocks with `first ≤ j ≤ i`.
+    /// Calls `work(i, j, part)` for the tiles with `first ≤ j ≤ i`. Each has `parts` parts, and the warps take those in
+    /// turn.
     #[inline(always)]
-    fn share_triangle(self, first: u32, parts: u32, mut work: impl FnMut(u32, u32, u32)) {
+    fn over_triangle(self, first: u32, parts: u32, mut work: impl FnMut(u32, u32, u32)) {
         let mut row = 0;
-        self.share(parts * triangle(self.side - first), |item| {
+        self.strided(parts * triangle(self.side - first), |item| {
             while triangle(row + 1) <= item / parts {
                 row += 1;
             }

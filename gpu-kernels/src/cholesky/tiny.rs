@@ -1,4 +1,4 @@
-//! Cholesky for tiny matrices: a thread to a matrix, all of it in registers.
+//! Cholesky (`potrf`) for tiny matrices: one thread per matrix, all of it in registers.
 //!
 //! [`Staging`] brings each lane the packed lower triangle of its matrix, and takes the factor away:
 //!
@@ -6,22 +6,23 @@
 //!   lane 0: a00 a10 a11 a20 a21 a22 ·   lane 1: a00 a10 …
 //! ```
 //!
-//! A warp barrier stands on either side of the arithmetic, where elements change hands.
+//! A warp barrier stands on either side of the arithmetic, because a lane moves other lanes' elements.
 
 use super::Problem;
-use crate::status;
 use crate::tile::{STAGING_WARPS, Staging, Walk, packed_lower, sqrt_from_inverse};
+use crate::{Typed, status};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
-use simt::{Real, Shared, kernel};
+use simt::{Real, Shared};
 
 /// The warps in a block.
 pub const WARPS: u32 = STAGING_WARPS;
 /// The largest order of the kernels that use few registers.
 pub const SMALL: usize = 6;
-/// The largest order whose f32 triangle fits in registers.
-pub const LARGE_F32: usize = 16;
-/// The largest order whose f64 triangle does.
-pub const LARGE_F64: usize = 12;
+
+/// The largest order whose triangle fits in a thread's registers.
+pub const fn max_order<T: Typed>() -> usize {
+    if T::DTYPE.is_double() { 12 } else { 16 }
+}
 
 /// The argument of the tiny kernels.
 #[repr(C)]
@@ -40,15 +41,12 @@ impl<T: Real> Args<T> {
     }
 }
 
-kernel! {
+family! {
     /// For n ≤ [`SMALL`].
-    pub const CHOLESKY_TINY_SMALL_F32: Kernel<Args<f32>> = cholesky::<f32, SMALL>, max_threads = WARPS * WARP_SIZE;
-    /// For n ≤ [`SMALL`].
-    pub const CHOLESKY_TINY_SMALL_F64: Kernel<Args<f64>> = cholesky::<f64, SMALL>, max_threads = WARPS * WARP_SIZE;
-    /// For n ≤ [`LARGE_F32`].
-    pub const CHOLESKY_TINY_LARGE_F32: Kernel<Args<f32>> = cholesky::<f32, LARGE_F32>, max_threads = WARPS * WARP_SIZE;
-    /// For n ≤ [`LARGE_F64`].
-    pub const CHOLESKY_TINY_LARGE_F64: Kernel<Args<f64>> = cholesky::<f64, LARGE_F64>, max_threads = WARPS * WARP_SIZE;
+    pub fn cholesky_tiny_small<T: f32 | f64>(Args<T>) = cholesky::<T, SMALL>, max_threads = WARPS * WARP_SIZE;
+    /// For n ≤ [`max_order`].
+    pub fn cholesky_tiny_large<T: f32 | f64>(Args<T>) = cholesky::<T, { max_order::<T>() }>,
+        max_threads = WARPS * WARP_SIZE;
 }
 
 /// The shared memory of a block.
@@ -75,8 +73,8 @@ fn cholesky<T: Real, const MAX: usize>(Args { problem, input_order, output_order
     staging.store(problem.l, output_order, lower, warp_vote_ballot(status != status::OK));
 }
 
-/// Factors the triangle whose entries are `at` their rows and columns, row by row, and offers each entry of the
-/// factor to `keep`. Returns the factor, with reciprocals on its diagonal and zeros past row n, and its status.
+/// Factors a triangle row by row. `at(row, column)` is an entry's address, and `keep(address, value)` receives each
+/// entry of L. Returns L, with reciprocals on its diagonal and zeros past row n, and its status.
 #[inline(always)]
 pub(super) fn factor<T: Real, const MAX: usize>(
     at: impl Fn(u32, u32) -> Shared<T>,

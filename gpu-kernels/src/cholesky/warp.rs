@@ -1,24 +1,23 @@
-//! Cholesky for n ≤ 32: a warp to a matrix, a row to a lane.
+//! Cholesky (`potrf`) for n ≤ 32: one warp per matrix, one lane per row.
 //!
-//! A warp has a [`Block`] and some [`Columns`] in shared memory. The matrix passes through the block
-//! on the way in and out, so that global memory sees whole rows while [`factor`] sees a row in each
-//! lane. A smaller matrix sits in the bottom right corner, so the steps that it skips are the longest.
+//! A warp has a [`Tile`] and some [`Columns`] in shared memory. The matrix passes through the tile on the way in and
+//! out, so that its accesses to global memory are coalesced while [`factor`] has a row in each lane. A smaller matrix
+//! sits in the tile's bottom right corner, so the steps that it skips are the first, which are the longest.
 //!
-//! Warps share nothing, so each is a block of threads by itself, and makes room for the next when it ends.
+//! Warps share nothing, so each is a thread block by itself, and makes room for the next when it ends.
 
 use super::Problem;
-use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Columns, PANEL, Window, factor};
+use crate::status::diagnose;
+use crate::tile::{Columns, PANEL, TILE, Tile, Window, factor};
 use crate::{Matrix, status};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp};
-use simt::{Real, Shared, copy, kernel};
+use simt::{Real, Shared, copy};
 
-kernel! {
-    /// With 64 registers, 32 warps fit on a multiprocessor.
-    pub const CHOLESKY_WARP_F32: Kernel<Problem<f32>> = cholesky, max_threads = WARP_SIZE, min_blocks = 32;
-    /// With 128 registers, 16 do.
-    pub const CHOLESKY_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARP_SIZE, min_blocks = 16;
+family! {
+    /// 64 registers per thread give an occupancy of 32 warps. f64 needs 128, and has 16.
+    pub fn cholesky_warp<T: f32 | f64>(Problem<T>) = cholesky,
+        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 16 } else { 32 };
 }
 
 /// No solve follows, so one panel of the factor is enough.
@@ -26,18 +25,18 @@ pub(super) type LastColumns<T> = Columns<T, { PANEL as u32 }>;
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {
-    (Block::<T>::LEN + LastColumns::<T>::LEN) * size_of::<T>() as u32
+    (Tile::<T>::LEN + LastColumns::<T>::LEN) * size_of::<T>() as u32
 }
 
 fn cholesky<T: Real>(problem: Problem<T>) {
     let index = block_idx_x();
-    let (block, failed_pivot) = fetch_and_factor(problem.a.get(index), problem.shift.get(index));
+    let (tile, failed_pivot) = fetch_and_factor(problem.a.get(index), problem.shift.get(index));
 
     let l = problem.l.get(index);
-    let output = Window::new(l, 0, 0, BLOCK - l.rows);
+    let output = Window::new(l, 0, 0, TILE - l.rows);
     let status = match failed_pivot {
         None => {
-            block.store(output);
+            tile.store(output);
             status::OK
         }
         Some(pivot) => {
@@ -51,18 +50,18 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     }
 }
 
-/// Returns the block that holds the factor, and the first pivot that failed.
+/// Returns the tile that holds the factor, and the first pivot that failed.
 #[inline(always)]
-pub(super) fn fetch_and_factor<T: Real>(a: Matrix<T>, shift: T) -> (Block<T>, Option<u32>) {
-    let padding = BLOCK - a.rows;
+pub(super) fn fetch_and_factor<T: Real>(a: Matrix<T>, shift: T) -> (Tile<T>, Option<u32>) {
+    let padding = TILE - a.rows;
     let memory = Shared::base();
-    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
+    let (tile, columns) = (Tile::new(memory, 0), LastColumns::new(memory.at(Tile::<T>::LEN)));
 
-    block.fetch_lower(Window::new(a, 0, 0, padding));
+    tile.fetch_lower(Window::new(a, 0, 0, padding));
     copy::wait_all();
     sync_warp(); // Each lane is about to read what others fetched.
 
-    let failed_row = factor(block, columns, padding, shift);
+    let failed_row = factor(tile, columns, padding, shift);
     sync_warp(); // Each lane is about to read what others computed.
-    (block, failed_row.map(|row| row - padding))
+    (tile, failed_row.map(|row| row - padding))
 }

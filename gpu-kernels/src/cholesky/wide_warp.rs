@@ -1,36 +1,35 @@
-//! Cholesky for 32 < n ≤ 36: a warp to a matrix, as in [`warp`](super::warp), after a narrow border.
+//! Cholesky (`potrf`) for 32 < n ≤ 36: one warp per matrix, as in [`warp`](super::warp), after a narrow border.
 //!
 //! ```text
 //!   c                 The first n − 32 columns are the border. Lane i has its row of the corner c, if
-//!   c c               there is one, and the row of b beside row i of the block B.
+//!   c c               there is one, and the row of b beside row i of the tile B.
 //!   b b B
 //!   b b B B           Each border column is finished and subtracted from what lies to its right.
-//!   b b B B B         That leaves a whole block, which is factored as usual.
+//!   b b B B B         That leaves a whole tile, which is factored as usual.
 //! ```
 //!
-//! Shared memory holds the block, a panel of columns for its factorization, and the border. A
-//! second row of blocks would cost more than twice as much for these few columns.
+//! Shared memory holds the tile, a panel of columns for its factorization, and the border. A second row of tiles would
+//! cost more than twice as much for these few columns.
 
 use super::Problem;
 use super::warp::LastColumns;
-use crate::failure::diagnose;
-use crate::tile::{BLOCK, Block, Window, factor, sqrt_from_inverse};
+use crate::status::diagnose;
+use crate::tile::{TILE, Tile, Window, factor, sqrt_from_inverse};
 use crate::{Matrix, status};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Real, Shared, copy, keep_rolled, kernel};
+use simt::{Real, Shared, copy, keep_rolled};
 
-/// The widest border. Each column costs a strided read and write, so a wider one loses to whole blocks.
+/// The widest border. Each column costs a strided read and write, so a wider one loses to whole tiles.
 pub const MAX_BORDER: u32 = 4;
 
 /// The matrices in a block. Few, so that a finished block makes room early.
 pub const WARPS: u32 = 4;
 
-kernel! {
-    /// For f32.
-    pub const CHOLESKY_WIDE_WARP_F32: Kernel<Problem<f32>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 7;
-    /// For f64.
-    pub const CHOLESKY_WIDE_WARP_F64: Kernel<Problem<f64>> = cholesky, max_threads = WARPS * WARP_SIZE, min_blocks = 3;
+family! {
+    /// The grid has a warp for each matrix.
+    pub fn cholesky_wide_warp<T: f32 | f64>(Problem<T>) = cholesky,
+        max_threads = WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 3 } else { 7 };
 }
 
 /// The shared memory of a block.
@@ -39,7 +38,7 @@ pub const fn shared_bytes<T: Real>() -> u32 {
 }
 
 const fn warp_len<T: Real>() -> u32 {
-    Block::<T>::LEN + LastColumns::<T>::LEN + MAX_BORDER * (BLOCK + MAX_BORDER)
+    Tile::<T>::LEN + LastColumns::<T>::LEN + MAX_BORDER * (TILE + MAX_BORDER)
 }
 
 fn cholesky<T: Real>(problem: Problem<T>) {
@@ -49,27 +48,27 @@ fn cholesky<T: Real>(problem: Problem<T>) {
         return;
     }
     let memory = Shared::base().at(warp * warp_len::<T>());
-    let (block, columns) = (Block::new(memory, 0), LastColumns::new(memory.at(Block::<T>::LEN)));
+    let (tile, columns) = (Tile::new(memory, 0), LastColumns::new(memory.at(Tile::<T>::LEN)));
     let border =
-        Border { start: memory.at(Block::<T>::LEN + LastColumns::<T>::LEN), width: problem.n() - BLOCK };
+        Border { start: memory.at(Tile::<T>::LEN + LastColumns::<T>::LEN), width: problem.n() - TILE };
 
     let (a, shift) = (problem.a.get(index), problem.shift.get(index));
-    block.fetch_lower(border.block_of(a));
+    tile.fetch_lower(border.tile_of(a));
     border.for_each_element(|row, column, staged| {
         copy::start_prefix(staged, a.at(row, column), if column <= row { size_of::<T>() as u32 } else { 0 });
     });
     copy::wait_all();
     sync_warp(); // Each lane is about to read what others fetched.
 
-    let failed_in_border = border.factor(block, shift);
-    let failed_in_block = factor(block, columns, 0, shift).map(|row| border.width + row);
+    let failed_in_border = border.factor(tile, shift);
+    let failed_in_tile = factor(tile, columns, 0, shift).map(|row| border.width + row);
     sync_warp(); // Each lane is about to store what others computed.
 
-    let failed_row = failed_in_border.or(failed_in_block);
+    let failed_row = failed_in_border.or(failed_in_tile);
     let status = failed_row.map_or(status::OK, |row| diagnose(problem.a.get(index), shift, row));
     let l = problem.l.get(index);
     let or_nan = |value: T| if status == status::OK { value } else { T::NAN };
-    block.store_with(border.block_of(l), |_, _, value| or_nan(value));
+    tile.store_with(border.tile_of(l), |_, _, value| or_nan(value));
     border.for_each_element(|row, column, staged| {
         l.at(row, column).store(or_nan(staged.load()));
         if row >= border.width {
@@ -91,18 +90,18 @@ struct Border<T> {
 impl<T: Real> Border<T> {
     #[inline(always)]
     fn beside(self, column: u32) -> Shared<T> {
-        self.start.at(column * (BLOCK + MAX_BORDER))
+        self.start.at(column * (TILE + MAX_BORDER))
     }
 
     #[inline(always)]
     fn corner(self, row: u32, column: u32) -> Shared<T> {
-        self.beside(column).at(BLOCK + row)
+        self.beside(column).at(TILE + row)
     }
 
     #[inline(always)]
-    fn block_of(self, matrix: Matrix<T>) -> Window<T> {
+    fn tile_of(self, matrix: Matrix<T>) -> Window<T> {
         Window::new(
-            Matrix { start: matrix.at(self.width, self.width), rows: BLOCK, columns: BLOCK, ..matrix },
+            Matrix { start: matrix.at(self.width, self.width), rows: TILE, columns: TILE, ..matrix },
             0,
             0,
             0,
@@ -121,11 +120,11 @@ impl<T: Real> Border<T> {
         }
     }
 
-    /// Finishes the border, and subtracts it from the block. Returns the first pivot that fails.
+    /// Finishes the border, and subtracts it from the tile. Returns the first pivot that fails.
     #[inline(always)]
-    fn factor(self, block: Block<T>, shift: T) -> Option<u32> {
+    fn factor(self, tile: Tile<T>, shift: T) -> Option<u32> {
         let lane = lane_id();
-        let mut row: [T; BLOCK as usize] = block.at(lane, 0).load_array();
+        let mut row: [T; TILE as usize] = tile.at(lane, 0).load_array();
         let mut failed = None;
         for j in 0..self.width {
             keep_rolled();
@@ -150,13 +149,13 @@ impl<T: Real> Border<T> {
                     subtract(self.corner(lane, k), c);
                 }
             }
-            let column: [T; BLOCK as usize] = self.beside(j).load_array();
-            for k in 0..BLOCK as usize {
+            let column: [T; TILE as usize] = self.beside(j).load_array();
+            for k in 0..TILE as usize {
                 row[k] = (-b).mul_add(column[k], row[k]);
             }
             sync_warp(); // The next pivot is updated.
         }
-        block.at(lane, 0).store_array(row);
+        tile.at(lane, 0).store_array(row);
         failed
     }
 }

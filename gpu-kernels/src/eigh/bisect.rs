@@ -1,15 +1,15 @@
-//! The eigenvalues of tridiagonal matrices by bisection: a thread to an eigenvalue.
+//! The eigenvalues of tridiagonal matrices by bisection, as in LAPACK's `stebz`: one thread per eigenvalue.
 //!
-//! The negative pivots of `T − x·I` are as many as the eigenvalues below x. All threads of a matrix halve
-//! the same interval at the same points until they part, so the results ascend whatever the rounding does.
+//! This is the Sturm count: `T − x·I` has as many negative pivots as T has eigenvalues below x. All threads of a matrix
+//! halve the same interval at the same points until they part, so the results ascend whatever the rounding does.
 
 use super::tridiagonal::Tridiagonals;
 use crate::Matrices;
 use crate::tile::{Bits, in_eights, own_item};
 use core::hint::select_unpredictable;
-use simt::{keep_rolled, kernel, rolled};
+use simt::{keep_rolled, rolled};
 
-/// The threads in a block. The grid has one for each eigenvalue.
+/// The threads in a block.
 pub const THREADS: u32 = 64;
 
 /// The argument of the kernel.
@@ -24,11 +24,10 @@ pub struct Args<T> {
     pub count: u32,
 }
 
-kernel! {
-    /// For f32.
-    pub const EIGH_BISECT_F32: Kernel<Args<f32>> = bisect, max_threads = THREADS, min_blocks = 8;
-    /// For f64.
-    pub const EIGH_BISECT_F64: Kernel<Args<f64>> = bisect, max_threads = THREADS, min_blocks = 8;
+family! {
+    /// The grid has a thread for each eigenvalue.
+    pub fn eigh_bisect<T: f32 | f64>(Args<T>) = bisect,
+        max_threads = THREADS, min_blocks = 8;
 }
 
 fn bisect<T: Bits>(Args { tridiagonals, values, count }: Args<T>) {

@@ -1,12 +1,14 @@
-//! The last launch after a reduction: a thread to an eigenvalue and its vector.
+//! The last launch after a reduction: one thread per eigenpair.
+//!
+//! It undoes the scaling, fixes each vector's sign, and writes the statuses. It stands in for the common
+//! [epilogue](crate::status::epilogue), which would be one launch more.
 
 use super::tridiagonal::Tridiagonals;
 use super::{Problem, Scale, Sign};
 use crate::tile::{Bits, in_eights, own_item};
 use crate::{Failures, Matrices, status};
-use simt::kernel;
 
-/// The threads in a block. The grid has one for each eigenvalue.
+/// The threads in a block.
 pub const THREADS: u32 = 64;
 
 /// The argument of the kernel.
@@ -25,11 +27,10 @@ pub struct Args<T> {
     pub failures: Failures,
 }
 
-kernel! {
-    /// For f32.
-    pub const EIGH_FINISH_F32: Kernel<Args<f32>> = finish, max_threads = THREADS, min_blocks = 8;
-    /// For f64.
-    pub const EIGH_FINISH_F64: Kernel<Args<f64>> = finish, max_threads = THREADS, min_blocks = 8;
+family! {
+    /// The grid has a thread for each eigenvalue.
+    pub fn eigh_finish<T: f32 | f64>(Args<T>) = finish,
+        max_threads = THREADS, min_blocks = 8;
 }
 
 fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Args<T>) {
@@ -42,8 +43,8 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
     let scale =
         Scale { forth: T::ONE, back: tridiagonals.back(matrix), is_finite: seen != status::NOT_FINITE };
     let status = scale.status(seen == status::OK, value(0).magnitude().larger(value(n - 1).magnitude()));
-    let spoil = if status == status::OK { T::ONE } else { T::NAN };
-    problem.values.get(matrix).at(0, own).store(value(own) * scale.back * spoil);
+    let one_or_nan = if status == status::OK { T::ONE } else { T::NAN };
+    problem.values.get(matrix).at(0, own).store(value(own) * scale.back * one_or_nan);
     if own == 0 {
         problem.status.at(matrix).store(status);
     }
@@ -51,5 +52,5 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
     let (to, entry) = (problem.vectors.get(matrix), |row: u32| vectors.get(matrix).at(row, own).load());
     let mut sign = Sign::UNKNOWN;
     in_eights(0..to.rows, entry, |_, entry| sign = sign.see(entry));
-    in_eights(0..to.rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * spoil)));
+    in_eights(0..to.rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * one_or_nan)));
 }

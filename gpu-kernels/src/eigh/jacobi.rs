@@ -1,12 +1,12 @@
-//! Jacobi's method in the order of Brent and Luk: a block of threads to a matrix, and one barrier to a round.
+//! Two-sided Jacobi in the round-robin order of Brent and Luk: one block per matrix, and one barrier per round.
 //!
 //! Rows 2I and 2I + 1 are always a pair, and it is the entries that move: each round reads one copy of A and V
-//! in shared memory, and writes the other with all rows and columns a seat further on.
+//! in shared memory, and writes the other with all rows and columns one place further on.
 //!
 //! ```text
 //!   0   2 → 4 → 6        Thread (I, J) has the 2×2 entries of A and of V where pair I meets pair J.
-//!     ↗         ↓        Every warp finds all the rotations, a lane to a pair.
-//!   1 ← 3 ← 5 ← 7        After a sweep of n − 1 rounds each row has met each other, and is back in its seat.
+//!     ↗         ↓        Every warp finds all the rotations, one lane per pair.
+//!   1 ← 3 ← 5 ← 7        After a sweep of n − 1 rounds each row has met each other, and is back in its place.
 //! ```
 //!
 //! A diagonal entry changes in every round, and hundreds of roundings would add up in its eigenvalue. So those
@@ -18,16 +18,15 @@ use super::{Problem, Scale, sorted, symmetric_entry};
 use crate::tile::Bits;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
-use simt::{Shared, keep_rolled, kernel, rolled};
+use simt::{Shared, keep_rolled, rolled};
 
 /// The largest order.
 pub const MAX_ORDER: u32 = 48;
 
-kernel! {
+family! {
     /// The grid has a block of [`threads`] for each matrix.
-    pub const EIGH_JACOBI_F32: Kernel<Problem<f32>> = eigh, max_threads = threads(MAX_ORDER), min_blocks = 1;
-    /// The grid has a block of [`threads`] for each matrix.
-    pub const EIGH_JACOBI_F64: Kernel<Problem<f64>> = eigh, max_threads = threads(MAX_ORDER), min_blocks = 1;
+    pub fn eigh_jacobi<T: f32 | f64>(Problem<T>) = eigh,
+        max_threads = threads(MAX_ORDER), min_blocks = 1;
 }
 
 /// The threads for a matrix of order `n`, which is not zero.
@@ -89,7 +88,8 @@ impl Seats {
     }
 }
 
-/// What rounding has taken from a diagonal entry of A. It lies in the next place, which the unused upper triangle leaves free.
+/// What rounding has taken from a diagonal entry of A. It lies in the next place, which the unused upper triangle
+/// leaves free.
 #[inline(always)]
 fn compensation<T>(diagonal: Shared<T>) -> Shared<T> {
     diagonal.at(1)

@@ -1,20 +1,19 @@
 //! The symmetric eigendecomposition `A = V·Λ·Vᵀ`.
 //!
-//! | kernel | job |
-//! |---|---|
-//! | [`tiny`], [`jacobi`] | all of it by Jacobi rotations: a thread to a matrix, or a block |
-//! | [`ql`] | all of it by reduction and QL iterations: a thread to a matrix |
-//! | [`resident`] | `A = Q·T·Qᵀ` with a tridiagonal T, in shared memory; QR's kernels multiply by Q |
-//! | [`reduce`] | the first steps of that, until what is left of A fits there |
-//! | [`bisect`] | T's eigenvalues alone |
-//! | [`conquer`] | its eigenvectors too, by divide and conquer |
-//! | [`finish`] | signs, scales and statuses |
+//! | kernel | LAPACK | job |
+//! |---|---|---|
+//! | [`tiny`], [`jacobi`] | | all of it by Jacobi rotations, with one thread or one block per matrix |
+//! | [`ql`] | `syev` | all of it by reduction and QL iterations, with one thread per matrix |
+//! | [`resident`] | `sytd2` | `A = Q·T·Qᵀ` with a tridiagonal T, in shared memory. QR's kernels multiply by Q |
+//! | [`reduce`] | `sytrd` | the first steps of that, until what is left of A fits there |
+//! | [`bisect`] | `stebz` | T's eigenvalues alone |
+//! | [`stedc`] | `stedc` | its eigenvectors too, by divide and conquer |
+//! | [`finish`] | | signs, scales and statuses |
 //!
-//! Each matrix is scaled so that its largest entry is about one. One that is not finite is noted and
-//! replaced with zeros, so no iteration ever sees a NaN.
+//! Each matrix is scaled so that its largest entry is about one. One that is not finite is noted and replaced with
+//! zeros, so no iteration ever sees a NaN.
 
 pub mod bisect;
-pub mod conquer;
 pub mod finish;
 pub mod jacobi;
 pub mod ql;
@@ -23,6 +22,7 @@ pub mod resident;
 mod rotation;
 mod sorted;
 mod square;
+pub mod stedc;
 pub mod tiny;
 pub mod tridiagonal;
 
@@ -76,7 +76,7 @@ struct Scale<T> {
 }
 
 impl<T: Bits> Scale<T> {
-    /// What an entry adds to the search for the largest. Unlike a NaN, an infinity is not lost in that.
+    /// An entry's magnitude, or infinity for a NaN, which a maximum would ignore.
     #[inline(always)]
     fn size(entry: T) -> T {
         select_unpredictable(entry.is_finite(), entry.magnitude(), T::from_f64(f64::INFINITY))

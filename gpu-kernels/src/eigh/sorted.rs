@@ -2,7 +2,7 @@
 
 use super::{Problem, Scale, Sign, precedes};
 use crate::status;
-use crate::tile::{Bits, across_lanes, warps_in_block};
+use crate::tile::{Bits, all_reduce, warps_in_block};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Real, Shared};
@@ -36,7 +36,7 @@ fn take<T: Real>(to: Shared<T>, from: Shared<T>, factor: T) {
     to.store(taken * factor);
 }
 
-/// Has a block write its matrix's results and status, a thread to an eigenpair. `vector` takes a row and a column.
+/// Has a block write its matrix's results and status, with one thread per eigenpair. `vector` takes a row and a column.
 #[inline(always)]
 pub(super) fn store<T: Bits>(
     problem: Problem<T>,
@@ -48,11 +48,12 @@ pub(super) fn store<T: Bits>(
     let (index, n, thread) = (block_idx_x(), problem.n(), thread_idx_x());
     let own = if thread < n { value(thread) } else { T::ZERO };
     let status = scale.status(has_converged, largest(per_warp, own.magnitude()));
-    let spoil = if status == status::OK { T::ONE } else { T::NAN };
+    let one_or_nan = if status == status::OK { T::ONE } else { T::NAN };
     if thread < n {
         let rank = (0..n).filter(|&j| precedes((value(j), j), (own, thread))).count() as u32;
-        let sign = (0..n).fold(Sign::UNKNOWN, |sign, row| sign.see(vector(row, thread))).factor() * spoil;
-        problem.values.get(index).at(0, rank).store(own * scale.back * spoil);
+        let sign =
+            (0..n).fold(Sign::UNKNOWN, |sign, row| sign.see(vector(row, thread))).factor() * one_or_nan;
+        problem.values.get(index).at(0, rank).store(own * scale.back * one_or_nan);
         let vectors = problem.vectors.get(index);
         (0..vectors.rows).for_each(|row| vectors.at(row, rank).store(vector(row, thread) * sign));
     }
@@ -64,11 +65,11 @@ pub(super) fn store<T: Bits>(
 /// The largest of all threads' values, by way of one element for each warp. A barrier stands at either end.
 #[inline(always)]
 pub(super) fn largest<T: Bits>(per_warp: Shared<T>, own: T) -> T {
-    let own = across_lanes(own, T::larger);
+    let own = all_reduce(own, T::larger);
     sync_threads();
     if lane_id() == 0 {
         per_warp.at(thread_idx_x() / WARP_SIZE).store(own);
     }
     sync_threads();
-    across_lanes(per_warp.at(lane_id().min(warps_in_block() - 1)).load(), T::larger)
+    all_reduce(per_warp.at(lane_id().min(warps_in_block() - 1)).load(), T::larger)
 }

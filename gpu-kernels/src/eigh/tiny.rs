@@ -1,14 +1,15 @@
-//! Jacobi's method for tiny matrices: a thread to a matrix, which stays in its slot of shared memory.
+//! The cyclic Jacobi method for tiny matrices: one thread per matrix, which stays in its slot of shared memory.
 //!
-//! A slot holds V, then the packed lower triangle of A, whose start in the end holds the eigenvalues. Warp
-//! barriers stand on either side of the arithmetic, where [`Staging`] has elements change hands.
+//! A slot holds V, and then the packed lower triangle of A. In the end the eigenvalues take the place of that
+//! triangle's first entries. Warp barriers stand on either side of the arithmetic, because in [`Staging`] a lane moves
+//! other lanes' elements.
 
 use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
 use super::{Problem, Scale, sorted};
 use crate::status;
 use crate::tile::{Bits, STAGING_WARPS, Staging, Walk, packed_lower};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
-use simt::{Real, Shared, kernel};
+use simt::{Real, Shared};
 
 /// The threads in a block, and so its matrices.
 pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
@@ -33,11 +34,10 @@ impl<T: Real> Args<T> {
     }
 }
 
-kernel! {
-    /// For f32.
-    pub const EIGH_TINY_F32: Kernel<Args<f32>> = eigh, max_threads = THREADS, min_blocks = 8;
-    /// For f64.
-    pub const EIGH_TINY_F64: Kernel<Args<f64>> = eigh, max_threads = THREADS, min_blocks = 8;
+family! {
+    /// The grid has a thread for each matrix.
+    pub fn eigh_tiny<T: f32 | f64>(Args<T>) = eigh,
+        max_threads = THREADS, min_blocks = 8;
 }
 
 /// The shared memory of a block.

@@ -1,4 +1,4 @@
-//! The tridiagonal matrix T that a reduction makes, and the arithmetic of one of its steps.
+//! The tridiagonal matrix T that a reduction makes, and the arithmetic of one step, as in LAPACK's `sytd2`.
 //!
 //! Step j reflects column j of B, the matrix as it is by then, below its subdiagonal entry α. With x for what
 //! lies below α, the reflector's v is (1, scale·x), and B loses `v·wᵀ + w·vᵀ`. With b for column j + 1,
@@ -6,8 +6,8 @@
 //! spares the norm a barrier of its own.
 
 use super::Scale;
-use crate::qr::Factored;
-use crate::tile::{BLOCK, Bits, Reflector};
+use crate::Factored;
+use crate::tile::{Bits, Reflector, TILE};
 use crate::{Failures, Matrices, Matrix};
 use core::hint::select_unpredictable;
 use simt::Global;
@@ -23,7 +23,7 @@ pub struct Tridiagonals<T> {
     pub scales: Global<T>,
 }
 
-/// What scales a matrix back, a bound on its eigenvalues' magnitudes, and the rest of its norm's state.
+/// The factor that undoes a matrix's scaling, a bound on its eigenvalues' magnitudes, and the rest of its `Norm`.
 pub const SCALES: u32 = 4;
 
 impl<T: Bits> Tridiagonals<T> {
@@ -50,8 +50,8 @@ pub struct Reduction<T> {
     pub tridiagonals: Tridiagonals<T>,
     /// Where input that is not finite is recorded.
     pub failures: Failures,
-    /// The blocks in a team. With more than one, the launch is cooperative.
-    pub team_size: u32,
+    /// The blocks in a group. With more than one, the launch is cooperative.
+    pub group_size: u32,
 }
 
 impl<T: Bits> Reduction<T> {
@@ -73,7 +73,7 @@ impl<T: Bits> Reduction<T> {
         }
     }
 
-    /// What an earlier kernel completed its part with. What that left of the matrix is scaled already.
+    /// Takes over from the kernel that did the first steps. It left the rest of the matrix scaled already.
     #[inline(always)]
     pub(super) fn resume(self, matrix: u32) -> (Scale<T>, Norm<T>) {
         let [back, bound, last_row, dropped] = self.tridiagonals.scales.at(SCALES * matrix).load_array();
@@ -81,16 +81,17 @@ impl<T: Bits> Reduction<T> {
     }
 }
 
-/// Has a warp zero row i of `raw` from the diagonal on, as far as the product with Q fetches it with the reflectors.
+/// Has a warp zero row i of `raw` from the diagonal to the end of its tile. The product with Q loads that part along
+/// with the reflectors.
 #[inline(always)]
 pub(super) fn clear_unused<T: Bits>(raw: Matrix<T>, i: u32) {
-    let j = i / BLOCK * BLOCK + lane_id();
+    let j = i / TILE * TILE + lane_id();
     if i <= j && i < raw.rows && j < raw.columns {
         raw.at(i, j).store(T::ZERO);
     }
 }
 
-/// The norm of T so far, by Gershgorin's bound, and what is noise beside it.
+/// The norm of T so far, by Gershgorin's bound, which says what is small enough to drop.
 #[derive(Clone, Copy)]
 pub(super) struct Norm<T> {
     /// The largest sum of a whole row, and the sum of the row that lacks its last entry.
@@ -118,8 +119,8 @@ impl<T: Bits> Norm<T> {
 
     /// `xᵀ·x`, or zero if x can be dropped.
     ///
-    /// Past a matrix's rank, columns hold only rounding errors. Where its entries are alike so are those errors,
-    /// and a run of reflectors made from them adds up its own in the product with Q.
+    /// Past a matrix's rank, its columns hold only rounding errors. If its entries are all alike, the reflectors made
+    /// from those errors are alike too. Their own rounding errors then add up in Q, instead of cancelling.
     #[inline(always)]
     pub fn unless_noise(&mut self, squares: T) -> T {
         let (total, allowed) = (self.dropped + squares, T::EPSILON * self.bound());

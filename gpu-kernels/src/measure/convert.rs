@@ -2,7 +2,7 @@
 
 use crate::Matrices;
 use crate::tile::{Place, Walk};
-use simt::{Real, kernel};
+use simt::Real;
 
 /// What the copy has above the diagonal.
 #[repr(u32)]
@@ -32,15 +32,13 @@ pub struct Args<From, To> {
     pub upper: Upper,
 }
 
-kernel! {
-    /// From f32 to f32.
-    pub const COPY_F32: Kernel<Args<f32, f32>> = convert, max_threads = Walk::THREADS;
-    /// From f64 to f64.
-    pub const COPY_F64: Kernel<Args<f64, f64>> = convert, max_threads = Walk::THREADS;
-    /// From f32 to f64.
-    pub const WIDEN: Kernel<Args<f32, f64>> = convert, max_threads = Walk::THREADS;
-    /// From f64 to f32.
-    pub const NARROW: Kernel<Args<f64, f32>> = convert, max_threads = Walk::THREADS;
+family! {
+    /// Keeps the type.
+    pub fn measure_copy<T: f32 | f64>(Args<T, T>) = convert, max_threads = Walk::THREADS;
+    /// To f64.
+    pub fn measure_widen<T: f32 | f64>(Args<T, f64>) = convert, max_threads = Walk::THREADS;
+    /// From f64.
+    pub fn measure_narrow<T: f32 | f64>(Args<f64, T>) = convert, max_threads = Walk::THREADS;
 }
 
 fn convert<From: Real, To: Real>(Args { from, to, order, upper }: Args<From, To>) {

@@ -2,7 +2,6 @@
 
 use crate::Matrices;
 use crate::tile::{Place, Walk};
-use simt::kernel;
 
 /// The argument of the kernel, which is a [`Walk::sweep`]. It writes `spread·G + shift·I`.
 #[repr(C)]
@@ -20,9 +19,9 @@ pub struct Args {
     pub shift: f64,
 }
 
-kernel! {
-    /// The only instance: input is made in f64, and rounded afterwards.
-    pub const NORMAL: Kernel<Args> = normal, max_threads = Walk::THREADS;
+family! {
+    /// Input is made in f64, and rounded afterwards.
+    pub fn measure_normal<T: f64>(Args) = normal, max_threads = Walk::THREADS;
 }
 
 fn normal(Args { to, order, seed, spread, shift }: Args) {

@@ -1,11 +1,11 @@
-//! The sum of magnitudes in each row, plain and weighted: a warp to a row. For a symmetric matrix the
+//! The sum of magnitudes in each row, plain and weighted: one warp per row. For a symmetric matrix the
 //! largest is the 1-norm.
 
 use crate::Matrices;
-use crate::tile::across_lanes;
+use crate::tile::all_reduce;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
-use simt::{Global, Real, kernel};
+use simt::{Global, Real};
 
 /// The rows in a block.
 pub const WARPS: u32 = 8;
@@ -24,9 +24,9 @@ pub struct Args {
     pub rows: u32,
 }
 
-kernel! {
-    /// The only instance: errors are measured in f64.
-    pub const ROW_SUMS: Kernel<Args> = row_sums, max_threads = WARPS * WARP_SIZE;
+family! {
+    /// Errors are measured in f64.
+    pub fn measure_row_sums<T: f64>(Args) = row_sums, max_threads = WARPS * WARP_SIZE;
 }
 
 fn row_sums(Args { matrices, diagonals, sums, rows }: Args) {
@@ -45,7 +45,7 @@ fn row_sums(Args { matrices, diagonals, sums, rows }: Args) {
         weighted += magnitude * weight(column);
         column += WARP_SIZE;
     }
-    let [plain, weighted] = [plain, weighted].map(|sum| across_lanes(sum, |a, b| a + b));
+    let [plain, weighted] = [plain, weighted].map(|sum| all_reduce(sum, |a, b| a + b));
     if lane_id() == 0 {
         sums.at(index).store([plain, weighted * weight(row)]);
     }

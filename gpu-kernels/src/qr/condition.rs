@@ -1,4 +1,5 @@
-//! Estimates the condition number of R with its columns scaled to unit norm, called U here.
+//! Estimates the condition number of R with its columns scaled to unit norm, called U here. It serves as LAPACK's
+//! `trcon` does, but in the 2-norm.
 //!
 //! Two steps of the power method on `UᵀU` give the largest singular value, and two on its inverse, which
 //! the host gets from triangular solves, the smallest. Both estimates err towards a small condition.
@@ -6,18 +7,18 @@
 use super::scaling::Scaling;
 use crate::tile::{Bits, fold, own_item};
 use crate::{Matrices, status};
-use simt::{Global, Real, kernel};
+use simt::{Global, Real};
 
-/// The threads in a block. The grid has one for each column of each matrix.
+/// The threads in a block.
 pub const THREADS: u32 = 64;
 
 /// The rows of [`Args::vectors`].
 pub mod vector {
     /// The same arbitrary vector for every matrix.
     pub const START: u32 = 0;
-    /// `(UᵀU)⁻¹` times that, once and twice, follow from here.
+    /// Two rows: that vector times `(UᵀU)⁻¹`, once and twice.
     pub const INVERSE: u32 = 1;
-    /// Its products with U, Uᵀ, U and Uᵀ in turn follow from here.
+    /// Four rows: that vector times U, then Uᵀ, U and Uᵀ again.
     pub const DIRECT: u32 = 3;
     /// The number of vectors.
     pub const COUNT: u32 = 7;
@@ -57,11 +58,9 @@ pub struct Args<T> {
     pub count: u32,
 }
 
-kernel! {
-    /// For f32.
-    pub const CONDITION_F32: Kernel<Args<f32>> = condition, max_threads = THREADS;
-    /// For f64.
-    pub const CONDITION_F64: Kernel<Args<f64>> = condition, max_threads = THREADS;
+family! {
+    /// The grid has a thread for each column of each matrix.
+    pub fn qr_condition<T: f32 | f64>(Args<T>) = condition, max_threads = THREADS;
 }
 
 fn condition<T: Bits>(args: Args<T>) {

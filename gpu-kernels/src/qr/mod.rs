@@ -1,4 +1,4 @@
-//! Householder QR, and what uses its result.
+//! Householder QR (`geqrf`), and products with its Q (`ormqr`, `orgqr`).
 //!
 //! The result is LAPACK's: R on and above the diagonal, and below it the reflectors `I − τ·v·vᵀ`, each
 //! without the leading 1 of its v. Q is their product, first to last.
@@ -7,46 +7,29 @@
 //! |---|---|
 //! | [`tiny`] | large batches of matrices that one thread can do |
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
-//! | [`strips`] | all others, 32 columns at a time on the tensor cores |
+//! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |
 //!
 //! No branch depends on the data, so a matrix takes the same time whatever its rank. A NaN or an
 //! infinity in the input always reaches the output, and is looked for there.
 
+#[cfg(any(feature = "qr-factor", feature = "qr-apply"))]
+pub mod block_column;
+#[cfg(feature = "qr-small")]
 pub mod condition;
 mod scaling;
+#[cfg(feature = "qr-small")]
 pub mod small;
+#[cfg(feature = "qr-small")]
 pub mod small_apply;
-pub mod strips;
+#[cfg(feature = "qr-small")]
 pub mod tiny;
+#[cfg(feature = "qr-small")]
 pub mod upper;
 
-use crate::{Failures, Matrices};
+use crate::{Factored, Failures, Matrices};
 use simt::Global;
-
-/// Matrices in the form of the result.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Factored<T> {
-    /// R and the reflectors.
-    pub raw: Matrices<T>,
-    /// One row for each matrix, with a τ for each reflector.
-    pub tau: Matrices<T>,
-}
-
-impl<T: Copy> Factored<T> {
-    /// The number of reflectors.
-    #[inline(always)]
-    pub fn reflectors(&self) -> u32 {
-        self.tau.first.columns
-    }
-
-    /// The batch without its first `count` matrices.
-    pub fn skip(self, count: i64) -> Self {
-        Self { raw: self.raw.skip(count), tau: self.tau.skip(count) }
-    }
-}
 
 /// A batch that one launch factors. It is not empty.
 #[repr(C)]

@@ -30,7 +30,7 @@ impl<T: Bits> Scaling<T> {
     }
 }
 
-/// Watches the results that a thread scales back.
+/// Scales a thread's results back, and notes whether any was not finite before, or overflows.
 #[derive(Clone, Copy)]
 pub(super) struct Watch<T> {
     /// Zero times each scaled value, summed: NaN if one was not finite.

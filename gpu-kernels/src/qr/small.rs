@@ -1,4 +1,4 @@
-//! QR of matrices with few rows: a thread to a column, all of it in registers.
+//! QR (`geqr2`) of matrices with few rows: one thread per column, all of it in registers.
 //!
 //! A block takes as many matrices as it has threads for. So a warp holds two of order 16, or one of
 //! order 32, and a column more costs a thread more. Step j finishes row j:
@@ -12,22 +12,24 @@
 //!    v v x a a
 //! ```
 //!
-//! A barrier follows each sharing. The subtraction also moves a column up by one register, so the row
-//! in hand is always the first, and the steps can be a loop although registers have no addresses.
+//! A barrier follows each write to shared memory. A loop cannot index registers by its counter. So the subtraction
+//! also moves each column up by one register, and row j is always in the first.
 
 use super::Problem;
 use super::scaling::{Scaling, Watch};
+use crate::Typed;
 use crate::status;
 use crate::tile::{Bits, Reflector, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
+use simt::Kernel;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
-use simt::{Global, Real, Shared, keep_rolled, kernel};
+use simt::{Global, Real, Shared, keep_rolled};
 
 /// The most threads in a block, and so the most columns.
 pub const MAX_THREADS: u32 = 256;
-/// The rows that each kernel has registers for. Past the last, strips are as fast.
-pub const HEIGHTS: [usize; 3] = [16, 40, 72];
+/// The most rows. Past that, the block-column kernel is as fast.
+pub const MAX_ROWS: u32 = 72;
 
 /// The argument of the kernels.
 #[repr(C)]
@@ -39,24 +41,29 @@ pub struct Args<T> {
     pub per_block: u32,
 }
 
-kernel! {
-    /// For f32 and `HEIGHTS[0]` rows.
-    pub const QR_SMALL_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = MAX_THREADS;
-    /// For f32 and `HEIGHTS[1]` rows, with 128 registers.
-    pub const QR_SMALL_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// For f32 and `HEIGHTS[2]` rows, with 168 registers.
-    pub const QR_SMALL_2_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[2] }>, max_threads = MAX_THREADS * 3 / 2, min_blocks = 1;
-    /// For f64 and `HEIGHTS[0]` rows, with 128 registers.
-    pub const QR_SMALL_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = MAX_THREADS, min_blocks = 2;
-    /// For f64 and `HEIGHTS[1]` rows.
-    pub const QR_SMALL_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = MAX_THREADS, min_blocks = 1;
-    /// For f64 and `HEIGHTS[2]` rows.
-    pub const QR_SMALL_2_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[2] }>, max_threads = MAX_THREADS, min_blocks = 1;
+family! {
+    /// For up to 16 rows.
+    pub fn qr_small_16<T: f32 | f64>(Args<T>) = qr::<T, 16>,
+        max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 0 };
+    /// For up to 40 rows, with 128 registers in f32.
+    pub fn qr_small_40<T: f32 | f64>(Args<T>) = qr::<T, 40>,
+        max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
+    /// For up to 72 rows, with 168 registers in f32.
+    pub fn qr_small_72<T: f32 | f64>(Args<T>) = qr::<T, 72>,
+        max_threads = if T::DTYPE.is_double() { MAX_THREADS } else { MAX_THREADS * 3 / 2 }, min_blocks = 1;
+}
+
+/// The kernel with the fewest registers that hold a column of `rows` entries, and the rows that it has room for.
+pub fn kernel<T: Typed>(rows: u32) -> Option<(u32, Kernel<Args<T>>)> {
+    let (height, kernel) = [(16, qr_small_16()), (40, qr_small_40()), (72, qr_small_72())]
+        .into_iter()
+        .find(|&(height, _)| rows <= height)?;
+    Some((height, kernel?))
 }
 
 /// The shared memory of a block: for each matrix, two copies of x and a reflector; then a status for each thread.
-pub const fn shared_bytes<T: Real>(height: usize, per_block: u32) -> u32 {
-    per_block * stride(height) * size_of::<T>() as u32 + MAX_THREADS * 4
+pub const fn shared_bytes<T: Real>(height: u32, per_block: u32) -> u32 {
+    per_block * stride(height as usize) * size_of::<T>() as u32 + MAX_THREADS * 4
 }
 
 const fn stride(height: usize) -> u32 {
@@ -66,7 +73,7 @@ const fn stride(height: usize) -> u32 {
 fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
     let Problem { a, factored, status, count } = problem;
     let (m, n, first) = (a.first.rows, a.first.columns.max(1), block_idx_x() * per_block);
-    // Spare threads shadow the last matrix, and write nothing.
+    // Spare threads repeat the last matrix, and write nothing.
     let (local, column) = ((thread_idx_x() / n).min(per_block.min(count - first) - 1), thread_idx_x() % n);
     let (index, active) = (first + local, local == thread_idx_x() / n);
     let shared = Shared::<T>::base().at(local * stride(HEIGHT));
@@ -74,7 +81,7 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
     let (mut entries, scaling) = load_column::<T, HEIGHT>(a.get(index).at(0, column), a.first.row_stride, m);
     let (raw, tau) = (factored.raw.get(index), factored.tau.get(index));
     let (mut next, mut watch) = (raw.at(0, column), Watch::NEW);
-    // What turns an entry into a result: on the way down a column, first R's scaling and then v's.
+    // The factor for the next entry that is written: down to the diagonal it undoes the scaling, and below it makes v.
     let mut factor = scaling.back;
     let mut emit = |entry: T, factor: T| {
         if active {

@@ -1,4 +1,5 @@
-//! Multiplies by the Q of a matrix with few rows: a thread to a column of the product, in registers.
+//! Multiplies by the Q of a matrix with few rows (`orm2r`, `org2r`): one thread per column of the product, in
+//! registers.
 //!
 //! Neighbouring threads read the same reflector, which the cache broadcasts. They share nothing else, so
 //! there is no shared memory and no barrier.
@@ -6,29 +7,35 @@
 use super::scaling::{Scaling, Watch};
 use super::small::load_column;
 use super::{Application, Product};
+use crate::Typed;
 use crate::tile::{Bits, own_item, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
-use simt::{keep_rolled, kernel};
+use simt::Kernel;
+use simt::keep_rolled;
 
 /// The threads in a block. The grid has one for each column of each matrix.
 pub const THREADS: u32 = 128;
-/// The rows that each kernel has registers for.
-pub const HEIGHTS: [usize; 3] = [4, 16, 40];
+/// The most rows.
+pub const MAX_ROWS: u32 = 40;
 
-kernel! {
-    /// For f32 and `HEIGHTS[0]` rows.
-    pub const QR_SMALL_APPLY_0_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// For f32 and `HEIGHTS[1]` rows.
-    pub const QR_SMALL_APPLY_1_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[1] }>, max_threads = THREADS;
-    /// For f32 and `HEIGHTS[2]` rows.
-    pub const QR_SMALL_APPLY_2_F32: Kernel<Application<f32>> = apply::<f32, { HEIGHTS[2] }>, max_threads = THREADS, min_blocks = 3;
-    /// For f64 and `HEIGHTS[0]` rows.
-    pub const QR_SMALL_APPLY_0_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// For f64 and `HEIGHTS[1]` rows.
-    pub const QR_SMALL_APPLY_1_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[1] }>, max_threads = THREADS, min_blocks = 4;
-    /// For f64 and `HEIGHTS[2]` rows.
-    pub const QR_SMALL_APPLY_2_F64: Kernel<Application<f64>> = apply::<f64, { HEIGHTS[2] }>, max_threads = THREADS, min_blocks = 2;
+family! {
+    /// For up to 4 rows.
+    pub fn qr_small_apply_4<T: f32 | f64>(Application<T>) = apply::<T, 4>, max_threads = THREADS;
+    /// For up to 16 rows.
+    pub fn qr_small_apply_16<T: f32 | f64>(Application<T>) = apply::<T, 16>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 0 };
+    /// For up to 40 rows.
+    pub fn qr_small_apply_40<T: f32 | f64>(Application<T>) = apply::<T, 40>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 3 };
+}
+
+/// The kernel with the fewest registers that hold a column of `rows` entries, and the rows that it has room for.
+pub fn kernel<T: Typed>(rows: u32) -> Option<(u32, Kernel<Application<T>>)> {
+    let (height, kernel) = [(4, qr_small_apply_4()), (16, qr_small_apply_16()), (40, qr_small_apply_40())]
+        .into_iter()
+        .find(|&(height, _)| rows <= height)?;
+    Some((height, kernel?))
 }
 
 fn apply<T: Bits, const HEIGHT: usize>(

@@ -1,20 +1,22 @@
-//! QR of tiny matrices: a thread to a matrix, which stays in its slot of shared memory.
+//! QR (`geqr2`) of tiny matrices: one thread per matrix, which stays in its slot of shared memory.
 //!
-//! A slot holds the columns one after the other, then τ, then what scales each column back. This is the
-//! textbook algorithm, with the column in hand and the one that it is applied to in registers. Warp barriers
-//! stand on either side of the arithmetic, where [`Staging`] has elements change hands.
+//! A slot holds the columns one after the other, then τ, then what scales each column back. This is the textbook
+//! algorithm, with the reflector and the column that it is applied to in registers. Warp barriers stand on either side
+//! of the arithmetic, because in [`Staging`] a lane moves other lanes' elements.
 
 use super::Problem;
 use super::scaling::{Scaling, Watch};
+use crate::Typed;
 use crate::status;
 use crate::tile::{Bits, Reflector, STAGING_WARPS, Staging, Walk, unrolled};
+use simt::Kernel;
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
-use simt::{Real, Shared, keep_rolled, kernel};
+use simt::{Real, Shared, keep_rolled};
 
 /// The threads in a block, and so its matrices.
 pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
-/// The rows that each kernel has registers for.
-pub const HEIGHTS: [usize; 2] = [4, 12];
+/// The most rows.
+pub const MAX_ROWS: u32 = 12;
 
 /// The argument of the kernels.
 #[repr(C)]
@@ -33,15 +35,19 @@ impl<T: Real> Args<T> {
     }
 }
 
-kernel! {
-    /// For f32 and `HEIGHTS[0]` rows.
-    pub const QR_TINY_0_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// For f32 and `HEIGHTS[1]` rows.
-    pub const QR_TINY_1_F32: Kernel<Args<f32>> = qr::<f32, { HEIGHTS[1] }>, max_threads = THREADS;
-    /// For f64 and `HEIGHTS[0]` rows.
-    pub const QR_TINY_0_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[0] }>, max_threads = THREADS;
-    /// For f64 and `HEIGHTS[1]` rows.
-    pub const QR_TINY_1_F64: Kernel<Args<f64>> = qr::<f64, { HEIGHTS[1] }>, max_threads = THREADS, min_blocks = 8;
+family! {
+    /// For up to 4 rows.
+    pub fn qr_tiny_4<T: f32 | f64>(Args<T>) = qr::<T, 4>, max_threads = THREADS;
+    /// For up to 12 rows.
+    pub fn qr_tiny_12<T: f32 | f64>(Args<T>) = qr::<T, 12>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 8 } else { 0 };
+}
+
+/// The kernel with the fewest registers that hold a column of `rows` entries, and the rows that it has room for.
+pub fn kernel<T: Typed>(rows: u32) -> Option<(u32, Kernel<Args<T>>)> {
+    let (height, kernel) =
+        [(4, qr_tiny_4()), (12, qr_tiny_12())].into_iter().find(|&(height, _)| rows <= height)?;
+    Some((height, kernel?))
 }
 
 /// The shared memory of a block.

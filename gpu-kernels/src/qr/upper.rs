@@ -2,7 +2,7 @@
 
 use crate::Matrices;
 use crate::tile::{Place, Walk};
-use simt::{Real, kernel};
+use simt::Real;
 
 /// The argument of the kernel, which is a [`Walk::sweep`] over `r`.
 #[repr(C)]
@@ -16,11 +16,9 @@ pub struct Args<T> {
     pub order: Walk,
 }
 
-kernel! {
-    /// For f32.
-    pub const QR_UPPER_F32: Kernel<Args<f32>> = upper, max_threads = Walk::THREADS;
-    /// For f64.
-    pub const QR_UPPER_F64: Kernel<Args<f64>> = upper, max_threads = Walk::THREADS;
+family! {
+    /// The grid is that of the sweep.
+    pub fn qr_upper<T: f32 | f64>(Args<T>) = upper, max_threads = Walk::THREADS;
 }
 
 fn upper<T: Real>(Args { raw, r, order }: Args<T>) {

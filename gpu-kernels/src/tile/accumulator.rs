@@ -1,7 +1,7 @@
-//! A tile in the registers of four warps, laid out as the tensor cores want it.
+//! A 64×64 tile in the registers of four warps, laid out as the tensor cores want it.
 
 use super::packed::Chunk;
-use super::{Element, Tile};
+use super::{BlockTile, Element};
 use simt::Shared;
 use simt::mma::accumulator_position;
 use simt::warp::lane_id;
@@ -37,23 +37,23 @@ impl<T: Element> Accumulator<T> {
         }
     }
 
-    /// Subtracts `A·Bᵀ` for one slab of each.
+    /// Subtracts `A·Bᵀ` for one k-slice of each.
     #[inline(always)]
-    pub fn subtract_slabs(&mut self, a: Shared<Chunk>, b: Shared<Chunk>) {
-        T::subtract_slabs(&mut self.values, a, b, self.warp);
+    pub fn subtract_slices(&mut self, a: Shared<Chunk>, b: Shared<Chunk>) {
+        T::subtract_slices(&mut self.values, a, b, self.warp);
     }
 
     /// Writes the tile to shared memory.
     #[inline(always)]
-    pub fn store(self, tile: Tile<T>) {
+    pub fn store(self, tile: BlockTile<T>) {
         self.store_with(tile, |_, _, value| value);
     }
 
     /// Writes what [`update`](Self::update) would make of the tile. `map` may read the element that
     /// it replaces. Going eight at a time overlaps such reads, and frees registers along the way.
     #[inline(always)]
-    pub fn store_with(self, tile: Tile<T>, mut map: impl FnMut(u32, u32, T) -> T) {
-        let from_origin = Tile(tile.at(self.origin().0, self.origin().1));
+    pub fn store_with(self, tile: BlockTile<T>, mut map: impl FnMut(u32, u32, T) -> T) {
+        let from_origin = BlockTile(tile.at(self.origin().0, self.origin().1));
         for run in 0..4 {
             let place = |i: usize| accumulator_position(0, (8 * run + i) as u32);
             let values: [T; 8] =

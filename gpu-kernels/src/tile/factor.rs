@@ -1,4 +1,4 @@
-//! The Cholesky factorization of one block by one warp.
+//! The Cholesky factorization of one tile by one warp: LAPACK's `potf2`, right-looking.
 //!
 //! Lane i holds row i in registers. Step j finishes column j:
 //!
@@ -16,29 +16,29 @@
 //! the next step's shuffle and square root do not wait for the trip through shared memory.
 
 use super::columns::PANEL;
-use super::{BLOCK, Block, Columns};
+use super::{Columns, TILE, Tile};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::Real;
 use simt::warp::{lane_id, sync_warp, warp_vote_ballot};
 
-/// Replaces a block's lower triangle with its factor, and the rest with zeros. The first `padding`
+/// Replaces a tile's lower triangle with its factor, and the rest with zeros. The first `padding`
 /// rows and columns must be zero, and count as the identity. Each lane adds `shift` to its pivot.
 ///
 /// `columns` receives the factor too, for [`solve`](super::solve). Returns the first row whose pivot
 /// is not positive and finite.
 #[inline(always)]
 pub fn factor<T: Real, const KEPT: u32>(
-    block: Block<T>,
+    tile: Tile<T>,
     columns: Columns<T, KEPT>,
     padding: u32,
     shift: T,
 ) -> Option<u32> {
-    let (lane, own_row) = (lane_id(), block.at(lane_id(), 0));
-    let mut row: [T; BLOCK as usize] = own_row.load_array();
+    let (lane, own_row) = (lane_id(), tile.at(lane_id(), 0));
+    let mut row: [T; TILE as usize] = own_row.load_array();
     let mut pivot = if lane < padding { T::ONE } else { own_row.at(lane).load() + shift };
 
-    for panel in 0..BLOCK as usize / PANEL {
+    for panel in 0..TILE as usize / PANEL {
         let (first, end) = (panel * PANEL, (panel + 1) * PANEL);
         if end as u32 <= padding {
             continue;

@@ -1,4 +1,4 @@
-//! A 32×32 block in the registers of a warp, and its products with blocks in shared memory.
+//! A 32×32 tile in the registers of a warp, and its products with tiles in shared memory.
 //!
 //! Lane `4g + t` holds eight entries of each of the columns g, g + 8, g + 16 and g + 24:
 //!
@@ -12,10 +12,10 @@
 //!
 //! Transposed, that is how the tensor cores want both a left operand and a result. So a fragment C
 //! takes part in `Cᵀ·V` and in `C -= V·Wᵀ` where it lies, and four lanes share each column's dot product.
-//! A product can leave out the second of its two `HALVES` of 16 columns.
+//! With `HALVES` = 1, a product covers only the first 16 columns of C.
 
-use super::terms::Quad;
-use super::{BLOCK, Block, Terms};
+use super::split::Quad;
+use super::{SplitOperand, TILE, Tile};
 use crate::Matrix;
 use core::array::from_fn;
 use simt::Global;
@@ -30,33 +30,33 @@ const fn down(i: usize) -> u32 {
     (i / 2 * 8 + i % 2) as u32
 }
 
-/// This lane's t and g.
+/// This lane's t and g, as in the diagram.
 #[inline(always)]
 fn place() -> (u32, u32) {
     (lane_id() % 4, lane_id() / 4)
 }
 
-impl<T: Terms> Fragment<T> {
+impl<T: SplitOperand> Fragment<T> {
     /// All zeros.
     pub const ZERO: Self = Self([[T::ZERO; 8]; 4]);
 
-    /// From a value for column c in lane c, those for this lane's columns.
+    /// Lane c brings a value for column c. Each lane gets the values for its own four columns.
     #[inline(always)]
     pub fn for_own_columns(value: T) -> [T; 4] {
         from_fn(|q| value.shuffle(place().1 + 8 * q as u32))
     }
 
-    /// Reads a block.
+    /// Reads a tile.
     #[inline(always)]
-    pub fn read(block: Block<T>) -> Self {
-        let own = block.corner(2 * place().0, place().1);
+    pub fn read(tile: Tile<T>) -> Self {
+        let own = tile.corner(2 * place().0, place().1);
         Self(from_fn(|q| from_fn(|i| own.at(down(i), 8 * q as u32).load())))
     }
 
     /// Writes what [`read`](Self::read) reads.
     #[inline(always)]
-    pub fn write(&self, block: Block<T>) {
-        let own = block.corner(2 * place().0, place().1);
+    pub fn write(&self, tile: Tile<T>) {
+        let own = tile.corner(2 * place().0, place().1);
         for at in 0..32 {
             own.at(down(at % 8), (at / 8 * 8) as u32).store(self.0[at / 8][at % 8]);
         }
@@ -78,7 +78,7 @@ impl<T: Terms> Fragment<T> {
 
     #[inline(always)]
     fn for_each_inside(matrix: Matrix<T>, index: u32, mut visit: impl FnMut(usize, usize, Global<T>)) {
-        let (top, left) = (index * BLOCK + 2 * place().0, place().1);
+        let (top, left) = (index * TILE + 2 * place().0, place().1);
         let mut row = matrix.at(top, left);
         for i in 0..8 {
             for q in 0..4 {
@@ -108,18 +108,19 @@ impl<T: Terms> Fragment<T> {
         }
     }
 
-    /// Subtracts `V·Wᵀ`. A sum does not care which lane brings which term, so each brings eight neighbours.
+    /// Subtracts `V·Wᵀ`. The order of the inner index is free, so each lane takes eight consecutive terms, which
+    /// it loads as vectors.
     #[inline(always)]
-    pub fn subtract_product<const ACCURATE: bool, const HALVES: usize>(&mut self, v: Block<T>, w: Block<T>) {
-        let terms = |block: Block<T>, patch: usize| {
-            block.corner(place().1, 8 * place().0).at(8 * patch as u32, 0).load_array::<8>().map(T::term)
+    pub fn subtract_product<const ACCURATE: bool, const HALVES: usize>(&mut self, v: Tile<T>, w: Tile<T>) {
+        let terms = |tile: Tile<T>, patch: usize| {
+            tile.corner(place().1, 8 * place().0).at(8 * patch as u32, 0).load_array::<8>().map(T::split)
         };
         for half in 0..HALVES {
             let left = [terms(w, 2 * half), terms(w, 2 * half + 1)];
             for p in 0..4 {
                 let (right, mut sum) = (terms(v, p), [[-T::ZERO; 2]; 2]);
                 for k in 0..4 {
-                    let pair = |terms: [T::Term; 8]| [terms[2 * k], terms[2 * k + 1]];
+                    let pair = |terms: [T::Parts; 8]| [terms[2 * k], terms[2 * k + 1]];
                     sum = T::add_product::<ACCURATE>(sum, left.map(pair), pair(right));
                 }
                 for i in 0..4 {
@@ -134,31 +135,31 @@ impl<T: Terms> Fragment<T> {
 #[derive(Clone, Copy)]
 pub struct Projection<T, const HALVES: usize>([[Quad<T>; 4]; HALVES]);
 
-impl<T: Terms, const HALVES: usize> Projection<T, HALVES> {
+impl<T: SplitOperand, const HALVES: usize> Projection<T, HALVES> {
     /// The empty sum.
     pub const ZERO: Self = Self([[[[T::ZERO; 2]; 2]; 4]; HALVES]);
 
     /// Adds a product.
     #[inline(always)]
-    pub fn add<const ACCURATE: bool>(&mut self, c: &Fragment<T>, v: Block<T>) {
+    pub fn add<const ACCURATE: bool>(&mut self, c: &Fragment<T>, v: Tile<T>) {
         let own = v.corner(2 * place().0, 4 * place().1);
         for p in 0..4 {
             let rows: [[T; 4]; 2] = from_fn(|e| own.at(down(2 * p + e), 0).load_array());
             for half in 0..HALVES {
-                let left = from_fn(|i| from_fn(|e| c.0[2 * half + i][2 * p + e].term()));
+                let left = from_fn(|i| from_fn(|e| c.0[2 * half + i][2 * p + e].split()));
                 for n in 0..4 {
                     let sum = &mut self.0[half][n];
-                    *sum = T::add_product::<ACCURATE>(*sum, left, from_fn(|e| rows[e][n].term()));
+                    *sum = T::add_product::<ACCURATE>(*sum, left, from_fn(|e| rows[e][n].split()));
                 }
             }
         }
     }
 
-    /// Writes the sum to a block's first rows.
+    /// Writes the sum to a tile's first rows.
     #[inline(always)]
-    pub fn write(self, block: Block<T>) {
+    pub fn write(self, tile: Tile<T>) {
         for q in 0..2 * HALVES {
-            let row = block.corner(place().1, 8 * place().0).at(8 * q as u32, 0);
+            let row = tile.corner(place().1, 8 * place().0).at(8 * q as u32, 0);
             row.store_array::<8>(from_fn(|i| self.0[q / 2][i % 4][q % 2][i / 4]));
         }
     }

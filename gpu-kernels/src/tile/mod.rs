@@ -1,54 +1,51 @@
-//! The operations that kernels are made of.
+//! What one warp or one thread block does to a tile: the operations that kernels are made of.
 //!
-//! A [`Block`] is 32×32 and belongs to a warp, which works on it with fused multiply-adds: it can
-//! [`factor`] one, [`solve`] one against a factor, and [`subtract_product`] of two from a third.
+//! | tile | size | where it is | what is done with it |
+//! |---|---|---|---|
+//! | [`Tile`] | 32×32 | shared memory | a warp can [`factor`] it, [`solve`] it, or [`subtract_product`], by fused multiply-adds |
+//! | [`Fragment`] | 32×32 | a warp's registers | products on the tensor cores, in 3xTF32 or f64 |
+//! | [`BlockTile`] | 64×64 | shared memory | four warps work on its four quadrants, each a `Tile` |
+//! | [`Accumulator`] | 64×64 | four warps' registers | products on the tensor cores, of [`packed`] tiles from a [`Pipeline`] |
 //!
-//! A [`Fragment`] is a block in a warp's registers, which it multiplies by others on the tensor cores.
-//!
-//! A [`Tile`] is 64×64 and belongs to four warps. An [`Accumulator`] holds one in registers and
-//! subtracts products from it on the tensor cores, from [`packed`] tiles that a [`Pipeline`] brings in.
-//!
-//! The rest deals work out ([`share`], [`own_item`]), combines it
-//! ([`across_lanes`], [`trade`], [`Mail`]), and moves matrices too small for a block ([`Staging`], [`Walk`]).
+//! The rest are loops that spread work over threads ([`strided`], [`own_item`]), sums across a warp ([`all_reduce`],
+//! [`reduce_scatter`]), and coalesced access to matrices that are smaller than a tile ([`Staging`], [`Walk`]).
 
 mod accumulator;
 mod bits;
-mod block;
 mod columns;
-mod deal;
 mod factor;
 mod fragment;
-mod lanes;
-mod mail;
 pub mod packed;
 mod pipeline;
+mod reduce;
 mod reflector;
 mod scales;
 mod serial;
+mod shared;
 mod solve;
+mod split;
 mod staging;
-mod terms;
+mod strided;
 mod update;
 mod walk;
 mod window;
 
 pub use accumulator::Accumulator;
 pub use bits::Bits;
-pub use block::{BLOCK, Block, TILE, TILE_THREADS, Tile};
 pub use columns::{Columns, PANEL};
-pub use deal::{own_item, share, warps_in_block};
 pub use factor::{factor, sqrt_from_inverse};
 pub use fragment::{Fragment, Projection};
-pub use lanes::{across_bits, across_lanes, trade, trade_four};
-pub use mail::{Mail, mail_words};
 pub use packed::Element;
 pub use pipeline::Pipeline;
+pub use reduce::{all_reduce, all_reduce_among, reduce_scatter, reduce_scatter_four};
 pub use reflector::Reflector;
 pub use scales::{SCALED_BOUND, Scales};
 pub use serial::{fold, in_eights, in_steps, unrolled};
+pub use shared::{BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, TILE, Tile};
 pub use solve::solve;
+pub use split::{FULL_PRECISION, PLAIN_TF32, SplitOperand};
 pub use staging::{STAGING_WARPS, Staging, packed_lower};
-pub use terms::Terms;
+pub use strided::{own_item, strided, warps_in_block};
 pub use update::subtract_product;
 pub use walk::{Place, Walk};
 pub use window::Window;

@@ -1,36 +1,41 @@
-//! Tiles in the form that the tensor cores read, and the products on them.
+//! 64×64 tiles in the form that the tensor cores read, and the products on them.
 //!
-//! A packed tile is a run of slabs. A slab has 64 rows of 128 bytes, each eight [`swizzled`] chunks:
+//! A packed tile is cut along the product's inner index into k-slices. A slice has 64 rows of 128 bytes, and a row is
+//! eight [`swizzled`] chunks of 16 bytes:
 //!
 //! ```text
 //!   f32   hi hi hi hi lo lo lo lo     32 terms, each split into two FP16 values, x ≈ hi + lo
 //!   f64    x  x  x  x  x  x  x  x     16 terms
 //! ```
 //!
-//! It has the same bytes in global and in shared memory, so it moves as one flat copy whatever the
-//! size, strides and alignment of the matrix that it came from.
+//! An f32 product is then three FP16 products, `lo·hi + hi·lo + hi·hi`, as in Ootomo and Yokota (2022). That is
+//! 3xTF32's idea at twice the speed. It needs values within FP16's range, which [`Scales`](super::Scales) see to.
+//!
+//! A packed tile has the same bytes in global and in shared memory, so it moves as one flat copy whatever the size,
+//! strides and alignment of the matrix that it came from.
 
-use super::{Bits, Block, SCALED_BOUND, TILE, Terms, Tile};
+use super::{BLOCK_TILE, Bits, BlockTile, SCALED_BOUND, SplitOperand, Tile};
+use crate::Typed;
 use core::array::from_fn;
 use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
 use simt::wgmma::{self, Operand, swizzled};
 use simt::{Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
-/// Sixteen bytes of a slab.
+/// Sixteen bytes of a slice.
 pub type Chunk = [u32; 4];
 
-/// The chunks in a slab.
-pub const SLAB_CHUNKS: u32 = TILE * 8;
-/// The bytes in a slab.
-pub const SLAB_BYTES: u32 = SLAB_CHUNKS * size_of::<Chunk>() as u32;
+/// The chunks in a slice.
+pub const SLICE_CHUNKS: u32 = BLOCK_TILE * 8;
+/// The bytes in a slice.
+pub const SLICE_BYTES: u32 = SLICE_CHUNKS * size_of::<Chunk>() as u32;
 
 /// A scalar type that tiles can be packed in.
-pub trait Element: Bits + Terms {
-    /// The columns of a tile that one slab holds.
+pub trait Element: Bits + SplitOperand + Typed {
+    /// The columns of a tile that one slice holds.
     const TERMS: u32 = 128 / size_of::<Self>() as u32;
-    /// The slabs in a tile.
-    const SLABS: u32 = TILE / Self::TERMS;
+    /// The slices in a tile.
+    const SLICES: u32 = BLOCK_TILE / Self::TERMS;
 
     /// The power of two that brings the square root of `diagonal` into the range of a packed tile.
     fn scale_for(diagonal: Self) -> Self;
@@ -38,11 +43,11 @@ pub trait Element: Bits + Terms {
     /// The reciprocal of a scale.
     fn invert_scale(self) -> Self;
 
-    /// Chunks `quarter` and `quarter + 4` of the slab row whose terms start at `terms`.
+    /// Chunks `quarter` and `quarter + 4` of the slice row whose terms start at `terms`.
     fn pack(terms: Shared<Self>, quarter: u32) -> [Chunk; 2];
 
     /// Subtracts `A·Bᵀ` from the 16 rows of a tile that `warp` holds. All four warps call this together.
-    fn subtract_slabs(sums: &mut [Self; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32);
+    fn subtract_slices(sums: &mut [Self; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32);
 }
 
 impl Element for f32 {
@@ -71,10 +76,10 @@ impl Element for f32 {
         [hi, lo]
     }
 
-    /// The tensor cores truncate as they add. So each slab's product starts from zero, takes its
+    /// The tensor cores truncate as they add. So each slice's product starts from zero, takes its
     /// small terms first, and joins the running sum by an ordinary, rounded subtraction.
     #[inline(always)]
-    fn subtract_slabs(sums: &mut [f32; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
+    fn subtract_slices(sums: &mut [f32; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
         let product = if is_hopper() { split_product_wgmma(a, b) } else { split_product_mma(a, b, warp) };
         for i in 0..32 {
             sums[i] -= product[i];
@@ -82,7 +87,8 @@ impl Element for f32 {
     }
 }
 
-/// The pairs of 16-term steps that make `lo·hi + hi·lo + hi·hi`. Steps 0 and 1 are hi, 2 and 3 lo.
+/// One instruction multiplies a quarter of A's slice by a quarter of B's. Quarters 0 and 1 are hi, and 2 and 3 lo,
+/// so these six pairs make `lo·hi + hi·lo + hi·hi`.
 const SPLIT_STEPS: [(u32, u32); 6] = [(2, 0), (3, 1), (0, 2), (1, 3), (0, 0), (1, 1)];
 
 #[inline(always)]
@@ -142,14 +148,14 @@ impl Element for f64 {
         [terms.cast().at(quarter).load(), terms.cast().at(quarter + 4).load()]
     }
 
-    /// A sum does not care which lane brings which term. Lane `4g + t` brings chunks 2t and 2t + 1,
-    /// which the swizzle puts in different banks. Each slab's product starts from zero, which rounds
+    /// The order of the inner index is free. Lane `4g + t` takes chunks 2t and 2t + 1,
+    /// which the swizzle puts in different banks. Each slice's product starts from zero, which rounds
     /// less than one long sum.
     #[inline(always)]
-    fn subtract_slabs(sums: &mut [f64; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
+    fn subtract_slices(sums: &mut [f64; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
         let (g, t) = (lane_id() / 4, lane_id() % 4);
-        let terms = |slab: Shared<Chunk>, patch: u32, half: usize| -> [f64; 2] {
-            slab.at(swizzled(g, 2 * t + half as u32)).at(swizzled(8 * patch, 0)).cast().load()
+        let terms = |slice: Shared<Chunk>, patch: u32, half: usize| -> [f64; 2] {
+            slice.at(swizzled(g, 2 * t + half as u32)).at(swizzled(8 * patch, 0)).cast().load()
         };
         let left = [0, 1].map(|half| [terms(a, 2 * warp, half), terms(a, 2 * warp + 1, half)]);
         let product = |patch: u32| -> [f64; 4] {
@@ -171,7 +177,8 @@ impl Element for f64 {
             let products: [_; 8] = from_fn(|patch| product(patch as u32));
             *sums = from_fn(|i| sums[i] - products[i / 4][i % 4]);
         } else {
-            // sm_80 has registers for two patches at a time, so the sums rotate past a rolled loop.
+            // sm_80 has registers for only two 16×8 products at a time. A rolled loop cannot index registers, so each
+            // pass updates the first eight sums and rotates them to the end.
             for pass in 0..rolled(4) {
                 keep_rolled();
                 let products = [product(2 * pass), product(2 * pass + 1)];
@@ -182,17 +189,17 @@ impl Element for f64 {
     }
 }
 
-/// Packs a tile with four warps: `put(slab, row, chunk, value)` receives each chunk once.
+/// Packs a tile with four warps: `put(slice, row, chunk, value)` receives each chunk once.
 #[inline(always)]
-pub fn pack<T: Element>(tile: Tile<T>, mut put: impl FnMut(u32, u32, u32, Chunk)) {
+pub fn pack<T: Element>(tile: BlockTile<T>, mut put: impl FnMut(u32, u32, u32, Chunk)) {
     let thread = thread_idx_x();
-    for slab in 0..T::SLABS {
+    for slice in 0..T::SLICES {
         for half in 0..2 {
             let (row, quarter) = (32 * half + thread / 4, thread % 4);
-            let terms = tile.at(32 * half, slab * T::TERMS);
-            let [first, second] = T::pack(Block::new(terms, 0).at(thread / 4, 0), quarter);
-            put(slab, row, quarter, first);
-            put(slab, row, quarter + 4, second);
+            let terms = tile.at(32 * half, slice * T::TERMS);
+            let [first, second] = T::pack(Tile::new(terms, 0).at(thread / 4, 0), quarter);
+            put(slice, row, quarter, first);
+            put(slice, row, quarter + 4, second);
         }
     }
 }

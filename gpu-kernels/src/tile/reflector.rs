@@ -1,4 +1,4 @@
-//! The arithmetic of one Householder reflector.
+//! The arithmetic of one Householder reflector: LAPACK's `larfg`.
 
 use super::{Bits, sqrt_from_inverse};
 use core::hint::select_unpredictable;
@@ -15,7 +15,7 @@ pub struct Reflector<T> {
 }
 
 impl<T: Bits> Reflector<T> {
-    /// From α and `x·x`, for a column whose norm is one or more, or was before earlier reflectors.
+    /// From α and `x·x`. The caller has scaled the input so that each column's norm started at one or more.
     ///
     /// As in LAPACK, β has the opposite sign of α, unless x is zero: then τ is zero too, and the reflector is
     /// the identity.

@@ -1,4 +1,4 @@
-//! Powers of two that bring a matrix into FP16's range.
+//! Powers of two that bring a matrix into FP16's range: equilibration, as in LAPACK's `poequb`.
 //!
 //! With a diagonal S, the factor of `S·A·S` is `S·L`. No entry in row i of L exceeds `√aᵢᵢ`, so S can
 //! be chosen from the diagonal alone. Scaling by a power of two changes no digit.
@@ -31,6 +31,12 @@ impl<T: Element> Scales<T> {
     /// The same scales, for code that knows what `T` is.
     pub const fn cast<U: Element>(self) -> Scales<U> {
         Scales::new(self.start.cast(), self.stride)
+    }
+
+    /// How many each matrix has.
+    #[inline(always)]
+    pub fn per_matrix(self) -> u32 {
+        self.stride
     }
 
     /// Whether there are none.

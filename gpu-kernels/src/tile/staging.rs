@@ -1,10 +1,10 @@
-//! The way in and out for kernels that give a tiny matrix to each thread.
+//! Coalesced loads and stores for kernels with one thread per matrix.
 //!
 //! A warp takes 32 neighbouring matrices. It reads and writes them in the order of memory, and shared
 //! memory sorts the elements into a slot for each lane. Slots are an odd number of elements apart, so the
 //! lanes hit different banks.
 
-use super::{Walk, share};
+use super::{Walk, strided};
 use crate::Matrices;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
@@ -13,8 +13,8 @@ use simt::{Global, Real, Shared, copy};
 /// The warps in a block. Two keep the largest slots within 48 KiB of shared memory.
 pub const STAGING_WARPS: u32 = 2;
 
-/// Lanes work out their places in this many matrices, and reuse them for the rest. More waste fewer
-/// lanes at the end of a run; fewer save index arithmetic.
+/// A lane computes rows and columns only for the first `RUN` matrices, and reuses them in each later run of as many.
+/// Longer runs leave fewer lanes idle at their end; shorter ones save index arithmetic.
 const RUN: u32 = 4;
 
 /// The place of an entry in a lower triangle whose rows are packed one after the other.
@@ -37,7 +37,7 @@ impl<T: Real> Staging<T> {
         STAGING_WARPS * WARP_SIZE * (len | 1) * size_of::<T>() as u32
     }
 
-    /// This warp's share of `total` matrices.
+    /// This warp's 32 of `total` matrices.
     #[inline(always)]
     pub fn new(len: u32, total: u32) -> Self {
         let (warp, stride) = (warp_id(), len | 1);
@@ -81,7 +81,7 @@ impl<T: Real> Staging<T> {
             return (self.own().1, steps);
         }
         let (len, per_vector) = (self.count * n * n, T::PER_VECTOR as u32);
-        share(lane_id(), WARP_SIZE, len / per_vector, |vector| {
+        strided(lane_id(), WARP_SIZE, len / per_vector, |vector| {
             copy::start(self.slots.cast::<T::Vector>().at(vector), own.start.cast().at(vector));
         });
         let left_over = len / per_vector * per_vector + lane_id();
@@ -110,8 +110,8 @@ impl<T: Real> Staging<T> {
         });
     }
 
-    /// Deals the elements out to the lanes. `visit` gets an element's matrix, its address, and its
-    /// place in a slot if it has one.
+    /// Spreads the elements over the lanes, in the order of memory. `visit` gets an element's matrix, its address, and
+    /// its place in a slot if it has one.
     #[inline(always)]
     fn for_each_element(
         self,

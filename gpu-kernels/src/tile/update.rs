@@ -1,9 +1,9 @@
-//! The product of two blocks, by fused multiply-adds.
+//! The product of two tiles by one warp, with fused multiply-adds: the `gemm` and `syrk` of Cholesky's trailing update.
 //!
 //! Lane `4g + t` owns rows g, g + 8, … and columns t, t + 4, … of the result. So the lanes of a load
 //! read 8 or 4 neighbouring rows of an operand, which lie in different banks.
 
-use super::{BLOCK, Block};
+use super::{TILE, Tile};
 use simt::warp::lane_id;
 use simt::{Real, rolled};
 
@@ -14,17 +14,17 @@ const TERMS: usize = 4;
 /// of A and B must be zero.
 #[inline(always)]
 pub fn subtract_product<T: Real, const ROWS: u32, const COLUMNS: u32>(
-    c: Block<T>,
-    a: Block<T>,
-    b: Block<T>,
+    c: Tile<T>,
+    a: Tile<T>,
+    b: Tile<T>,
     padding: u32,
 ) {
     let (g, t) = (lane_id() / 4, lane_id() % 4);
     let (rows, columns) = (ROWS as usize / 8, COLUMNS as usize / 4);
-    let mut sums = [[T::ZERO; BLOCK as usize / 4]; BLOCK as usize / 8];
-    for pass in padding / TERMS as u32..rolled(BLOCK / TERMS as u32) {
+    let mut sums = [[T::ZERO; TILE as usize / 4]; TILE as usize / 8];
+    for pass in padding / TERMS as u32..rolled(TILE / TERMS as u32) {
         let k = pass * TERMS as u32;
-        let mut left = [[T::ZERO; TERMS]; BLOCK as usize / 8];
+        let mut left = [[T::ZERO; TERMS]; TILE as usize / 8];
         for i in 0..rows {
             left[i] = a.corner(g, k).at(8 * i as u32, 0).load_array();
         }

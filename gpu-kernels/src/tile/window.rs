@@ -1,6 +1,6 @@
 //! A 32×32 window on a matrix in global memory, and how a warp covers it with coalesced accesses.
 
-use super::BLOCK;
+use super::TILE;
 use crate::Matrix;
 use core::ops::Range;
 use simt::warp::lane_id;
@@ -9,7 +9,7 @@ use simt::{Global, Real, keep_rolled, rolled};
 /// The rows in one pass of the loop over unaligned rows. More save loop overhead, and cost code.
 const SCALAR_RUN: u32 = 16;
 
-/// The part of a matrix that a block stands for. It may hang over any edge.
+/// The part of a matrix that a tile stands for. It may hang over any edge.
 #[derive(Clone, Copy)]
 pub struct Window<T> {
     matrix: Matrix<T>,
@@ -30,11 +30,11 @@ pub(super) struct Piece<T> {
 }
 
 impl<T: Real> Window<T> {
-    /// The window on block (`row`, `column`) of a matrix that is thought of as having `padding` more
+    /// The window on tile (`row`, `column`) of a matrix that is thought of as having `padding` more
     /// rows above it and columns to its left.
     #[inline(always)]
     pub fn new(matrix: Matrix<T>, row: u32, column: u32, padding: u32) -> Self {
-        let first = |block: u32| (block * BLOCK) as i32 - padding as i32;
+        let first = |tile: u32| (tile * TILE) as i32 - padding as i32;
         Self { matrix, top: first(row), left: first(column) }
     }
 
@@ -60,19 +60,19 @@ impl<T: Real> Window<T> {
 
     #[inline(always)]
     pub(super) fn overhangs(self) -> bool {
-        let sticks_out = |first: i32, length: u32| (first < 0) | (first + BLOCK as i32 > length as i32);
+        let sticks_out = |first: i32, length: u32| (first < 0) | (first + TILE as i32 > length as i32);
         sticks_out(self.top, self.matrix.rows) | sticks_out(self.left, self.matrix.columns)
     }
 
     /// The rows and columns of the window that the matrix has.
     #[inline(always)]
     fn inside(self) -> (Range<u32>, Range<u32>) {
-        let clip = |index: i32| index.clamp(0, BLOCK as i32) as u32;
+        let clip = |index: i32| index.clamp(0, TILE as i32) as u32;
         let span = |first: i32, length: u32| clip(-first)..clip(length as i32 - first);
         (span(self.top, self.matrix.rows), span(self.left, self.matrix.columns))
     }
 
-    /// Deals the elements that are inside the matrix out to the lanes of a warp.
+    /// Spreads the elements that are inside the matrix over the lanes of a warp.
     #[inline(always)]
     pub(super) fn for_each_piece(self, mut visit: impl FnMut(Piece<T>)) {
         let (lane, (rows, columns)) = (lane_id(), self.inside());
@@ -80,12 +80,12 @@ impl<T: Real> Window<T> {
         let vector = T::PER_VECTOR as u32;
 
         if self.matrix.has_vector_rows() {
-            let (top, column) = (lane / (BLOCK / vector), lane % (BLOCK / vector) * vector);
+            let (top, column) = (lane / (TILE / vector), lane % (TILE / vector) * vector);
             let mut pieces = self.pieces((top, column), (vector, 0), true);
             if !self.overhangs() {
-                (0..BLOCK / vector).for_each(|_| visit(pieces()));
+                (0..TILE / vector).for_each(|_| visit(pieces()));
             } else if columns.contains(&column) {
-                for _ in 0..rolled(BLOCK / vector) {
+                for _ in 0..rolled(TILE / vector) {
                     let piece = pieces();
                     if rows.contains(&piece.row) {
                         visit(piece);
@@ -94,12 +94,13 @@ impl<T: Real> Window<T> {
             }
         } else if !self.overhangs() && self.matrix.is_row_major() {
             let mut pieces = self.pieces((0, lane), (1, 0), false);
-            for _ in 0..rolled(BLOCK / SCALAR_RUN) {
+            for _ in 0..rolled(TILE / SCALAR_RUN) {
                 keep_rolled();
                 (0..SCALAR_RUN).for_each(|_| visit(pieces()));
             }
         } else {
-            // Lanes lie along the direction that is dense in memory, unless the window is a mere sliver.
+            // Lanes lie along the direction that is dense in memory, unless the window is four times as long the other
+            // way.
             let along_rows =
                 if self.matrix.is_row_major() { 4 * width > height } else { 4 * height <= width };
             let (first, step, steps, inside) = match along_rows {

@@ -1,12 +1,12 @@
-//! Copies a batch into another layout, changing it on the way: a warp to a block.
+//! Copies a batch into another layout, changing it on the way, as LAPACK's `lacpy` and `laset` do: one warp per tile.
 
-use crate::tile::{BLOCK, Block, Window};
+use crate::tile::{TILE, Tile, Window};
 use crate::{Failures, Matrices, Matrix};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Global, Real, Shared, copy, keep_rolled, kernel};
+use simt::{Global, Real, Shared, copy, keep_rolled};
 
-/// The warps in a block of threads.
+/// The warps in a block.
 pub const WARPS: u32 = 4;
 
 /// What is written.
@@ -21,7 +21,7 @@ pub enum Form {
     Mirror,
     /// `[lo hi hi]` side by side, where hi has TF32's 11 bits and lo the rest.
     LeftSplit,
-    /// `[hi lo hi]`, whose product with a left split is nearly as accurate as f32. Unlike FP16, TF32
+    /// `[hi lo hi]`, whose one product with a left split is 3xTF32. Unlike FP16, TF32
     /// has f32's range, which a solution needs because nothing bounds it in advance.
     RightSplit,
 }
@@ -50,52 +50,50 @@ impl<T: Real> Args<T> {
         Self { from, to, picks: [Global::NULL; 2], failures: Failures(Global::NULL), form, count }
     }
 
-    /// The blocks of threads in the grid.
+    /// The blocks in the grid.
     pub fn blocks(&self) -> u32 {
-        (self.count * self.from.first.rows.div_ceil(BLOCK) * self.from.first.columns.div_ceil(BLOCK))
+        (self.count * self.from.first.rows.div_ceil(TILE) * self.from.first.columns.div_ceil(TILE))
             .div_ceil(WARPS)
     }
 }
 
-kernel! {
-    /// For f32.
-    pub const SOLVE_COPY_F32: Kernel<Args<f32>> = copy_blocks, max_threads = WARPS * WARP_SIZE;
-    /// For f64.
-    pub const SOLVE_COPY_F64: Kernel<Args<f64>> = copy_blocks, max_threads = WARPS * WARP_SIZE;
+family! {
+    /// The grid has [`Args::blocks`] blocks.
+    pub fn tile_copy<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = WARPS * WARP_SIZE;
 }
 
-/// The shared memory of a block of threads.
+/// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {
-    WARPS * Block::<T>::BYTES
+    WARPS * Tile::<T>::BYTES
 }
 
-fn copy_blocks<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
+fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
     let (warp, width) = (warp_id(), from.first.columns);
-    let (rows, columns) = (from.first.rows.div_ceil(BLOCK).max(1), width.div_ceil(BLOCK).max(1));
+    let (rows, columns) = (from.first.rows.div_ceil(TILE).max(1), width.div_ceil(TILE).max(1));
     let item = block_idx_x() * WARPS + warp;
     let (index, i, j) = (item / columns / rows, item / columns % rows, item % columns);
     if index >= count || (form == Form::Mirror && j > i) {
         return;
     }
     let pick = |picks: Global<u32>| if picks.is_null() { index } else { picks.at(index).load() };
-    let (from, to, block) =
-        (from.get(pick(picks[0])), to.get(pick(picks[1])), Block::<T>::new(Shared::base(), warp));
+    let (from, to, tile) =
+        (from.get(pick(picks[0])), to.get(pick(picks[1])), Tile::<T>::new(Shared::base(), warp));
 
     if form == Form::Identity {
-        block.set_diagonal(if i == j { T::ONE } else { T::ZERO });
+        tile.set_diagonal(if i == j { T::ONE } else { T::ZERO });
     } else {
-        block.fetch(Window::new(from, i, j, 0));
+        tile.fetch(Window::new(from, i, j, 0));
         copy::wait_all();
     }
     sync_warp();
-    if !failures.0.is_null() && !block.row_is_finite(lane_id()) {
+    if !failures.0.is_null() && !tile.row_is_finite(lane_id()) {
         failures.not_finite(index);
     }
 
     match form {
-        Form::Same | Form::Identity => block.store(Window::new(to, i, j, 0)),
-        Form::Mirror => block.store_with(Window::new(to, j, i, 0), |row, column, value| {
-            if i == j && column <= row { value } else { block.at(column, row).load() }
+        Form::Same | Form::Identity => tile.store(Window::new(to, i, j, 0)),
+        Form::Mirror => tile.store_with(Window::new(to, j, i, 0), |row, column, value| {
+            if i == j && column <= row { value } else { tile.at(column, row).load() }
         }),
         Form::LeftSplit | Form::RightSplit => {
             for part in 0..simt::rolled(3) {
@@ -103,7 +101,7 @@ fn copy_blocks<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>
                 let is_low = part == u32::from(form == Form::RightSplit);
                 let window =
                     Window::new(Matrix { start: to.at(0, part * width), columns: width, ..to }, i, j, 0);
-                block.store_with(
+                tile.store_with(
                     window,
                     |_, _, value| if is_low { value - high_part(value) } else { high_part(value) },
                 );

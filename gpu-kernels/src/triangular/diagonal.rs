@@ -1,11 +1,11 @@
-//! One number from each matrix's diagonal, computed in f64: a warp to a matrix.
+//! One number from each matrix's diagonal, computed in f64: one warp per matrix.
 
 use crate::Matrices;
-use crate::tile::across_lanes;
+use crate::tile::all_reduce;
 use core::f64::consts::{LN_2, SQRT_2};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
-use simt::{Global, Real, kernel};
+use simt::{Global, Real};
 
 /// The matrices in a block.
 pub const WARPS: u32 = 8;
@@ -34,11 +34,9 @@ pub struct Args<T> {
     pub count: u32,
 }
 
-kernel! {
-    /// For f32.
-    pub const DIAGONAL_F32: Kernel<Args<f32>> = summarize, max_threads = WARPS * WARP_SIZE;
-    /// For f64.
-    pub const DIAGONAL_F64: Kernel<Args<f64>> = summarize, max_threads = WARPS * WARP_SIZE;
+family! {
+    /// The grid has a warp for each matrix.
+    pub fn diagonal_summary<T: f32 | f64>(Args<T>) = summarize, max_threads = WARPS * WARP_SIZE;
 }
 
 fn summarize<T: Real>(Args { matrices, results, summary, count }: Args<T>) {
@@ -47,13 +45,13 @@ fn summarize<T: Real>(Args { matrices, results, summary, count }: Args<T>) {
         return;
     }
     let matrix = matrices.get(index);
-    let (share, mut sum, mut i) = (1.0 / f64::from(matrix.rows), 0.0, lane_id());
+    let (weight, mut sum, mut i) = (1.0 / f64::from(matrix.rows), 0.0, lane_id());
     while i < matrix.rows {
         let entry = matrix.at(i, i).load().to_f64();
-        sum += if summary == Summary::Mean { entry * share } else { 2.0 * logarithm(entry) };
+        sum += if summary == Summary::Mean { entry * weight } else { 2.0 * logarithm(entry) };
         i += WARP_SIZE;
     }
-    let sum = across_lanes(sum, |a, b| a + b);
+    let sum = all_reduce(sum, |a, b| a + b);
     if lane_id() == 0 {
         results.at(index).store(T::from_f64(sum));
     }

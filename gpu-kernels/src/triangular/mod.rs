@@ -1,25 +1,25 @@
 //! Triangular solves, and what surrounds them.
 //!
-//! Both solving kernels know one problem: `L·x = b` for a lower triangular L, where each x and b is a
-//! *row* of its matrix. The host turns every other form into this one with strides alone: it
-//! transposes the right-hand sides for a solve from the left, and reverses all indices for an upper triangle.
+//! Both solving kernels know one problem: `L·x = b` for a lower triangular L, where each x and b is a *row* of its
+//! matrix. The host turns every other form into this one with strides alone: it transposes the right-hand sides for a
+//! solve from the left, and reverses all indices for an upper triangle.
 //!
 //! | kernel | for |
 //! |---|---|
-//! | [`vector`] | few right-hand sides, of any length |
-//! | [`strip`] | many, as long as 32 of them fit in shared memory |
-//! | [`copy`] | the blocked driver's operands, and the ends of an inversion |
+//! | [`trsv`] | few right-hand sides, of any length |
+//! | [`trsm`] | many, as long as 32 of them fit in shared memory |
+//! | [`copy`] | the operands of the host's blocked solve, and the first and last steps of an inversion |
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!
-//! A zero on the diagonal, or a NaN or an infinity in L, always spoils the solution. So the solving
-//! kernels only note that it is spoiled, and [`bracket`](crate::bracket) looks for the cause afterwards.
+//! A zero on the diagonal, or a NaN or an infinity in L, always leaves the solution not finite. So the solving kernels
+//! record only that, and the [epilogue](crate::status::epilogue) looks for the cause afterwards.
 
 pub mod copy;
 pub mod diagonal;
-pub mod strip;
-pub mod vector;
+pub mod trsm;
+pub mod trsv;
 
-use crate::tile::{BLOCK, Block};
+use crate::tile::{TILE, Tile};
 use crate::{Failures, Matrices};
 use simt::Real;
 use simt::warp::lane_id;
@@ -43,12 +43,12 @@ pub struct Systems<T> {
 }
 
 impl<T: Real> Systems<T> {
-    /// The reciprocal of this lane's entry on the diagonal of block (`index`, `index`). It is NaN if the
-    /// entry is not finite, and one past the end of L.
+    /// The reciprocal of this lane's entry on the diagonal of tile (`index`, `index`). It is NaN if the
+    /// entry is not finite. Past the end of L it is one.
     #[inline(always)]
-    fn inverse_diagonal(&self, block: Block<T>, index: u32) -> T {
-        let entry = block.at(lane_id(), lane_id()).load();
-        let is_one = self.unit_diagonal || index * BLOCK + lane_id() >= self.l.first.rows;
+    fn inverse_diagonal(&self, tile: Tile<T>, index: u32) -> T {
+        let entry = tile.at(lane_id(), lane_id()).load();
+        let is_one = self.unit_diagonal || index * TILE + lane_id() >= self.l.first.rows;
         let entry = if is_one { T::ONE } else { entry };
         T::ONE / if entry.is_finite() { entry } else { T::NAN }
     }
@@ -59,7 +59,7 @@ impl<T: Real> Systems<T> {
         if !b_is_finite && self.b_is_input {
             self.failures.not_finite(matrix);
         } else if !x_is_finite {
-            self.failures.spoiled(matrix);
+            self.failures.broke_down(matrix);
         }
     }
 }

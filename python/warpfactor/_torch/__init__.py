@@ -9,7 +9,7 @@ from torch.utils.dlpack import to_dlpack
 from .._operations import Options
 from .._plans import KEPT
 from .operators import OPERATORS, PRODUCT
-from .tensors import Tensors
+from .tensors import TYPES, Tensors
 
 
 class PyTorch(Tensors):
@@ -39,7 +39,10 @@ class PyTorch(Tensors):
         prepared = KEPT.get((name, options, is_f64, (shape,), self.queue(a)))
         if prepared is None or len(shape) > 3:
             return None
-        outputs = [a.new_empty(size=size) for size in prepared.results]
+        outputs = [
+            a.new_empty(size=size, dtype=TYPES[dtype]) if dtype else a.new_empty(size=size)
+            for size, dtype in prepared.results
+        ]
         outputs.append(a.new_empty(size=prepared.batch, dtype=torch.int32))
         prepared.plan.run((self.export(self.stored(a)),), [*map(to_dlpack, outputs)], None)
         if check:

@@ -181,7 +181,8 @@ def _eigh(saved: Saved, of_values: Tensor, of_vectors: Tensor) -> Gradients:
     return [_product(vectors, turn / gaps + torch.diag_embed(of_values), vectors.mT)]
 
 
-def _none(saved: Saved, *gradients: Tensor) -> Gradients:
+def no_gradient(saved: Saved, *gradients: Tensor) -> Gradients:
+    """For each operation that has no formula."""
     raise RuntimeError("this form of the result has no gradient; use `qr` or `eigh`")
 
 
@@ -191,12 +192,9 @@ FORMULAS: dict[str, Callable[..., Gradients]] = {
     "cholesky_solve": _cholesky_solve,
     "cholesky_inverse": _cholesky_inverse,
     "solve_triangular": _solve_triangular,
-    "geqrf": _none,
     "qr": _qr,
-    "qr_r": _none,
     "householder_product": _householder_product,
     "ormqr": _ormqr,
     "lstsq": _lstsq,
     "eigh": _eigh,
-    "eigvalsh": _none,
 }

@@ -33,7 +33,10 @@ def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
     ready = _conform(name, options, *inputs)
     a, prepared = ready[0], TENSORS.prepare(name, options, ready)
     matrices = len(prepared.batch) + 2
-    results = [_column_major(a, x) if len(x) == matrices else a.new_empty(x) for x in prepared.results]
+    results = [
+        _column_major(a, x) if len(x) == matrices else TENSORS.empty(a, x, dtype)
+        for x, dtype in prepared.results
+    ]
     return TENSORS.run_into(prepared, ready, results, False)
 
 

@@ -6,27 +6,27 @@ tensors, with which `jacobian(vectorize=True)` could not loop over it.
 """
 
 from collections.abc import Sequence
+from string import ascii_lowercase
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._operations import NAMES, SOLVES, Options, output_shapes
+from .._operations import OPERATIONS, Operation, Options, batch_shape, describe_results
 from .._versions import require_version
-from .gradients import FORMULAS, Saved, product_gradients
+from .gradients import FORMULAS, Saved, no_gradient, product_gradients
 from .tensors import TENSORS
 
 require_version("warpfactor", "PyTorch", torch.__version__, "2.5")
 
 _TYPES = {bool: "bool", str: "str", float: "float", int: "int"}
 _FIELDS = ", ".join(f"{_TYPES[type(value)]} {field}" for field, value in Options()._asdict().items())
-_INPUT_COUNTS = {**dict.fromkeys(SOLVES, 2), "householder_product": 2, "ormqr": 3}
 
 
-def _define(name: str) -> Any:
-    count = _INPUT_COUNTS.get(name, 1)
-    parameters = ", ".join(f"Tensor {letter}" for letter in "abc"[:count])
-    returns = ", ".join("Tensor" for _ in output_shapes(name, Options(), [(0, 0)] * count))
+def _define(name: str, operation: Operation) -> Any:
+    count = operation.input_count
+    parameters = ", ".join(f"Tensor {letter}" for letter in ascii_lowercase[:count])
+    returns = ", ".join(["Tensor"] * (len(operation.outputs) + 1))
     schema = f"({parameters}, {_FIELDS}, bool check) -> ({returns})"
 
     def run(*arguments: Any) -> tuple[Tensor, ...]:
@@ -34,8 +34,11 @@ def _define(name: str) -> Any:
 
     def run_fake(*arguments: Any) -> tuple[Tensor, ...]:
         a, shapes = arguments[0], [x.shape for x in arguments[:count]]
-        *results, batch = output_shapes(name, Options(*arguments[count:-1]), shapes)
-        return *map(a.new_empty, results), a.new_empty(batch, dtype=torch.int32)
+        results = [
+            *describe_results(name, Options(*arguments[count:-1]), shapes),
+            (batch_shape(shapes), "int32"),
+        ]
+        return tuple(TENSORS.empty(a, *result) for result in results)
 
     def save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
         ctx.save_for_backward(*inputs[:count], *output[:-1])
@@ -44,17 +47,17 @@ def _define(name: str) -> Any:
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
         tensors = ctx.saved_tensors
         saved = Saved(ctx.options, tensors[:count], tensors[count:], ctx.needs_input_grad[:count])
-        return *FORMULAS[name](saved, *gradients[:-1]), *[None] * (len(ctx.options) + 1)
+        return *FORMULAS.get(name, no_gradient)(saved, *gradients[:-1]), *[None] * (len(ctx.options) + 1)
 
     def run_mapped(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
         inputs = _with_mapped_axis(info.batch_size, arguments[:count], axes[:count])
-        if name in SOLVES and axes[0] is None and arguments[0].ndim == 2:
+        if operation.is_solve and axes[0] is None and arguments[0].ndim == 2:
             inputs[0] = arguments[0]
         return operator(*inputs, *arguments[count:]), 0
 
-    # Jitter waits for the device, so the compiler must leave it out of the CUDA graphs that it records.
+    # The compiler must leave an operation that waits out of the CUDA graphs that it records.
     # Before PyTorch 2.8 it cannot be told, and the operator raises.
-    is_tagged = name == "cholesky_jitter" and hasattr(torch.Tag, "cudagraph_unsafe")
+    is_tagged = operation.waits and hasattr(torch.Tag, "cudagraph_unsafe")
     tags: dict[str, Any] = {"tags": [torch.Tag.cudagraph_unsafe]} if is_tagged else {}
     operator = torch.library.custom_op(f"warpfactor::{name}", run, mutates_args=(), schema=schema, **tags)
     operator.register_fake(run_fake)
@@ -67,7 +70,7 @@ def _define_product() -> Any:
     """A·B, which neither `allow_tf32` nor autocast touches. Either may be one matrix for all."""
 
     def run_fake(a: Tensor, b: Tensor) -> Tensor:
-        return a.new_empty(output_shapes("product", Options(), [a.shape, b.shape])[0])
+        return TENSORS.empty(a, *describe_results("product", Options(), [a.shape, b.shape])[0])
 
     def save(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
         ctx.save_for_backward(*inputs)
@@ -98,5 +101,5 @@ def _with_mapped_axis(size: int, inputs: Sequence[Tensor], axes: Sequence[int | 
     ]
 
 
-OPERATORS = {name: _define(name) for name in NAMES}
+OPERATORS = {name: _define(name, operation) for name, operation in OPERATIONS.items() if operation.has_status}
 PRODUCT = _define_product()

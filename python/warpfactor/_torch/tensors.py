@@ -10,7 +10,7 @@ from .._library import Library, wrong_type
 from .._operations import ArgumentError, Shape
 from .._plans import Queue
 
-_TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
+TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
 _is_lazy_clone = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 
@@ -20,7 +20,7 @@ class Tensors(Library):
 
     def empty(self, like: torch.Tensor, shape: Shape, dtype: str | None = None) -> torch.Tensor:
         # PyTorch parses a keyword sooner than a tuple that might be the first of several sizes.
-        return like.new_empty(size=shape, dtype=_TYPES[dtype]) if dtype else like.new_empty(size=shape)
+        return like.new_empty(size=shape, dtype=TYPES[dtype]) if dtype else like.new_empty(size=shape)
 
     def broadcast_to(self, array: torch.Tensor, shape: Shape) -> torch.Tensor:
         return array.expand(shape)

@@ -1,24 +1,32 @@
-//! Turns a module's PTX into machine code.
+//! Turns a module's PTX into machine code, and compresses both.
 
 use crate::{Architecture, Error, Result, at, write};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// Writes `STEM.ptx`, `STEM.cubin` and ptxas's report `STEM.txt`. With no ptxas, the last two are empty.
+/// The extensions of a module's files: PTX, machine code, those two compressed, and ptxas's report.
+pub const FILES: [&str; 5] = ["ptx", "cubin", "ptx.deflate", "cubin.deflate", "txt"];
+
+/// zlib's default. Higher ones take much longer, and save little.
+const COMPRESSION_LEVEL: u8 = 6;
+
+/// Writes the [`FILES`] at `stem`, unless they are up to date. With no ptxas, only those of the PTX hold anything.
 pub fn assemble(ptxas: Option<&Path>, architecture: Architecture, ptx: &str, stem: &Path) -> Result<()> {
-    let [source, cubin, report] = ["ptx", "cubin", "txt"].map(|extension| stem.with_extension(extension));
-    let Some(ptxas) = ptxas else {
-        return write(&source, ptx).and(write(&cubin, "")).and(write(&report, ""));
-    };
-    let heading = format!("{}\n", ptxas.display());
+    let [source, cubin, small_source, small_cubin, report] = FILES.map(|kind| stem.with_extension(kind));
+    let heading = ptxas.map(|ptxas| format!("{}\n", ptxas.display()));
     let holds =
         |path: &Path, test: &dyn Fn(&str) -> bool| fs::read_to_string(path).is_ok_and(|text| test(&text));
-    if holds(&source, &|old| old == ptx) && holds(&report, &|old| old.starts_with(&heading)) {
+    let is_assembled =
+        heading.as_ref().is_some_and(|heading| holds(&report, &|old| old.starts_with(heading)));
+    if is_assembled && small_cubin.exists() && holds(&source, &|old| old == ptx) {
         return Ok(());
     }
     // The report is emptied first and written last, so an interrupted build is not taken for a finished one.
-    write(&report, "").and(write(&source, ptx))?;
+    write(&report, "").and(write(&source, ptx)).and(write(&small_source, deflate(ptx.as_bytes())))?;
+    let Some((ptxas, heading)) = ptxas.zip(heading) else {
+        return write(&cubin, "").and(write(&small_cubin, ""));
+    };
     let mut command = Command::new(ptxas);
     let output =
         at(ptxas, command.args(["-v", "-arch", architecture.name, "-o"]).args([&cubin, &source]).output())?;
@@ -30,5 +38,10 @@ pub fn assemble(ptxas: Option<&Path>, architecture: Architecture, ptx: &str, ste
             source.display()
         )));
     }
+    write(&small_cubin, deflate(&at(&cubin, fs::read(&cubin))?))?;
     write(&report, heading + &log)
+}
+
+fn deflate(bytes: &[u8]) -> Vec<u8> {
+    miniz_oxide::deflate::compress_to_vec(bytes, COMPRESSION_LEVEL)
 }

@@ -3,9 +3,9 @@
 //! It builds a generated crate that only depends on the kernel crate. That crate has its own
 //! workspace, lock file and profile, so nothing is written beside the kernels' source.
 
+use crate::cache::{Cache, Compiled, hash};
 use crate::toolchain::Toolchain;
 use crate::{Architecture, Error, Result, at, write};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -42,39 +42,84 @@ const OUTER_SETTINGS: [&str; 5] =
     ["CARGO_PROFILE_", "CARGO_BUILD_", "CARGO_INCREMENTAL", "CARGO_MAKEFLAGS", "CLIPPY_"];
 
 pub struct DeviceCrate {
-    name: String,
-    manifest: String,
+    kernels: PathBuf,
+    package: String,
+    /// The features that are compiled one at a time. `None` stands for the crate as it is.
+    families: Vec<Option<String>>,
+    /// The text of the crate's manifest and of those above it, one of which may be its workspace's.
+    manifests: Vec<String>,
     build_dir: PathBuf,
     toolchain: Toolchain,
 }
 
 impl DeviceCrate {
     pub fn new(kernels: &Path, build_dir: &Path, toolchain: Toolchain) -> Result<Self> {
-        let package = package_name(kernels)?;
-        let name = format!("{}_device", package.replace('-', "_"));
-        let manifest = format!(
+        let path = kernels.join("Cargo.toml");
+        println!("cargo::rerun-if-changed={}", path.display());
+        let manifest: toml::Table = at(&path, fs::read_to_string(&path))?
+            .parse()
+            .map_err(|error| Error(format!("{}: {error}", path.display())))?;
+        let entry =
+            |keys: &[&str]| keys[1..].iter().try_fold(manifest.get(keys[0])?, |table, key| table.get(key));
+        let package = entry(&["package", "name"]).and_then(toml::Value::as_str);
+        let package = package.ok_or_else(|| Error(format!("{} names no package", path.display())))?.into();
+
+        let by_feature = entry(&["package", "metadata", "simt", "build-by-feature"]);
+        let features = entry(&["features", "default"]).filter(|_| by_feature == Some(&true.into()));
+        let families = features.and_then(toml::Value::as_array).map_or(vec![None], |features| {
+            features.iter().map(|feature| feature.as_str().map(String::from)).collect()
+        });
+
+        let mut manifests = Vec::new();
+        for text in
+            kernels.ancestors().filter_map(|folder| fs::read_to_string(folder.join("Cargo.toml")).ok())
+        {
+            manifests.push(text);
+            if manifests.last().is_some_and(|text| text.contains("[workspace")) {
+                break;
+            }
+        }
+        let (kernels, build_dir) = (kernels.into(), build_dir.into());
+        Ok(Self { kernels, package, families, manifests, build_dir, toolchain })
+    }
+
+    /// The PTX of each family. The outer build runs again when a file changes that any of them is made of.
+    pub fn compile(&self, architecture: Architecture) -> Result<Vec<String>> {
+        let compile = |family: &Option<String>| {
+            let name =
+                format!("{}_{}", self.package, family.as_deref().unwrap_or("device")).replace('-', "_");
+            let settings = hash((&self.manifests, &self.toolchain.version, flags(architecture)));
+            let stem = self.build_dir.join(architecture.name).join(&name);
+            let compiled = Cache { stem, kernels: &self.kernels, settings }
+                .get_or_compile(|| self.run_cargo(architecture, &name, family.as_deref()))?;
+            compiled.sources.iter().for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
+            Ok(compiled.ptx)
+        };
+        self.families.iter().map(compile).collect()
+    }
+
+    fn manifest(&self, name: &str, family: Option<&str>) -> String {
+        let Self { package, kernels, .. } = self;
+        let features = family
+            .map_or(String::new(), |family| format!(", default-features = false, features = [{family:?}]"));
+        format!(
             "cargo-features = ['profile-rustflags']\n[workspace]\n[package]\nname = {name:?}\nedition = '2024'\n\
              [lib]\npath = 'lib.rs'\ncrate-type = ['staticlib']\n\
-             [dependencies]\nkernels = {{ package = {package:?}, path = {kernels:?} }}\n\
+             [dependencies]\nkernels = {{ package = {package:?}, path = {kernels:?}{features} }}\n\
              [profile.release]\nlto = 'fat'\ncodegen-units = 1\n\
              [profile.release.package.core]\nrustflags = [{UNOPTIMISED:?}]\n\
              [profile.release.package.compiler_builtins]\nrustflags = [{UNOPTIMISED:?}]\n"
-        );
-        Ok(Self { name, manifest, build_dir: build_dir.into(), toolchain })
+        )
     }
 
-    /// The PTX of the whole crate.
-    pub fn compile(&self, architecture: Architecture) -> Result<String> {
-        let target_dir = self.build_dir.join(architecture.name);
+    fn run_cargo(&self, architecture: Architecture, name: &str, family: Option<&str>) -> Result<Compiled> {
+        let (target_dir, manifest) = (self.build_dir.join(architecture.name), self.manifest(name, family));
         // Two copies of a kernel crate may share the build folder, and must not read each other's PTX.
-        let copy = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.manifest);
-        let folder = target_dir.join(format!("{}-{copy:016x}", self.name));
+        let folder = target_dir.join(format!("{name}-{:016x}", hash(&manifest)));
         at(&folder, fs::create_dir_all(&folder))?;
-        write(&folder.join("Cargo.toml"), &self.manifest)?;
+        write(&folder.join("Cargo.toml"), manifest)?;
         write(&folder.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
 
-        let cpu = format!("-Ctarget-cpu={}", architecture.name);
-        let flags = [&[cpu.as_str()], FLAGS, architecture.flags].concat().join("\x1f");
         let Toolchain { cargo, rustc, rust_src, .. } = &self.toolchain;
         let mut command = Command::new(cargo);
         for (name, _) in env::vars_os() {
@@ -84,19 +129,11 @@ impl DeviceCrate {
         }
         command
             .current_dir(&folder)
-            .args([
-                "rustc",
-                "--quiet",
-                "--release",
-                "--target",
-                TARGET,
-                "-Zbuild-std=core",
-                "--",
-                "--emit=asm=kernels.ptx",
-            ])
+            .args(["rustc", "--quiet", "--release", "--target", TARGET, "-Zbuild-std=core"])
+            .args(["--", "--emit=asm=kernels.ptx"])
             .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTC_WRAPPER", ""), ("RUSTC_WORKSPACE_WRAPPER", "")])
             .envs([("CARGO_TARGET_DIR", &target_dir), ("CARGO_BUILD_BUILD_DIR", &target_dir)])
-            .env("CARGO_ENCODED_RUSTFLAGS", flags)
+            .env("CARGO_ENCODED_RUSTFLAGS", flags(architecture))
             .envs([("RUSTC", rustc), ("__CARGO_TESTS_ONLY_SRC_ROOT", rust_src)]);
         let output = at(cargo, command.output())?;
         if !output.status.success() {
@@ -107,29 +144,22 @@ impl DeviceCrate {
             )));
         }
 
-        self.watch_sources(&target_dir.join(TARGET).join(format!("release/lib{}.d", self.name)))?;
-        let ptx = folder.join("kernels.ptx");
-        at(&ptx, fs::read_to_string(&ptx))
+        let (ptx, dep_info) =
+            (folder.join("kernels.ptx"), target_dir.join(format!("{TARGET}/release/lib{name}.d")));
+        Ok(Compiled { ptx: at(&ptx, fs::read_to_string(&ptx))?, sources: self.sources(&dep_info)? })
     }
 
-    /// Has the outer build run again when a file changes that the inner one read.
-    fn watch_sources(&self, dep_info: &Path) -> Result<()> {
+    /// The files that cargo read, other than the standard library's and the generated ones.
+    fn sources(&self, dep_info: &Path) -> Result<Vec<PathBuf>> {
         let rule = at(dep_info, fs::read_to_string(dep_info))?.replace("\\ ", "\0");
-        for source in rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " "))) {
-            if !source.starts_with(&self.build_dir) && !source.starts_with(&self.toolchain.rust_src) {
-                println!("cargo::rerun-if-changed={}", source.display());
-            }
-        }
-        Ok(())
+        let paths = rule.split_whitespace().skip(1).map(|path| PathBuf::from(path.replace('\0', " ")));
+        let others = [&self.build_dir, &self.toolchain.rust_src];
+        Ok(paths.filter(|path| !others.iter().any(|folder| path.starts_with(folder))).collect())
     }
 }
 
-fn package_name(folder: &Path) -> Result<String> {
-    let path = folder.join("Cargo.toml");
-    println!("cargo::rerun-if-changed={}", path.display());
-    let manifest: toml::Table = at(&path, fs::read_to_string(&path))?
-        .parse()
-        .map_err(|error| Error(format!("{}: {error}", path.display())))?;
-    let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
-    name.map(String::from).ok_or_else(|| Error(format!("{} names no package", path.display())))
+/// As `CARGO_ENCODED_RUSTFLAGS` takes them.
+fn flags(architecture: Architecture) -> String {
+    let cpu = format!("-Ctarget-cpu={}", architecture.name);
+    [&[cpu.as_str()], FLAGS, architecture.flags].concat().join("\x1f")
 }

@@ -12,6 +12,14 @@
 //!
 //! Each kernel becomes a module of its own, for sm_80 and for sm_90a, so a program loads only what it
 //! uses. Where ptxas is found the table holds machine code too, and the driver need not compile.
+//! Both are stored compressed.
+//!
+//! A large crate can put each family of kernels behind a default feature, and have each compiled by itself. An
+//! edit then recompiles only the families that read the file:
+//! ```toml
+//! [package.metadata.simt]
+//! build-by-feature = true
+//! ```
 //!
 //! The kernels are compiled by Rust 1.95.0 wherever rustup has it, whichever release builds the rest.
 //!
@@ -22,11 +30,13 @@
 //! | `SIMT_BUILD_DIR` | where the device build is kept; by default in `OUT_DIR` |
 
 mod assemble;
+mod cache;
 mod cargo;
 mod ptx;
 mod toolchain;
 mod tools;
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io, thread};
@@ -89,20 +99,25 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
         // Builds of other profiles may share the folder, and run at the same time.
         let turn = at(&assembled, fs::File::open(&assembled))?;
         at(&assembled, turn.lock())?;
+        // A kernel that is behind no feature comes with every family.
+        let mut modules = BTreeMap::new();
+        for family in device_crate.compile(architecture)? {
+            modules.extend(ptx::split(&family)?.into_iter().map(|module| (module.name, module.ptx)));
+        }
         let mut rows = String::new();
-        for module in ptx::split(&device_crate.compile(architecture)?)? {
-            let stem = assembled.join(&module.name);
-            assemble::assemble(ptxas.as_deref(), architecture, &module.ptx, &stem)?;
-            let [ptx, cubin, report] = ["ptx", "cubin", "txt"].map(|extension| {
-                let copy = images.join(&module.name).with_extension(extension);
-                write(&copy, at(&stem, fs::read(stem.with_extension(extension)))?).map(|()| copy)
-            });
-            let (ptx, cubin, report) = (ptx?, cubin?, report?);
+        for (name, ptx) in modules {
+            let stem = assembled.join(&name);
+            assemble::assemble(ptxas.as_deref(), architecture, &ptx, &stem)?;
+            let copies = assemble::FILES.map(|extension| images.join(&name).with_extension(extension));
+            for (copy, extension) in copies.iter().zip(assemble::FILES) {
+                write(copy, at(&stem, fs::read(stem.with_extension(extension)))?)?;
+            }
+            let [_, _, ptx, cubin, report] = copies;
             let _ = writeln!(
                 rows,
-                "::simt::Image {{ name: {:?}, architecture: ::simt::Architecture::{}, ptx: include_str!({ptx:?}), \
-                 cubin: include_bytes!({cubin:?}), report: include_str!({report:?}) }},",
-                module.name, architecture.variant
+                "::simt::Image::new({name:?}, ::simt::Architecture::{}, include_bytes!({ptx:?}), \
+                 include_bytes!({cubin:?}), include_str!({report:?})),",
+                architecture.variant
             );
         }
         Ok(rows)
@@ -114,5 +129,10 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
             .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             .collect()
     });
-    write(&out.join(format!("{name}.rs")), format!("&[\n{}]\n", table?))
+    let table = format!(
+        "{{\n// SAFETY: these are the compilers' own outputs.\n#[allow(unsafe_code, unused_unsafe)]\n\
+         const TABLE: &[::simt::Image] = unsafe {{ &[\n{}] }};\nTABLE\n}}\n",
+        table?
+    );
+    write(&out.join(format!("{name}.rs")), table)
 }

@@ -3,6 +3,7 @@
 use crate::{Error, Result};
 
 const ENTRY: &str = ".visible .entry ";
+const LABEL: &str = "$L__BB";
 const BOUNDS: &str = "// launch bounds ";
 
 pub struct Module {
@@ -40,7 +41,15 @@ fn module(shared: &str, entry: &str) -> Result<Module> {
         }
     };
     let entry = entry.replacen("\n{", &format!("\n{directives}\n{{"), 1);
-    Ok(Module { name, ptx: format!("{shared}{ENTRY}{entry}\n}}\n") })
+    Ok(Module { name, ptx: format!("{shared}{ENTRY}{}\n}}\n", without_function_number(&entry)) })
+}
+
+/// LLVM puts a function's number in its labels, so a new kernel would change the text of all later ones.
+fn without_function_number(entry: &str) -> String {
+    match entry.split_once(LABEL).and_then(|(_, rest)| rest.split_once('_')) {
+        Some((number, _)) => entry.replace(&format!("{LABEL}{number}_"), &format!("{LABEL}_")),
+        None => entry.into(),
+    }
 }
 
 #[cfg(test)]
@@ -62,6 +71,15 @@ mod tests {
                 .ptx
                 .starts_with(".version 8.0\n.visible .entry B(\n)\n.maxntid 128\n.minnctapersm 3\n{")
         );
+    }
+
+    #[test]
+    fn a_kernels_text_does_not_depend_on_its_place_in_the_crate() {
+        let [first, later] = [0, 17].map(|number| {
+            let body = format!("\t// launch bounds 32 0\n$L__BB{number}_1:\n\tbra $L__BB{number}_1;");
+            split(&format!(".visible .entry A(\n)\n{{\n{body}\n}}\n")).unwrap().remove(0).ptx
+        });
+        assert_eq!(first, later);
     }
 
     #[test]

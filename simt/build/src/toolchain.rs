@@ -19,7 +19,7 @@ pub struct Toolchain {
     pub rustc: PathBuf,
     /// The source of `core`, which is compiled for the GPU along with the kernels.
     pub rust_src: PathBuf,
-    version: String,
+    pub version: String,
 }
 
 impl Toolchain {

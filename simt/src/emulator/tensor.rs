@@ -24,7 +24,7 @@ pub(super) fn unpack_rows<const N: usize>(rows: [[[u32; 4]; 2]; N]) -> Rows<N> {
     })
 }
 
-/// Deals a result out to the lanes.
+/// Distributes a result over the lanes.
 pub(super) fn fragments<const N: usize, const PER_LANE: usize>(c: &[[f32; N]; 16]) -> [[f32; PER_LANE]; 32] {
     from_fn(|lane| {
         from_fn(|index| {

@@ -7,6 +7,7 @@
 )]
 
 pub mod convergence;
+pub mod exchange;
 pub mod memory;
 pub mod tensor;
 pub mod threads;

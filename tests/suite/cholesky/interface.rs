@@ -3,6 +3,7 @@
 use super::{assert_factor, bits, factor};
 use crate::harness::{On, Suite, message};
 use checks::{Case, Float, Kind};
+use host::unstable::Bound;
 use host::unstable::{Graph, reserved_bytes};
 use host::{Batch, Buffer, Cholesky, Context, Error, Precision, Stream, Triangle, View, ViewMut};
 
@@ -161,9 +162,9 @@ fn tuning(shared: &Context) {
     assert!(
         tuning.ranking().len() > 3 && tuning.ranking().is_sorted_by_key(|candidate| candidate.microseconds)
     );
-    assert!(tuning.best().error.is_some_and(|error| error > 0.0 && error <= 20.0));
+    assert!(tuning.best().error.is_some_and(|error| error > 0.0 && error <= Bound::FLOOR));
     assert_eq!(
-        Cholesky::new(&ctx.clone()).prepare::<f32>(shape).unwrap().tier().to_string(),
+        format!("{:?}", Cholesky::new(&ctx.clone()).prepare::<f32>(shape).unwrap()),
         tuning.best().plan
     );
 }

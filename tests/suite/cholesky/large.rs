@@ -3,7 +3,7 @@
 use super::{assert_factor, bits};
 use crate::harness::{On, Suite};
 use checks::{Float, Kind};
-use host::unstable::{cholesky_error, error_floor, random_spd};
+use host::unstable::{Bound, cholesky_error, random_spd};
 use host::{Batch, Buffer, Cholesky, Context, Precision, Triangle, View};
 
 pub fn register<T: Float>(suite: &mut Suite) {
@@ -47,7 +47,7 @@ fn within_bound<T: Float>(ctx: &Context, count: usize, n: usize, precision: Prec
         let l = View::from(factor.l());
         let error = cholesky_error((&a).into(), if triangle == Triangle::Upper { l.transposed() } else { l })
             .unwrap();
-        assert!(error.worst() <= error_floor(precision, n), "{triangle:?}: {error:?}");
+        assert!(error.worst() <= Bound::on_benchmark(precision, n).residual, "{triangle:?}: {error:?}");
     }
 }
 

@@ -9,7 +9,7 @@ mod shifts;
 
 use crate::harness::{On, Suite};
 use checks::{Case, Float, transposed};
-use host::unstable::Tier;
+use host::unstable::CholeskyTier;
 use host::{Batch, Cholesky, Context, Precision, Status, Triangle};
 
 pub fn register(suite: &mut Suite) {
@@ -33,7 +33,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     ];
     for case in checks::cases::<T>() {
         // The emulator runs the other tiers in the same way for both architectures.
-        let has_two_forms = matches!(case.tier, Tier::Persistent { .. } | Tier::Blocked(_));
+        let has_two_forms = matches!(case.tier, CholeskyTier::Persistent { .. } | CholeskyTier::Blocked(_));
         for (name, test) in for_each_case {
             let (name, case) = (format!("cholesky::{}::{}::{name}", T::NAME, case.name), case.clone());
             suite.add(name, if has_two_forms { On::All } else { On::GpuAndEmulator }, move |ctx| {

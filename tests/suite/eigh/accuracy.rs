@@ -4,7 +4,8 @@ use super::{assert_decomposes, batch, parts};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float, Symmetric};
-use host::unstable::{EighTier, Reduce, Team, eigh_error, random_symmetric};
+use host::unstable::Bound;
+use host::unstable::{EighTier, GroupSize, Reduce, eigh_error, random_symmetric};
 use host::{Context, Eigh};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -66,7 +67,7 @@ fn alike_entries<T: Float>(ctx: &Context) {
     ];
     for (n, entry) in kinds {
         let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
-        let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| Team { blocks, warps });
+        let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| GroupSize { blocks, warps });
         for streamed in [0, 32, n as u32] {
             let tier = EighTier::Reduce(Reduce { streamed, streaming, resident, leaf: 32 });
             assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
@@ -87,12 +88,9 @@ fn within_bound<T: Float>(ctx: &Context, count: usize, n: usize) {
     let a = random_symmetric::<T>(ctx, count, n).unwrap();
     let eigen = Eigh::new(ctx).run(&a).unwrap();
     eigen.check().unwrap();
-    let (error, n) =
-        (eigh_error(a.view(), eigen.values(), eigen.vectors().unwrap().view()).unwrap(), n as f64);
-    assert!(
-        error.residual <= (4.0 * n.sqrt()).max(20.0) && error.orthogonality <= (2.0 * n).max(40.0),
-        "{error:?}"
-    );
+    let error = eigh_error(a.view(), eigen.values(), eigen.vectors().unwrap().view()).unwrap();
+    let bound = Bound::on_any_input(host::Precision::Accurate, n);
+    assert!(error.residual <= bound.residual && error.orthogonality <= bound.orthogonality, "{error:?}");
 }
 
 fn repeats_its_bits<T: Float>(ctx: &Context) {

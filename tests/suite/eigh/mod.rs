@@ -18,9 +18,9 @@ pub fn register(suite: &mut Suite) {
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &EighCase);
     let for_each_case: [(&str, On, Test); 6] = [
-        ("sizes", On::GpuAndEmulator, accuracy::sizes::<T>),
+        ("sizes", On::All, accuracy::sizes::<T>),
         ("kinds", On::GpuAndEmulator, accuracy::kinds::<T>),
-        ("failures", On::GpuAndEmulator, layouts::failures::<T>),
+        ("failures", On::All, layouts::failures::<T>),
         ("dirty_memory", On::GpuAndEmulator, layouts::dirty_memory::<T>),
         ("strides", On::GpuAndEmulator, layouts::strides::<T>),
         ("graph", On::GpuAlone, interface::graph::<T>),

@@ -4,6 +4,7 @@ use super::{assert_factors, assert_within_bound, batch};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{Float, General, QrCase, norm, normal, q_from_reflectors, row_major, widened};
+use host::unstable::Bound;
 use host::{Context, Precision, Qr};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -64,7 +65,7 @@ pub fn products<T: Float>(ctx: &Context, case: &QrCase) {
             product.check().unwrap();
             let error =
                 norm(&(last(&product.x().to_vec().unwrap()) - q * last(&b))) / norm(&last(&b)) / T::EPS;
-            assert!(error <= 20.0, "{factors} factors, {columns} columns: {error} eps");
+            assert!(error <= Bound::FLOOR, "{factors} factors, {columns} columns: {error} eps");
         }
         if factors == 1 {
             let [q, r] =
@@ -80,7 +81,7 @@ fn lapack_conventions<T: Float>(ctx: &Context) {
         .map(T::round_from);
     let raw = [-5.0, -3.0, 0.5, -4.0, 5.0, 0.0, -0.5, 0.0, -2.0, 1.0, 0.0, 7.0, 0.0, 1.0, 0.0, -1.0];
     let tau = [1.6, 0.0, 1.6, 0.0, 0.0, 0.0, 0.0, 0.0];
-    for case in checks::qr_cases::<T>().iter().filter(|case| case.name != "strips_lead") {
+    for case in checks::qr_cases::<T>().iter().filter(|case| case.name != "peeled") {
         let factor = case.qr(ctx).run(&batch(ctx, &a, 2, 2)).unwrap();
         let found = [factor.raw().to_vec().unwrap(), factor.tau().to_vec().unwrap()].concat();
         for (found, expected) in found.into_iter().zip(raw.iter().chain(&tau)) {

@@ -4,6 +4,7 @@ use super::batch;
 use crate::cholesky::bits;
 use crate::harness::{On, Suite, message};
 use checks::{Float, QrCase, normal};
+use host::unstable::Bound;
 use host::unstable::{Graph, qr_error};
 use host::{Batch, Buffer, Context, Precision, Qr, Status};
 
@@ -117,7 +118,8 @@ fn tuning(shared: &Context) {
     let ctx = &if shared.is_emulator() { Context::emulator() } else { Context::cuda(0).unwrap() };
     let tuning = Qr::new(ctx).tune::<f32>([2, 70, 40]).unwrap();
     assert!(
-        tuning.ranking().len() > 3 && tuning.best().error.is_some_and(|error| error > 0.0 && error <= 20.0)
+        tuning.ranking().len() > 3
+            && tuning.best().error.is_some_and(|error| error > 0.0 && error <= Bound::FLOOR)
     );
     assert_eq!(format!("{:?}", Qr::new(ctx).prepare::<f32>([2, 70, 40]).unwrap()), tuning.best().plan);
 }

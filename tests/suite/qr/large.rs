@@ -4,12 +4,13 @@ use super::{assert_factors, batch};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{Float, General, least_squares_error, normal};
+use host::unstable::Bound;
 use host::unstable::{qr_error, random_normal};
 use host::{Buffer, Context, Precision, Qr, View};
 
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("qr::{}::large::{test}", T::NAME);
-    // Counts past a grid's limits, and shapes for one block, for teams of every size, and for streaming.
+    // Counts past a grid's limits, and shapes for one block, for groups of every size, and for streaming.
     let many = [
         [270_000, 3, 3],
         [70_000, 11, 11],
@@ -44,11 +45,8 @@ fn within_bound<T: Float>(ctx: &Context, shape @ [_, m, n]: [usize; 3]) {
     factor.check().unwrap();
     let error =
         qr_error(a.view(), factor.raw().view(), factor.tau(), Some(factor.q().unwrap().view())).unwrap();
-    let k = m.min(n) as f64;
-    assert!(
-        error.by_column <= (4.0 * k.sqrt()).max(20.0) && error.orthogonality <= (2.0 * k).max(40.0),
-        "{error:?}"
-    );
+    let bound = Bound::on_any_input(host::Precision::Accurate, m.min(n));
+    assert!(error.by_column <= bound.residual && error.orthogonality <= bound.orthogonality, "{error:?}");
 }
 
 fn kinds<T: Float>(ctx: &Context) {
@@ -63,7 +61,7 @@ fn least_squares<T: Float>(ctx: &Context) {
         let (a, b) = (normal::<T>(m * n, 1), normal::<T>(m * columns, 2));
         let solution = Qr::new(ctx).solve(&batch(ctx, &a, m, n), &batch(ctx, &b, m, columns)).unwrap();
         let error = least_squares_error(&a, &solution.x().to_vec().unwrap(), &b, [m, n, columns]);
-        assert!(error <= 20.0, "{m} × {n}: {error} eps");
+        assert!(error <= Bound::FLOOR, "{m} × {n}: {error} eps");
     }
 }
 

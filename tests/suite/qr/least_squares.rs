@@ -4,6 +4,7 @@ use super::batch;
 use crate::cholesky::all_nan;
 use crate::harness::{On, Suite};
 use checks::{Float, General, QrCase, Spectrum, least_squares_error, norm, normal, row_major, widened};
+use host::unstable::Bound;
 use host::{Context, Qr, Status, View};
 
 pub fn register<T: Float>(suite: &mut Suite) {
@@ -22,7 +23,7 @@ pub fn tall_and_wide<T: Float>(ctx: &Context, case: &QrCase) {
                 a.chunks(long * short).cycle().zip(x.chunks(short * columns)).zip(b.chunks(long * columns))
             {
                 let error = least_squares_error(a, x, b, [long, short, columns]);
-                assert!(error <= 20.0, "tall, {factors} factors: {error} eps");
+                assert!(error <= Bound::FLOOR, "tall, {factors} factors: {error} eps");
             }
         }
 
@@ -37,7 +38,7 @@ pub fn tall_and_wide<T: Float>(ctx: &Context, case: &QrCase) {
         let singular_values = wide.singular_values().unwrap();
         let error = norm(&(x - &expected)) / norm(&expected) / T::EPS * singular_values[short - 1]
             / singular_values[0];
-        assert!(error <= 20.0, "wide, {factors} factors: {error} eps over the condition");
+        assert!(error <= Bound::FLOOR, "wide, {factors} factors: {error} eps over the condition");
     }
 }
 
@@ -104,6 +105,6 @@ fn many_right_hand_sides<T: Float>(ctx: &Context) {
         let (a, b) = (normal::<T>(m * n, 1), normal::<T>(m * columns, 2));
         let solution = Qr::new(ctx).solve(&batch(ctx, &a, m, n), &batch(ctx, &b, m, columns)).unwrap();
         let error = least_squares_error(&a, &solution.x().to_vec().unwrap(), &b, [m, n, columns]);
-        assert!(error <= 20.0, "{m} × {n}: {error} eps");
+        assert!(error <= Bound::FLOOR, "{m} × {n}: {error} eps");
     }
 }

@@ -33,7 +33,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         for (name, test) in for_each_case {
             // Only f64's tensor-core products differ between the architectures.
             let differs =
-                name == "sizes" && size_of::<T>() == 8 && matches!(case.tier, QrTier::Strips { .. });
+                name == "sizes" && size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns { .. });
             let (name, case) = (format!("qr::{}::{}::{name}", T::NAME, case.name), case.clone());
             suite.add(name, if differs { On::All } else { On::GpuAndEmulator }, move |ctx| test(ctx, &case));
         }

@@ -2,6 +2,7 @@
 
 use crate::cholesky::{all_nan, assert_factor};
 use checks::{Float, General, Kind, Symmetric};
+use host::unstable::Bound;
 use host::{Batch, Cholesky, Context, Eigh, Precision, Qr, Status};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -176,6 +177,9 @@ impl Problem {
             Inverse => checks::solve_error(a, x, &checks::identity(n), n),
             LeastSquares => checks::least_squares_error(a, x, b, [m, n, columns]),
         };
-        assert!(error <= (4.0 * (n as f64).sqrt()).max(20.0), "{what}: the error is {error}");
+        assert!(
+            error <= Bound::on_any_input(host::Precision::Accurate, n).residual,
+            "{what}: the error is {error}"
+        );
     }
 }

@@ -5,6 +5,7 @@ mod triangular;
 
 use crate::harness::{On, Suite};
 use checks::{Float, SolveCase};
+use host::unstable::Bound;
 use host::unstable::with_solve_tier;
 use host::{Batch, Context, Solution};
 
@@ -55,7 +56,7 @@ fn assert_solves<T: Float>(a: &[T], solution: &Solution<T>, b: &[T], what: &str)
     assert_eq!(solution.check(), Ok(()), "{what}");
     for ((a, x), b) in a.chunks(n * n).cycle().zip(x.chunks(n * columns)).zip(b.chunks(n * columns).cycle()) {
         let error = checks::solve_error(a, x, b, n);
-        assert!(error <= 20.0, "{what}: the error is {error} for {n} × {columns}");
+        assert!(error <= Bound::FLOOR, "{what}: the error is {error} for {n} × {columns}");
     }
     x
 }

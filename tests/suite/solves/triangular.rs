@@ -3,6 +3,7 @@
 use super::{assert_solves, upload};
 use crate::cholesky::{all_nan, bits};
 use checks::{Float, SolveCase, identity, normal, transposed};
+use host::unstable::Bound;
 use host::{Batch, Buffer, Context, Side, Status, Triangle, Triangular, View, ViewMut};
 
 /// Well-conditioned lower triangular matrices as they are meant, and as they are stored: with NaN
@@ -47,7 +48,7 @@ pub fn forms<T: Float>(ctx: &Context, case: &SolveCase) {
             assert_eq!(solution.check(), Ok(()), "{what}");
             for (row, (x, b)) in x.chunks(n).zip(b.chunks(n)).enumerate() {
                 assert!(
-                    checks::solve_error(&turned[row / columns * n * n..][..n * n], x, b, n) <= 20.0,
+                    checks::solve_error(&turned[row / columns * n * n..][..n * n], x, b, n) <= Bound::FLOOR,
                     "{what}"
                 );
             }
@@ -133,7 +134,7 @@ pub fn layouts<T: Float>(ctx: &Context, case: &SolveCase) {
     assert!(
         x.chunks(n * columns)
             .zip(b.chunks(n * columns))
-            .all(|(x, b)| checks::solve_error(&meant, x, b, n) <= 20.0)
+            .all(|(x, b)| checks::solve_error(&meant, x, b, n) <= Bound::FLOOR)
     );
 }
 

@@ -74,7 +74,8 @@ impl Text {
             )));
         }
         let (mut content, mut declared) = (String::new(), None);
-        let decoded = decode(bytes);
+        // UTF-16 has a byte-order mark. In any other encoding the numbers are ASCII, and only labels can be garbled.
+        let (decoded, ..) = encoding_rs::UTF_8.decode(&bytes);
         content.reserve_exact(decoded.len() + 1);
         for line in decoded.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')) {
             match line.trim_matches('"').strip_prefix("sep=").map(str::as_bytes) {
@@ -85,6 +86,7 @@ impl Text {
             content.push('\n');
         }
         drop(decoded);
+        drop(bytes);
         let separator = declared.unwrap_or_else(|| vote(&content));
         Ok(Self { content: if separator == b' ' { content.replace('\t', " ") } else { content }, separator })
     }
@@ -96,21 +98,6 @@ impl Text {
     /// Counted from one. It takes a pass over the text, so it is for messages.
     pub fn line(&self, row: &Row) -> usize {
         1 + self.content.as_bytes()[..row.start].iter().filter(|&&byte| byte == b'\n').count()
-    }
-}
-
-/// UTF-16 has a byte-order mark. In any other encoding, the numbers are ASCII and only labels can be garbled.
-fn decode(bytes: Vec<u8>) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units = bytes.as_chunks().0.iter().map(|&pair| unit(pair));
-        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-    };
-    match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => {
-            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
-        }
     }
 }
 

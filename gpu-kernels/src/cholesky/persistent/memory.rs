@@ -1,9 +1,9 @@
 //! What the persistent kernel keeps in global and in shared memory.
 
 use super::Schedule;
-use super::diagonal::Record;
-use crate::tile::packed::{Chunk, SLAB_BYTES, SLAB_CHUNKS};
-use crate::tile::{Element, Pipeline, TILE, Tile};
+use super::diagonal::FactoredDiagonal;
+use crate::tile::packed::{Chunk, SLICE_BYTES, SLICE_CHUNKS};
+use crate::tile::{BLOCK_TILE, BlockTile, Element, Pipeline};
 use simt::flag::ReadyFlag;
 use simt::{Global, Shared};
 
@@ -11,7 +11,7 @@ use simt::{Global, Shared};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Exchange {
-    /// For each matrix, the packed tiles below the diagonal, row by row, and then a record of each diagonal tile.
+    /// For each matrix, the packed tiles below the diagonal, row by row, and then each factored diagonal tile.
     pub tiles: Global<Chunk>,
     /// The next ticket, and then for each row of tiles how many are finished. All start at zero.
     pub counters: Global<u32>,
@@ -26,14 +26,14 @@ impl Schedule {
     /// The length of [`Exchange::tiles`] for each matrix.
     #[inline(always)]
     pub fn chunks_per_matrix<T: Element>(self) -> i64 {
-        self.chunks_above::<T>(self.rows) + i64::from(self.columns * Record::<T>::CHUNKS)
+        self.chunks_above::<T>(self.rows) + i64::from(self.columns * FactoredDiagonal::<T>::CHUNKS)
     }
 
     #[inline(always)]
     fn chunks_above<T: Element>(self, row: u32) -> i64 {
         let side = row.min(self.columns);
         let tiles = side * side.saturating_sub(1) / 2 + (row - side) * self.columns;
-        i64::from(tiles) * i64::from(T::SLABS * SLAB_CHUNKS)
+        i64::from(tiles) * i64::from(T::SLICES * SLICE_CHUNKS)
     }
 }
 
@@ -41,9 +41,9 @@ impl Schedule {
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     /// Its packed tiles, from left to right.
-    pub slabs: Global<Chunk>,
-    /// The record of its diagonal tile.
-    pub record: Global<Chunk>,
+    pub slices: Global<Chunk>,
+    /// Its factored diagonal tile.
+    pub factored: Global<Chunk>,
     /// How many of its tiles are there, the diagonal one included.
     pub finished: ReadyFlag,
 }
@@ -53,26 +53,28 @@ impl Exchange {
     pub(super) fn row<T: Element>(self, schedule: Schedule, matrix: u32, row: u32) -> Row {
         let tiles = self.tiles.offset(i64::from(matrix) * schedule.chunks_per_matrix::<T>());
         Row {
-            slabs: tiles.offset(schedule.chunks_above::<T>(row)),
-            record: tiles.offset(schedule.chunks_above::<T>(schedule.rows)).at(row * Record::<T>::CHUNKS),
+            slices: tiles.offset(schedule.chunks_above::<T>(row)),
+            factored: tiles
+                .offset(schedule.chunks_above::<T>(schedule.rows))
+                .at(row * FactoredDiagonal::<T>::CHUNKS),
             finished: ReadyFlag::new(self.counters.at(1 + matrix * schedule.rows + row)),
         }
     }
 }
 
-/// A block's shared memory. The first line serves the products, and the second what follows them:
+/// A block's shared memory. The pipeline's stages serve the products, and are then reused as in the second line:
 ///
 /// ```text
-///   | ring of slabs                       |  | barriers | scales | unscale | ticket |
-///   | diagonal or packed | tile | record |
+///   | stages                               | barriers | scales | unscale | ticket |
+///   | diagonal or packed | tile | factored |
 /// ```
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
-    pub ring: Shared<Chunk>,
+    pub stages: Shared<Chunk>,
     pub packed: Shared<Chunk>,
-    pub diagonal: Tile<T>,
-    pub tile: Tile<T>,
-    pub record: Record<T>,
+    pub diagonal: BlockTile<T>,
+    pub tile: BlockTile<T>,
+    pub factored: FactoredDiagonal<T>,
     pub barriers: Shared<u64>,
     /// The input's scale for each row of the tile, and then for each column.
     pub scales: Shared<T>,
@@ -82,23 +84,24 @@ pub(super) struct Scratch<T> {
 }
 
 impl<T: Element> Scratch<T> {
-    const TILE_AT: u32 = max(T::SLABS * SLAB_BYTES, Tile::<T>::BYTES);
-    const RECORD_AT: u32 = Self::TILE_AT + Tile::<T>::BYTES;
-    const BARRIERS_AT: u32 = max(Pipeline::RING_BYTES, Self::RECORD_AT + Record::<T>::CHUNKS * 16);
+    const TILE_AT: u32 = max(T::SLICES * SLICE_BYTES, BlockTile::<T>::BYTES);
+    const FACTORED_AT: u32 = Self::TILE_AT + BlockTile::<T>::BYTES;
+    const BARRIERS_AT: u32 =
+        max(Pipeline::STAGES_BYTES, Self::FACTORED_AT + FactoredDiagonal::<T>::CHUNKS * 16);
     const SCALES_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
-    const UNSCALE_AT: u32 = Self::SCALES_AT + 2 * TILE * size_of::<T>() as u32;
-    const TICKET_AT: u32 = Self::UNSCALE_AT + TILE * size_of::<T>() as u32;
+    const UNSCALE_AT: u32 = Self::SCALES_AT + 2 * BLOCK_TILE * size_of::<T>() as u32;
+    const TICKET_AT: u32 = Self::UNSCALE_AT + BLOCK_TILE * size_of::<T>() as u32;
     pub const BYTES: u32 = Self::TICKET_AT + 4;
 
     #[inline(always)]
     pub fn new() -> Self {
         let bytes = Shared::<u8>::base();
         Self {
-            ring: bytes.cast(),
+            stages: bytes.cast(),
             packed: bytes.cast(),
-            diagonal: Tile(bytes.cast()),
-            tile: Tile(bytes.at(Self::TILE_AT).cast()),
-            record: Record(bytes.at(Self::RECORD_AT).cast()),
+            diagonal: BlockTile(bytes.cast()),
+            tile: BlockTile(bytes.at(Self::TILE_AT).cast()),
+            factored: FactoredDiagonal(bytes.at(Self::FACTORED_AT).cast()),
             barriers: bytes.at(Self::BARRIERS_AT).cast(),
             scales: bytes.at(Self::SCALES_AT).cast(),
             unscale: bytes.at(Self::UNSCALE_AT).cast(),

@@ -1,6 +1,7 @@
-//! Cholesky of any size in one launch: blocks take 64×64 tiles from a queue, and wait on ready flags.
+//! Cholesky (`potrf`) of any size in one launch: persistent blocks take 64×64 tiles from a queue, and wait on ready
+//! flags.
 //!
-//! The method is left-looking, so each tile is read once and written once. A task for tile T
+//! This is the left-looking tile algorithm, so each tile is read once and written once. The task for tile T
 //!
 //! ```text
 //!   L                       1. subtracts A·Bᵀ from T on the tensor cores, as A and B become ready;
@@ -10,9 +11,9 @@
 //!   L L · · ·
 //! ```
 //!
-//! If T is just below the diagonal, its task *leads*: it also subtracts `A·Aᵀ` and `T·Tᵀ` from E, and
-//! factors E. So the chain of pivots, which bounds the time for few matrices, crosses from one block
-//! to another only once in 64 columns.
+//! If T is just below the diagonal, it is a *diagonal task*: it also subtracts `A·Aᵀ` and `T·Tᵀ` from E, and factors E.
+//! These tasks are the critical path, the chain of pivots, which bounds the time for few matrices. It crosses from one
+//! block to another only once in 64 columns.
 //!
 //! A failed pivot turns into NaN and the work goes on, so no task waits for one that never ends.
 //!
@@ -28,23 +29,23 @@ pub use memory::Exchange;
 pub use schedule::Schedule;
 pub use stopwatch::{LAPS, Stopwatch};
 
-use super::{Failures, Shift};
-use crate::Matrices;
-use crate::tile::packed::{self, Chunk, SLAB_CHUNKS};
-use crate::tile::{Accumulator, BLOCK, Element, Pipeline, Scales, TILE, TILE_THREADS, Tile};
+use crate::group::TicketQueue;
+use crate::tile::packed::{self, Chunk, SLICE_CHUNKS};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Pipeline, Scales, TILE};
+use crate::{Failures, Matrices, Shift};
 use memory::{Row, Scratch};
 use schedule::{Cursor, Task};
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::{warp_id, warp_shuffle_idx};
+use simt::warp::warp_id;
 use simt::wgmma::swizzled;
-use simt::{atomic, copy, kernel, rolled};
+use simt::{copy, rolled};
 use stopwatch::Moment;
 
 /// The argument of the kernel.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Args<T> {
-    /// The input. Rows of the schedule that it lacks are taken from the identity.
+    /// The input. If the schedule has more rows than it, those are the identity's.
     pub a: Matrices<T>,
     /// What is added to its diagonal.
     pub shift: Shift<T>,
@@ -54,8 +55,9 @@ pub struct Args<T> {
     pub input_scales: Scales<T>,
     /// Scales to undo in the output.
     pub output_scales: Scales<T>,
-    /// Unless it has no rows, receives the scaled f32 rows below the square part as FP16
-    /// `[hi lo hi hi]`. Its last three parts times its first three are the split product.
+    /// Unless it has no rows, receives the scaled f32 rows below the square part, split into FP16 values and laid side
+    /// by side as `[hi lo hi hi]`. That holds both `[lo hi hi]` and `[hi lo hi]`, so one cuBLAS product of those two
+    /// views is `lo·hi + hi·lo + hi·hi`.
     pub split: Matrices<Chunk>,
     /// The workspace.
     pub exchange: Exchange,
@@ -69,11 +71,11 @@ pub struct Args<T> {
     pub first_pivot: u32,
 }
 
-kernel! {
-    /// For f32. Only Hopper has the shared memory for three blocks.
-    pub const CHOLESKY_PERSISTENT_F32: Kernel<Args<f32>> = cholesky, max_threads = TILE_THREADS, min_blocks = if simt::BUILT_FOR_HOPPER { 3 } else { 2 };
-    /// For f64.
-    pub const CHOLESKY_PERSISTENT_F64: Kernel<Args<f64>> = cholesky, max_threads = TILE_THREADS, min_blocks = 2;
+family! {
+    /// The grid may have any number of blocks. Only Hopper, in f32, has the shared memory for an occupancy of three.
+    pub fn cholesky_persistent<T: f32 | f64>(Args<T>) = cholesky,
+        max_threads = BLOCK_TILE_THREADS,
+        min_blocks = if simt::BUILT_FOR_HOPPER && !T::DTYPE.is_double() { 3 } else { 2 };
 }
 
 /// The shared memory of a block.
@@ -82,22 +84,19 @@ pub const fn shared_bytes<T: Element>() -> u32 {
 }
 
 /// The thread that raises flags. Its warp has no part in the factorization that follows.
-const HERALD: u32 = TILE_THREADS - 1;
+const ELECTED_THREAD: u32 = BLOCK_TILE_THREADS - 1;
 
 fn cholesky<T: Element>(args: Args<T>) {
     let scratch = Scratch::<T>::new();
-    let mut pipeline = Pipeline::new(scratch.ring, scratch.barriers);
+    let mut pipeline = Pipeline::new(scratch.stages, scratch.barriers);
     let mut cursor = Cursor::default();
+    let queue = TicketQueue { counter: args.exchange.counters, slot: scratch.ticket };
     loop {
-        if thread_idx_x() == 0 {
-            scratch.ticket.store(atomic::fetch_add(args.exchange.counters, 1));
-        }
+        queue.request();
         Pipeline::release();
-        sync_threads(); // The ticket is there, and the last task has left shared memory.
-        // The shuffle tells ptxas that all lanes have the same task.
-        let ticket = warp_shuffle_idx(scratch.ticket.load(), 0);
+        let ticket = queue.receive(); // Its barrier also says that the last task has left shared memory.
         let Some(task) = args.schedule.task(&mut cursor, ticket) else { return };
-        Worker { args: &args, scratch, task, warp: warp_id(), leads: args.schedule.leads(task) }
+        Worker { args: &args, scratch, task, warp: warp_id(), is_diagonal: args.schedule.is_diagonal(task) }
             .run(&mut pipeline);
     }
 }
@@ -108,13 +107,13 @@ struct Worker<'a, T> {
     scratch: Scratch<T>,
     task: Task,
     warp: u32,
-    leads: bool,
+    is_diagonal: bool,
 }
 
 impl<T: Element> Worker<'_, T> {
     #[inline(always)]
     fn run(&self, pipeline: &mut Pipeline) {
-        let Self { task, leads, .. } = *self;
+        let Self { task, is_diagonal, .. } = *self;
         let (column, has_tile) = (task.stage.saturating_sub(1), task.stage > 0);
         self.stage_scales(column);
         let [tile, mut diagonal] = self.products(pipeline, column);
@@ -128,13 +127,13 @@ impl<T: Element> Worker<'_, T> {
             self.solve(column);
             self.pack(column);
         }
-        if leads {
+        if is_diagonal {
             self.update_diagonal(diagonal, has_tile);
         }
-        if has_tile && thread_idx_x() == HERALD {
+        if has_tile && thread_idx_x() == ELECTED_THREAD {
             self.row(task.row).finished.raise(column + 1);
         }
-        if leads {
+        if is_diagonal {
             self.factor_diagonal();
         }
 
@@ -143,19 +142,19 @@ impl<T: Element> Worker<'_, T> {
         self.store_split();
     }
 
-    /// Returns `−A·Bᵀ` and, for a leading task, `−A·Aᵀ`.
+    /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`.
     #[inline(always)]
     fn products(&self, pipeline: &mut Pipeline, column: u32) -> [Accumulator<T>; 2] {
         let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];
         let (a, b) = (self.row(self.task.row), self.row(column));
-        let wait_for = |slab: u32| {
-            let tiles = slab / T::SLABS + 1;
-            a.finished.wait(tiles).min(b.finished.wait(tiles)) * T::SLABS
+        let wait_for = |slice: u32| {
+            let tiles = slice / T::SLICES + 1;
+            a.finished.wait(tiles).min(b.finished.wait(tiles)) * T::SLICES
         };
-        pipeline.stream(self.warp, [a.slabs, b.slabs], column * T::SLABS, wait_for, |a, b| {
-            tile.subtract_slabs(a, b);
-            if self.leads {
-                diagonal.subtract_slabs(a, a);
+        pipeline.stream(self.warp, [a.slices, b.slices], column * T::SLICES, wait_for, |a, b| {
+            tile.subtract_slices(a, b);
+            if self.is_diagonal {
+                diagonal.subtract_slices(a, a);
             }
         });
         [tile, diagonal]
@@ -170,24 +169,24 @@ impl<T: Element> Worker<'_, T> {
         }
         sync_threads(); // All warps learn that it is ready.
         self.note(Moment::Ready);
-        self.scratch.record.fetch(above.record);
+        self.scratch.factored.fetch(above.factored);
         self.note(Moment::Fetched);
-        self.scratch.record.solve(self.scratch.tile, self.warp, self.halves());
+        self.scratch.factored.solve(self.scratch.tile, self.warp, self.halves());
         self.note(Moment::Solved);
     }
 
-    /// Packs the solved tile into the exchange and, for a leading task, into shared memory.
+    /// Packs the solved tile into the exchange and, for a diagonal task, into shared memory.
     #[inline(always)]
     fn pack(&self, column: u32) {
-        let to = self.row(self.task.row).slabs.at(column * T::SLABS * SLAB_CHUNKS);
-        packed::pack(self.scratch.tile, |slab, row, chunk, value| {
-            let place = slab * SLAB_CHUNKS + swizzled(row, chunk);
+        let to = self.row(self.task.row).slices.at(column * T::SLICES * SLICE_CHUNKS);
+        packed::pack(self.scratch.tile, |slice, row, chunk, value| {
+            let place = slice * SLICE_CHUNKS + swizzled(row, chunk);
             to.at(place).store(value);
-            if self.leads {
+            if self.is_diagonal {
                 self.scratch.packed.at(place).store(value);
             }
         });
-        if self.leads {
+        if self.is_diagonal {
             Pipeline::release();
         }
         sync_threads(); // The whole tile is written.
@@ -196,9 +195,9 @@ impl<T: Element> Worker<'_, T> {
     /// Subtracts `T·Tᵀ` from the diagonal tile, and moves that to shared memory.
     #[inline(always)]
     fn update_diagonal(&self, mut diagonal: Accumulator<T>, has_tile: bool) {
-        for slab in 0..rolled(if has_tile { T::SLABS } else { 0 }) {
-            let slab = self.scratch.packed.at(slab * SLAB_CHUNKS);
-            diagonal.subtract_slabs(slab, slab);
+        for slice in 0..rolled(if has_tile { T::SLICES } else { 0 }) {
+            let slice = self.scratch.packed.at(slice * SLICE_CHUNKS);
+            diagonal.subtract_slices(slice, slice);
         }
         sync_threads(); // The diagonal tile takes the packed one's place.
         diagonal.store(self.scratch.diagonal);
@@ -206,27 +205,27 @@ impl<T: Element> Worker<'_, T> {
         self.note(Moment::Updated);
     }
 
-    /// Factors the diagonal tile, and publishes its record if a tile lies below it.
+    /// Factors the diagonal tile, and publishes it if a tile lies below it.
     #[inline(always)]
     fn factor_diagonal(&self) {
         let Self { args, scratch, task, warp, .. } = *self;
-        let first_pivot = args.first_pivot + task.row * TILE;
+        let first_pivot = args.first_pivot + task.row * BLOCK_TILE;
         let shift = |row: u32| {
             let scale = scratch.scales.at(row).load();
-            if task.row * TILE + row < args.a.first.rows {
+            if task.row * BLOCK_TILE + row < args.a.first.rows {
                 args.shift.get(task.matrix) * scale * scale
             } else {
                 T::ZERO
             }
         };
         let failed = |row: u32| args.failures.pivot(task.matrix, first_pivot + row);
-        scratch.record.factor(scratch.diagonal, warp, self.halves(), shift, failed);
+        scratch.factored.factor(scratch.diagonal, warp, self.halves(), shift, failed);
         self.note(Moment::Factored);
         if task.row + 1 < args.schedule.rows {
             let own = self.row(task.row);
-            scratch.record.store(own.record);
-            sync_threads(); // The whole record is written.
-            if thread_idx_x() == HERALD {
+            scratch.factored.store(own.factored);
+            sync_threads(); // All of it is written.
+            if thread_idx_x() == ELECTED_THREAD {
                 own.finished.raise(task.row + 1);
             }
         }
@@ -235,17 +234,17 @@ impl<T: Element> Worker<'_, T> {
 
     /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
     #[inline(always)]
-    fn for_each_tile(&self, work: impl Fn(Tile<T>, u32)) {
-        let Self { scratch, task, leads, .. } = *self;
-        for column in task.stage.saturating_sub(1)..task.stage + u32::from(leads) {
+    fn for_each_tile(&self, work: impl Fn(BlockTile<T>, u32)) {
+        let Self { scratch, task, is_diagonal, .. } = *self;
+        for column in task.stage.saturating_sub(1)..task.stage + u32::from(is_diagonal) {
             work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
         }
     }
 
-    /// The rows of blocks in the task's tiles that the matrix reaches.
+    /// 1 if the matrix ends within the upper 32 rows of the task's tiles, and otherwise 2.
     #[inline(always)]
     fn halves(&self) -> u32 {
-        if self.task.row * TILE + BLOCK < self.args.l.first.rows { 2 } else { 1 }
+        if self.task.row * BLOCK_TILE + TILE < self.args.l.first.rows { 2 } else { 1 }
     }
 
     #[inline(always)]
@@ -255,7 +254,7 @@ impl<T: Element> Worker<'_, T> {
 
     #[inline(always)]
     fn note(&self, moment: Moment) {
-        if self.leads && self.task.matrix == 0 && self.task.stage > 0 {
+        if self.is_diagonal && self.task.matrix == 0 && self.task.stage > 0 {
             self.args.stopwatch.note(moment);
         }
     }

@@ -4,13 +4,13 @@
 //! and diagonal tile s. A task needs only tasks of earlier stages, which have lower tickets and so
 //! are running or done. Hence no deadlock, however few blocks are resident.
 //!
-//! Matrices go in groups, each a stage behind the one before:
+//! Matrices go in sub-batches, each a stage behind the one before:
 //!
 //! ```text
-//!   step      0  1  2  3  4
-//!   group 0   0  1  2
-//!   group 1      0  1  2        tickets run down each column
-//!   group 2         0  1  2
+//!   step          0  1  2  3  4
+//!   sub-batch 0   0  1  2
+//!   sub-batch 1      0  1  2        tickets run down each column
+//!   sub-batch 2         0  1  2
 //! ```
 //!
 //! So a task's inputs were handed out a whole step earlier, and yet recently enough to be in L2.
@@ -21,15 +21,16 @@
 pub struct Schedule {
     /// The number of matrices.
     pub count: u32,
-    /// The matrices in a group, at least one.
-    pub group: u32,
+    /// The matrices in a sub-batch, at least one.
+    pub sub_batch: u32,
     /// The height of a matrix in tiles.
     pub rows: u32,
     /// Its width in tiles, at most its height.
     pub columns: u32,
 }
 
-/// Tile (`row`, `stage - 1`) of a matrix, and diagonal tile `row` too if it [leads](Schedule::leads).
+/// Tile (`row`, `stage - 1`) of a matrix, and diagonal tile `row` too if it is a [diagonal
+/// task](Schedule::is_diagonal).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Task {
     pub matrix: u32,
@@ -58,17 +59,17 @@ impl Schedule {
 
     /// Whether a task is on the chain of pivots.
     #[inline(always)]
-    pub(super) fn leads(self, task: Task) -> bool {
+    pub(super) fn is_diagonal(self, task: Task) -> bool {
         task.row == task.stage && task.stage < self.columns
     }
 
     /// The task of a ticket, or `None` when all are taken.
     #[inline(always)]
     pub(super) fn task(self, cursor: &mut Cursor, ticket: u32) -> Option<Task> {
-        let groups = self.count.div_ceil(self.group.max(1));
-        while cursor.step < groups + self.columns {
-            let first_matrix = (cursor.step - cursor.stage) * self.group;
-            let members = (self.count - first_matrix).min(self.group).max(1);
+        let sub_batches = self.count.div_ceil(self.sub_batch.max(1));
+        while cursor.step < sub_batches + self.columns {
+            let first_matrix = (cursor.step - cursor.stage) * self.sub_batch;
+            let members = (self.count - first_matrix).min(self.sub_batch).max(1);
             let (offset, tasks) = (ticket - cursor.first_ticket, members * self.tasks_in(cursor.stage));
             if offset < tasks {
                 let stage = cursor.stage;
@@ -82,7 +83,7 @@ impl Schedule {
             cursor.stage += 1;
             if cursor.stage > cursor.step.min(self.columns) {
                 cursor.step += 1;
-                cursor.stage = (cursor.step + 1).saturating_sub(groups);
+                cursor.stage = (cursor.step + 1).saturating_sub(sub_batches);
             }
         }
         None
@@ -97,10 +98,10 @@ mod tests {
 
     #[test]
     fn every_task_comes_once_and_after_the_earlier_stages_of_its_matrix() {
-        for (count, group, rows, columns) in
+        for (count, sub_batch, rows, columns) in
             [(1, 1, 1, 1), (1, 1, 6, 6), (7, 3, 4, 4), (5, 1, 5, 2), (4, 9, 3, 3)]
         {
-            let (schedule, mut cursor) = (Schedule { count, group, rows, columns }, Cursor::default());
+            let (schedule, mut cursor) = (Schedule { count, sub_batch, rows, columns }, Cursor::default());
             let tasks: Vec<_> = (0..).map_while(|ticket| schedule.task(&mut cursor, ticket)).collect();
             assert_eq!(tasks.len() as u32, count * schedule.tasks_per_matrix());
             for matrix in 0..count {

@@ -3,7 +3,7 @@
 use simt::thread::{nanoseconds, thread_idx_x};
 use simt::{Global, atomic};
 
-/// The moments in a leading task, from when the diagonal tile above it is ready.
+/// The moments in a diagonal task, from when the diagonal tile above it is ready.
 #[derive(Clone, Copy)]
 pub(super) enum Moment {
     Ready,

@@ -1,4 +1,4 @@
-//! The implicit QL iteration on a tridiagonal matrix, by one thread.
+//! The implicit QL iteration on a tridiagonal matrix, by one thread: LAPACK's `steqr`.
 //!
 //! A pass takes the first part of T that has not split. It shifts by the eigenvalue of that part's top 2 × 2
 //! corner, and rotates each pair of neighbours from the bottom up. About two passes split off the top entry.

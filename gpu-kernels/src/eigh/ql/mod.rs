@@ -1,7 +1,8 @@
-//! Tiny matrices by Householder reduction and QL iterations: a thread to a matrix, in its slot of shared memory.
+//! LAPACK's `syev` for tiny matrices: Householder reduction and QL iterations, with one thread per matrix.
 //!
-//! That takes a third of the rotations of Jacobi's method, and each turns V alone. Warp barriers stand on either
-//! side of the arithmetic, where [`Staging`] has elements change hands.
+//! That takes a third of the rotations of Jacobi's method, and each turns V alone. A matrix stays in its slot of shared
+//! memory. Warp barriers stand on either side of the arithmetic, because in [`Staging`] a lane moves other lanes'
+//! elements.
 
 mod iteration;
 mod reduction;
@@ -13,13 +14,12 @@ use crate::tile::{Bits, Staging};
 use core::array::from_fn;
 use iteration::{Iteration, turn};
 use simt::warp::warp_vote_ballot;
-use simt::{Real, Shared, keep_rolled, kernel};
+use simt::{Real, Shared, keep_rolled};
 
-kernel! {
-    /// For f32.
-    pub const EIGH_QL_F32: Kernel<Args<f32>> = eigh, max_threads = THREADS, min_blocks = 8;
-    /// For f64.
-    pub const EIGH_QL_F64: Kernel<Args<f64>> = eigh, max_threads = THREADS, min_blocks = 8;
+family! {
+    /// The grid has a thread for each matrix.
+    pub fn eigh_ql<T: f32 | f64>(Args<T>) = eigh,
+        max_threads = THREADS, min_blocks = 8;
 }
 
 /// The shared memory of a block.

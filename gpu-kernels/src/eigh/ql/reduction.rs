@@ -1,4 +1,4 @@
-//! `A = Q·T·Qᵀ`, by one thread.
+//! `A = Q·T·Qᵀ`, by one thread: LAPACK's `sytd2` and `orgtr`.
 //!
 //! Step j turns x, the part of column j below its subdiagonal, into the reflector's v = (1, scale·x).
 

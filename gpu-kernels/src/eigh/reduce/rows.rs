@@ -2,39 +2,39 @@
 //!
 //! The matrix as it should be by now is `B = A − V·Wᵀ − W·Vᵀ`, with V and W from the panel.
 
-use super::team::Team;
+use super::group::GroupWarp;
 use super::{PANEL, Scratch};
 use crate::Matrix;
 use crate::eigh::tridiagonal::Step;
-use crate::tile::{BLOCK, Bits, Reflector, across_lanes, fold, in_steps};
+use crate::tile::{Bits, Reflector, TILE, all_reduce, fold, in_steps};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Global, keep_rolled};
 
 /// Adds v and w to the panel and v to `raw`, and begins the next column, whose diagonal entry goes to `diagonal`.
-/// The warp must have rows. Its first are on their way while it works out the step.
+/// The warp must have rows. The loads of its first ones overlap with computing the reflector.
 #[inline(always)]
 pub(super) fn finish<T: Bits>(
-    team: &Team<T>,
+    group: &GroupWarp<T>,
     scratch: Scratch<T>,
     j: u32,
     sums: [T; 3],
     diagonal: Global<T>,
     raw: Matrix<T>,
 ) -> Step<T> {
-    let ((rank, ranks), leading) = (team.rank(), Leading::load(scratch, j));
-    let mut block = (j + 1) / BLOCK + rank;
-    let mut row = Row::load(scratch, j, block);
+    let ((rank, ranks), leading) = (group.rank(), Leading::load(scratch, j));
+    let mut tile = (j + 1) / TILE + rank;
+    let mut row = Row::load(scratch, j, tile);
     let common = Common::new(scratch, j, leading, sums);
     loop {
         keep_rolled();
         common.finish_row(row, diagonal, raw);
-        block += ranks;
-        if block >= scratch.side {
+        tile += ranks;
+        if tile >= scratch.side {
             return common.step;
         }
-        row = Row::load(scratch, j, block);
+        row = Row::load(scratch, j, tile);
     }
 }
 
@@ -47,13 +47,13 @@ struct Row<T> {
     a: T,
     product: T,
     /// Zero for the steps that are still to come.
-    panel: [T; BLOCK as usize],
+    panel: [T; TILE as usize],
 }
 
 impl<T: Bits> Row<T> {
     #[inline(always)]
-    fn load(scratch: Scratch<T>, j: u32, block: u32) -> Self {
-        let index = block * BLOCK + lane_id();
+    fn load(scratch: Scratch<T>, j: u32, tile: u32) -> Self {
+        let index = tile * TILE + lane_id();
         let waiting =
             |row: u32| if row % PANEL < j % PANEL { scratch.panel(row, index).load() } else { T::ZERO };
         let (x, a, panel) = (
@@ -61,7 +61,7 @@ impl<T: Bits> Row<T> {
             scratch.a(j + 1).at(index).load(),
             from_fn(|row| waiting(row as u32)),
         );
-        let product = fold((j + 1) / BLOCK..scratch.side, |block| scratch.share(block, index).load(), T::add);
+        let product = fold((j + 1) / TILE..scratch.side, |tile| scratch.partial(tile, index).load(), T::add);
         Self { index, x, a, product, panel }
     }
 }
@@ -72,8 +72,8 @@ struct Leading<T> {
     diagonal: T,
     /// Of the panel's row `lane`.
     entry: T,
-    /// Of the `lane`th block that is left.
-    share: T,
+    /// The `lane`th partial sum of `A·x`.
+    partial: T,
 }
 
 impl<T: Bits> Leading<T> {
@@ -84,8 +84,8 @@ impl<T: Bits> Leading<T> {
             alpha: scratch.alphas().at(j).load(),
             diagonal: scratch.a(next).at(next).load(),
             entry: if lane % PANEL < j % PANEL { scratch.panel(lane, next).load() } else { T::ZERO },
-            share: if next / BLOCK + lane < scratch.side {
-                scratch.share(next / BLOCK + lane, next).load()
+            partial: if next / TILE + lane < scratch.side {
+                scratch.partial(next / TILE + lane, next).load()
             } else {
                 T::ZERO
             },
@@ -104,20 +104,20 @@ struct Common<T> {
 impl<T: Bits> Common<T> {
     #[inline(always)]
     fn new(scratch: Scratch<T>, j: u32, leading: Leading<T>, [dot, squares, quadratic]: [T; 3]) -> Self {
-        let (Leading { alpha, diagonal, entry, share: first_share }, lane, next) =
+        let (Leading { alpha, diagonal, entry, partial: first_partial }, lane, next) =
             (leading, lane_id(), j + 1);
-        let mut product = first_share;
+        let mut product = first_partial;
         in_steps(
-            next / BLOCK + BLOCK + lane..scratch.side,
-            BLOCK,
-            |block| scratch.share(block, next).load(),
-            |_, share| product += share,
+            next / TILE + TILE + lane..scratch.side,
+            TILE,
+            |tile| scratch.partial(tile, next).load(),
+            |_, partial| product += partial,
         );
 
         let dot = select_unpredictable(lane % PANEL < j % PANEL, dot, T::ZERO);
         let weights = [entry, dot].map(|value| value.shuffle(lane ^ PANEL));
         let parts = [entry * weights[0], product - entry * weights[1], dot * weights[1]];
-        let [taken, product, owed] = parts.map(|part| across_lanes(part, T::add));
+        let [taken, product, owed] = parts.map(|part| all_reduce(part, T::add));
 
         let step =
             Step::new(j, Reflector::new(alpha, squares), [diagonal - taken, product], quadratic - owed);

@@ -1,6 +1,6 @@
 //! A block's shared memory: each warp's two sums, α for two steps, five vectors, and then its rows.
 
-use crate::tile::{Bits, across_bits, share, trade};
+use crate::tile::{Bits, all_reduce_among, reduce_scatter, strided};
 use core::array::from_fn;
 use simt::Shared;
 use simt::thread::{block_dim_x, sync_threads, thread_idx_x};
@@ -10,21 +10,21 @@ use simt::warp::{WARP_SIZE, lane_id, warp_id};
 pub const MAX_WARPS: u32 = 8;
 
 /// The rows that a warp takes together. They share its reads of the vectors.
-pub(super) const GROUP: u32 = 4;
+pub(super) const BUNDLE: u32 = 4;
 
 const SUMS: u32 = 2 * MAX_WARPS;
 const HEAD: u32 = SUMS + 4;
 const VECTORS: u32 = 5;
 
-/// The groups of rows in a matrix of order `n`, and so the most blocks that can share it.
-pub(super) const fn groups(n: u32) -> u32 {
-    n.div_ceil(GROUP)
+/// The bundles of rows in a matrix of order `n`, and so the most blocks that can share it.
+pub(super) const fn bundles(n: u32) -> u32 {
+    n.div_ceil(BUNDLE)
 }
 
-/// The shared memory of each block in a team of `size`.
+/// The shared memory of each block in a group of `size`.
 pub const fn shared_bytes<T>(n: u32, size: u32) -> u64 {
-    let rows = VECTORS + groups(n).div_ceil(size) * GROUP;
-    (HEAD as u64 + rows as u64 * (groups(n) * GROUP) as u64) * size_of::<T>() as u64
+    let rows = VECTORS + bundles(n).div_ceil(size) * BUNDLE;
+    (HEAD as u64 + rows as u64 * (bundles(n) * BUNDLE) as u64) * size_of::<T>() as u64
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ pub(super) struct Memory<T> {
 impl<T: Bits> Memory<T> {
     #[inline(always)]
     pub fn new(n: u32) -> Self {
-        Self { start: Shared::base(), n, width: groups(n) * GROUP }
+        Self { start: Shared::base(), n, width: bundles(n) * BUNDLE }
     }
 
     #[inline(always)]
@@ -104,7 +104,7 @@ impl<T: Bits> Memory<T> {
     /// Combines two values of all threads, across a barrier. Another must come before the next call.
     #[inline(always)]
     pub fn across_block(self, own: [T; 2], combine: impl Fn(T, T) -> T + Copy) -> [T; 2] {
-        let of_warp = across_bits(trade(own, 1, combine), 1..WARP_SIZE.ilog2(), combine);
+        let of_warp = all_reduce_among(reduce_scatter(own, 1, combine), 1..WARP_SIZE.ilog2(), combine);
         let place = self.start.at(lane_id() * MAX_WARPS + warp_id());
         if lane_id() < 2 {
             place.store(of_warp);
@@ -121,5 +121,5 @@ impl<T: Bits> Memory<T> {
 /// Has the block call `work` on `first..n`.
 #[inline(always)]
 pub(super) fn each_entry(first: u32, n: u32, work: impl FnMut(u32)) {
-    share(first + thread_idx_x(), block_dim_x(), n, work);
+    strided(first + thread_idx_x(), block_dim_x(), n, work);
 }

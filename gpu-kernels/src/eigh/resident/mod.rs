@@ -1,4 +1,4 @@
-//! Householder reduction to a tridiagonal matrix that stays in the shared memory of a block, or of a team of them.
+//! LAPACK's `sytd2`: the Householder reduction of a matrix that stays in the shared memory of a block, or of a group.
 //!
 //! A block has whole rows, so it makes its entries of `B·x` alone. It keeps all of x, v and w, and works them
 //! out for itself with the same bits as the others. So a [step](super::tridiagonal) needs one exchange:
@@ -9,7 +9,7 @@
 //!   make the reflector, and then v, w and the next x.                             barrier
 //! ```
 //!
-//! A block whose rows are all done goes on to the team's next matrix. The first block has the last rows, and
+//! A block whose rows are all done goes on to the group's next matrix. The first block has the last rows, and
 //! writes T.
 
 mod exchange;
@@ -20,13 +20,14 @@ pub use memory::{MAX_WARPS, shared_bytes};
 
 use super::Scale;
 use super::tridiagonal::{Norm, Reduction, Step};
-use crate::tile::{Bits, Reflector, share};
+use crate::group::Group;
+use crate::tile::{Bits, Reflector, strided};
 use exchange::Exchange;
 use memory::{Memory, each_entry};
 use rows::Rows;
-use simt::thread::{block_dim_x, block_idx_x, grid_dim_x, sync_threads, thread_idx_x};
+use simt::thread::{block_dim_x, sync_threads, thread_idx_x};
 use simt::warp::WARP_SIZE;
-use simt::{Global, keep_rolled, kernel};
+use simt::{Global, keep_rolled};
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -34,41 +35,44 @@ use simt::{Global, keep_rolled, kernel};
 pub struct Args<T> {
     /// The matrices, and where their results go.
     pub reduction: Reduction<T>,
-    /// [`mail_words`](crate::tile::mail_words) for each matrix, which start at zero.
-    pub mail: Global<u32>,
-    /// The number of matrices, which are dealt out to the teams.
+    /// [`exchange_words`](crate::group::exchange_words) for each matrix, which start at zero.
+    pub exchange: Global<u32>,
+    /// The number of matrices, which the groups take in turn.
     pub count: u32,
     /// Whether they are what [`reduce`](super::reduce) has left of larger ones.
     pub resumes: bool,
 }
 
-kernel! {
-    /// For f32.
-    pub const EIGH_RESIDENT_F32: Kernel<Args<f32>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
-    /// For f64.
-    pub const EIGH_RESIDENT_F64: Kernel<Args<f64>> = reduce, max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 1;
+family! {
+    /// The grid has groups of blocks, which take the matrices in turn.
+    pub fn sytrd_resident<T: f32 | f64>(Args<T>) = reduce,
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
 fn reduce<T: Bits>(args @ Args { reduction, count, .. }: Args<T>) {
-    let (n, size) = (reduction.a.first.rows, reduction.team_size.max(1));
-    let rows = Rows::new(Memory::new(n), block_idx_x() % size, size);
+    let (n, group) = (reduction.a.first.rows, Group::new(reduction.group_size));
+    let rows = Rows::new(Memory::new(n), group);
     if rows.has_any_from(0) {
-        share(block_idx_x() / size, grid_dim_x() / size, count, |matrix| reduce_one(args, rows, matrix));
+        strided(group.index, group.count(), count, |matrix| reduce_one(args, rows, matrix));
     }
 }
 
 #[inline(always)]
-fn reduce_one<T: Bits>(Args { reduction, mail, resumes, .. }: Args<T>, rows: Rows<T>, matrix: u32) {
+fn reduce_one<T: Bits>(
+    Args { reduction, exchange: words, resumes, .. }: Args<T>,
+    rows: Rows<T>,
+    matrix: u32,
+) {
     let (memory, entries) = (rows.memory, reduction.tridiagonals.entries.get(matrix));
     let raw = reduction.factored.raw.get(matrix);
     // The last warp has the least else to do.
     let writes_t = rows.is_first() && thread_idx_x() == block_dim_x() - 1;
-    let mut exchange = Exchange::new(memory, mail, matrix, reduction.team_size);
+    let mut exchange = Exchange::new(memory, words, matrix, reduction.group_size);
     let earlier = resumes.then(|| reduction.resume(matrix));
     memory.clear();
 
     // The first exchange is of column 0, and of each row's largest entry.
-    rows.load([reduction.a.get(matrix), raw], |i, pair| exchange.post(i, pair));
+    rows.load([reduction.a.get(matrix), raw], |i, pair| exchange.send(i, pair));
     let mut largest = T::ZERO;
     exchange.collect(0, |_, [_, size]| largest = largest.larger(size));
     let largest = memory.across_block([largest; 2], T::larger)[0];
@@ -84,7 +88,7 @@ fn reduce_one<T: Bits>(Args { reduction, mail, resumes, .. }: Args<T>, rows: Row
     let mut norm = earlier.map_or(Norm::new(first_diagonal), |(_, norm)| norm);
     for j in 0..memory.n - 1 {
         keep_rolled();
-        rows.update_and_multiply(j, raw, |i, pair| exchange.post(i, pair));
+        rows.update_and_multiply(j, raw, |i, pair| exchange.send(i, pair));
         if !rows.is_first() && !rows.has_any_from(j + 2) {
             return;
         }

@@ -1,0 +1,57 @@
+//! Declares a generic kernel once for all its types, as a template's explicit instantiations do in CUDA C++.
+
+use simt::Kernel;
+
+/// The instances of one generic kernel. The `family!` macro implements this.
+#[allow(non_upper_case_globals, reason = "the macro finds an instance by the name of its type")]
+pub trait Family {
+    /// The kernel's argument.
+    type Args<T>;
+    /// The instance for `f32`.
+    const f32: Option<Kernel<Self::Args<f32>>> = None;
+    /// The instance for `f64`.
+    const f64: Option<Kernel<Self::Args<f64>>> = None;
+}
+
+/// As [`simt::kernel!`], for a body that is generic over `T`:
+///
+/// ```text
+/// family! {
+///     pub fn double<T: f32 | f64>(Args<T>) = body, max_threads = 32;
+/// }
+/// ```
+///
+/// The GPU gets the entries `double_f32` and `double_f64`. The host finds one with `double::<T>()`, which is `None`
+/// for any other type. The launch bounds may depend on `T`.
+macro_rules! family {
+    ($(
+        $(#[$doc:meta])*
+        pub fn $name:ident<$T:ident: $($scalar:ident)|+>($args:ty) = $body:expr,
+            max_threads = $threads:expr $(, min_blocks = $blocks:expr)?;
+    )+) => {$(
+        $(#[$doc])*
+        pub fn $name<$T: $crate::Typed>() -> Option<simt::Kernel<$args>> {
+            $T::kernel_of::<$name>()
+        }
+
+        family!(@instances $name<$T: $($scalar)+>, $args, $body, $threads, 0 $(+ ($blocks))?);
+    )+};
+
+    (@instances $name:ident<$T:ident: $($scalar:ident)+>, $args:ty, $body:expr, $threads:expr, $blocks:expr) => {
+        #[allow(non_camel_case_types, reason = "it shares its function's name")]
+        struct $name {}
+
+        impl $crate::Family for $name {
+            type Args<$T> = $args;
+            $(const $scalar: Option<simt::Kernel<Self::Args<$scalar>>> = {
+                #[allow(unused_imports, reason = "only some launch bounds ask for `T::DTYPE`")]
+                use $crate::Typed;
+                #[allow(dead_code, reason = "a kernel of one type need not name it")]
+                type $T = $scalar;
+                Some(simt::entry!(
+                    concat!(stringify!($name), "_", stringify!($scalar)), $args, $body, $threads, $blocks
+                ))
+            };)+
+        }
+    };
+}

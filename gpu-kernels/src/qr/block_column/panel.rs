@@ -1,0 +1,96 @@
+//! The panel factorization, `geqr2`: factors a block column from its diagonal tile down, with one all-reduce per
+//! column.
+//!
+//! Step j takes row j out of the registers, which leaves x, the rest of column j, with zeros above it.
+//! The group then sums x's dot products with all 32 columns at once, and lane c of each warp gets column c's:
+//!
+//! ```text
+//!   c < j   an entry of VᵀV, from which T is made;
+//!   c = j   the square of the norm, from which the reflector is;
+//!   c > j   the multiple of x to subtract.
+//! ```
+//!
+//! A finished column stays as x. Its scale, which makes it v, is applied when the block column is stored.
+
+use super::column::{Access, BlockColumn};
+use super::group::GroupWarp;
+use super::memory;
+use crate::tile::{Element, Fragment, Reflector, Tile};
+use core::hint::select_unpredictable;
+use simt::warp::lane_id;
+use simt::{Real, keep_rolled};
+
+/// What a warp has of a factored block column, beside the fragments. Lane c holds the numbers of column c.
+#[derive(Clone, Copy)]
+pub(super) struct Finished<T> {
+    pub tau: T,
+    pub scale: T,
+    /// The rows that were taken out, as they end up.
+    pub rows: Tile<T>,
+}
+
+impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS, STREAMED> {
+    /// Makes `steps` reflectors from the block column, whose diagonal tile is fragment `diagonal`. The
+    /// block's last warp leaves `VᵀV` below the diagonal of [`memory::total`].
+    #[inline(always)]
+    pub fn factor(&mut self, group: &mut GroupWarp, diagonal: u32, steps: u32) -> Finished<T> {
+        let (lane, owner) = (lane_id(), diagonal % group.size());
+        let (rows, is_last) = (memory::partial(group.warp), group.warp == group.warps() - 1);
+        let mut finished = Finished { tau: T::ZERO, scale: T::ZERO, rows };
+
+        // A lane's qth column is in the qth eighth, so this loop is unrolled and the inner one is not.
+        for q in 0..4 {
+            for g in 0..steps.saturating_sub(8 * q as u32).min(8) {
+                keep_rolled();
+                let (j, shared_row) = (8 * q as u32 + g, group.shared_row::<T>());
+                let (mut columns, mut dots) = ([[T::ZERO; 8]; SLOTS], [T::ZERO; 4]);
+                self.each(diagonal, Access::Read, |slot, index, fragment| {
+                    if index == diagonal {
+                        fragment.take_row(q, g, |column, entry| shared_row.at(column).store(entry));
+                    }
+                    columns[slot] = fragment.column(q, g);
+                    for c in 0..4 {
+                        dots[c] += dot(columns[slot], fragment.0[c]);
+                    }
+                });
+                let (dot, top) = group.combine_columns(dots, Some(owner), T::add);
+
+                let Reflector { beta, tau, scale } = Reflector::new(top.shuffle(j), dot.shuffle(j));
+                let along_v = scale.mul_add(dot, top);
+                let w = select_unpredictable(lane > j, tau * along_v, T::ZERO);
+                let multiples = Fragment::<T>::for_own_columns(-w * scale);
+                if is_last {
+                    memory::total().at(j, lane).store(finished.scale * along_v);
+                }
+                rows.at(j, lane).store(select_unpredictable(lane == j, beta, top - w));
+                (finished.tau, finished.scale) =
+                    select_unpredictable(lane == j, (tau, scale), (finished.tau, finished.scale));
+
+                self.each(diagonal, Access::Update, |slot, index, fragment| {
+                    if STREAMED {
+                        // The first pass kept nothing.
+                        if index == diagonal {
+                            fragment.take_row(q, g, |_, _| ());
+                        }
+                        columns[slot] = fragment.column(q, g);
+                    }
+                    for c in q..4 {
+                        for i in 0..8 {
+                            fragment.0[c][i] = multiples[c].mul_add(columns[slot][i], fragment.0[c][i]);
+                        }
+                    }
+                });
+            }
+        }
+        finished
+    }
+}
+
+#[inline(always)]
+fn dot<T: Real>(x: [T; 8], y: [T; 8]) -> T {
+    let mut sum = x[0] * y[0];
+    for i in 1..8 {
+        sum = x[i].mul_add(y[i], sum);
+    }
+    sum
+}

@@ -1,0 +1,43 @@
+//! Combining values across the lanes of a warp. All lanes must call these together.
+
+use core::hint::select_unpredictable;
+use core::ops::Range;
+use simt::Real;
+use simt::warp::{WARP_SIZE, lane_id};
+
+/// Combines all lanes' values. Each lane gets the same bits.
+#[inline(always)]
+#[track_caller]
+pub fn all_reduce<T: Real>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    all_reduce_among(value, 0..WARP_SIZE.ilog2(), combine)
+}
+
+/// The same among the lanes whose numbers differ only in these bits.
+#[inline(always)]
+#[track_caller]
+pub fn all_reduce_among<T: Real>(mut value: T, bits: Range<u32>, combine: impl Fn(T, T) -> T) -> T {
+    for bit in bits {
+        value = combine(value, value.shuffle(lane_id() ^ 1 << bit));
+    }
+    value
+}
+
+/// Two lanes that differ in `bit` each have parts of two results. With one shuffle, the lower lane gets the
+/// first result and the upper one the second.
+#[inline(always)]
+#[track_caller]
+pub fn reduce_scatter<T: Real>([first, second]: [T; 2], bit: u32, combine: impl Fn(T, T) -> T) -> T {
+    let (kept, given) = select_unpredictable(lane_id() & bit == 0, (first, second), (second, first));
+    combine(kept, given.shuffle(lane_id() ^ bit))
+}
+
+/// The same for four results, among the four lanes that differ in `bit` and in the next one. It takes three shuffles.
+#[inline(always)]
+#[track_caller]
+pub fn reduce_scatter_four<T: Real>([a, b, c, d]: [T; 4], bit: u32, combine: impl Fn(T, T) -> T + Copy) -> T {
+    reduce_scatter(
+        [reduce_scatter([a, b], bit, combine), reduce_scatter([c, d], bit, combine)],
+        2 * bit,
+        combine,
+    )
+}

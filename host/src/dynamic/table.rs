@@ -1,0 +1,145 @@
+//! One row for each operation.
+
+use super::description::Kind::{Definite, General, RightFactor, RightHandSide, Symmetric, Tau, Triangular};
+use super::description::{Description, Dim, Kind, Output};
+use super::jitter::WithJitter;
+use super::request::Request;
+use crate::ops::cholesky::cholesky_error;
+use crate::ops::eigh::eigh_error;
+use crate::ops::product::Product;
+use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
+use crate::plan::{AnyPlan, Argument, Errors, Plan, Tuning};
+use crate::runtime::{Result, Scalar};
+use std::marker::PhantomData;
+
+type Prepare = fn(&Request<'_>) -> Result<Box<dyn AnyPlan>>;
+type Tune = fn(&Request<'_>) -> Result<Tuning>;
+/// Takes the inputs and then the outputs.
+type Measure = fn(&Request<'_>, &[Argument<'_>]) -> Result<Errors>;
+
+/// An operation on matrices of `T`.
+pub(super) struct Row<T> {
+    pub description: Description,
+    pub prepare: Prepare,
+    pub tune: Option<Tune>,
+    pub errors: Option<Measure>,
+    element: PhantomData<T>,
+}
+
+/// The first input is m × n, and k is the smaller of the two.
+const M: Dim = Dim::Rows(0);
+const N: Dim = Dim::Columns(0);
+const K: Dim = Dim::Min(&M, &N);
+/// The columns of Q, and the rows of R.
+const RANK: Dim = Dim::IfComplete(&M, &K);
+
+/// A result of the inputs' type.
+const fn of(dims: &'static [Dim]) -> Output {
+    Output { dtype: None, dims }
+}
+
+const LIKE_A: Output = of(&[M, N]);
+const LIKE_B: Output = of(&[Dim::Rows(1), Dim::Columns(1)]);
+const LIKE_C: Output = of(&[Dim::Rows(2), Dim::Columns(2)]);
+/// For `A·X = B`.
+const UNKNOWNS: Output = of(&[N, Dim::Columns(1)]);
+const PRODUCT: Output = of(&[M, Dim::Columns(1)]);
+const Q: Output = of(&[M, RANK]);
+const R: Output = of(&[RANK, N]);
+const TAU: Output = of(&[K]);
+const EIGENVALUES: Output = of(&[N]);
+const ONE_VALUE: Output = of(&[]);
+
+impl<T: Scalar> Row<T> {
+    pub const ALL: &'static [Self] = &[
+        Self::new("cholesky", &[Definite], &[LIKE_A], |r| boxed(r.cholesky().prepare::<T>(r.shapes[0])?.0))
+            .tuned_by(|r| r.cholesky().tune::<T>(r.shapes[0]))
+            .measured_by(|r, x| Ok(cholesky_error::<T>(r.lower(x[0])?, r.lower(x[1])?)?.into())),
+        Self::new("cholesky_jitter", &[Definite], &[LIKE_A, ONE_VALUE], |r| {
+            boxed(WithJitter::<T>::prepare(r)?)
+        })
+        .waiting(),
+        Self::new("cholesky_solve", &[Triangular, RightHandSide], &[LIKE_B], |r| {
+            boxed(r.cholesky().prepare_solve::<T>(r.shapes[1])?.0)
+        }),
+        Self::new("cholesky_inverse", &[Triangular], &[LIKE_A], |r| {
+            boxed(r.cholesky().prepare_inverse::<T>(r.shapes[0])?.0)
+        }),
+        Self::new("factor_and_solve", &[Definite, RightHandSide], &[LIKE_B], |r| {
+            boxed(r.cholesky().prepare_factor_and_solve::<T>(r.shapes[1])?.0)
+        }),
+        Self::new("solve_triangular", &[Triangular, RightHandSide], &[LIKE_B], |r| {
+            boxed(r.triangular().prepare_solve::<T>(r.shapes[1])?.0)
+        }),
+        Self::new("geqrf", &[General], &[LIKE_A, TAU], |r| boxed(r.qr().prepare::<T>(r.shapes[0])?.0))
+            .tuned_by(|r| r.qr().tune::<T>(r.shapes[0]))
+            .measured_by(|_, x| Ok(qr_error::<T>(x[0].view()?, x[1].view()?, x[2].span()?, None)?.into())),
+        Self::new("qr", &[General], &[Q, R], |r| boxed(Self::unpacked_qr(r, true)?)).measured_by(|_, x| {
+            Ok(error_of_factors::<T>(x[0].view()?, [x[1].view()?, x[2].view()?])?.into())
+        }),
+        Self::new("qr_r", &[General], &[R], |r| boxed(Self::unpacked_qr(r, false)?)),
+        Self::new("householder_product", &[General, Tau], &[LIKE_A], |r| {
+            boxed(r.qr().plan(Ormqr::<T::Device>::orgqr(r.qr().settings, r.reflectors(), r.shapes[0][2])?))
+        }),
+        Self::new("ormqr", &[General, Tau, RightHandSide], &[LIKE_C], |r| {
+            let (qr, side, transpose) = (r.qr(), r.options.side, r.options.transpose);
+            boxed(qr.plan(Ormqr::<T::Device>::load(
+                qr.settings,
+                r.reflectors(),
+                r.shapes[2],
+                side,
+                transpose,
+            )?))
+        }),
+        Self::new("lstsq", &[General, RightHandSide], &[UNKNOWNS], |r| {
+            boxed(r.qr().prepare_solve::<T>(r.shapes[0], r.shapes[1])?.0)
+        }),
+        Self::new("eigh", &[Symmetric], &[EIGENVALUES, LIKE_A], |r| {
+            boxed(r.eigh().prepare::<T>(r.shapes[0])?.0)
+        })
+        .tuned_by(|r| r.eigh().tune::<T>(r.shapes[0]))
+        .measured_by(|r, x| Ok(eigh_error::<T>(r.lower(x[0])?, x[1].span()?, x[2].view()?)?.into())),
+        Self::new("eigvalsh", &[Symmetric], &[EIGENVALUES], |r| {
+            boxed(r.eigh().vectors(false).prepare::<T>(r.shapes[0])?.0)
+        }),
+        Self::new("product", &[General, RightFactor], &[PRODUCT], |r| {
+            boxed(Plan::<T::Device>::new(r.ctx, Product::load(r.ctx, r.shapes[0], r.shapes[1])?))
+        })
+        .without_status(),
+    ];
+
+    fn unpacked_qr(request: &Request<'_>, with_q: bool) -> Result<Plan<T::Device>> {
+        let rank = RANK.length(request.shapes, request.options.complete);
+        request.qr().prepare_unpacked(request.shapes[0], rank, with_q)
+    }
+
+    const fn new(
+        name: &'static str,
+        inputs: &'static [Kind],
+        outputs: &'static [Output],
+        prepare: Prepare,
+    ) -> Self {
+        let description = Description { name, inputs, outputs, has_status: true, waits: false };
+        Self { description, prepare, tune: None, errors: None, element: PhantomData }
+    }
+
+    const fn tuned_by(self, tune: Tune) -> Self {
+        Self { tune: Some(tune), ..self }
+    }
+
+    const fn measured_by(self, errors: Measure) -> Self {
+        Self { errors: Some(errors), ..self }
+    }
+
+    const fn waiting(self) -> Self {
+        Self { description: Description { waits: true, ..self.description }, ..self }
+    }
+
+    const fn without_status(self) -> Self {
+        Self { description: Description { has_status: false, ..self.description }, ..self }
+    }
+}
+
+fn boxed(plan: impl AnyPlan + 'static) -> Result<Box<dyn AnyPlan>> {
+    Ok(Box::new(plan))
+}

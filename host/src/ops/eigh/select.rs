@@ -1,0 +1,223 @@
+//! Which kernels decompose a shape: a pure function of the shape and the device.
+
+use crate::plan::Select;
+use crate::runtime::Properties;
+use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
+use gpu_kernels::tile::{Element, TILE};
+use std::fmt;
+
+/// A way to decompose a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EighTier {
+    /// Jacobi's method, one thread per matrix.
+    Tiny,
+    /// Reduction and QL iterations, one thread per matrix.
+    Ql,
+    /// Jacobi's method, one block per matrix.
+    Jacobi,
+    /// Reduction to a tridiagonal matrix, then bisection, or divide and conquer.
+    Reduce(Reduce),
+}
+
+/// The choices on the way through a tridiagonal matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reduce {
+    /// The steps that stream the matrix from global memory, before the rest stays in shared memory. Steps are
+    /// shorter there, but fewer matrices fit at once.
+    pub streamed: u32,
+    /// The blocks that share a matrix in those steps.
+    pub streaming: GroupSize,
+    /// The same in the other steps.
+    pub resident: GroupSize,
+    /// The largest order of a leaf. Smaller ones are less work, and need another level of merges.
+    pub leaf: u32,
+}
+
+/// The size of a group of blocks that shares a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupSize {
+    /// More get through the matrix sooner, and take longer over each exchange.
+    pub blocks: u32,
+    /// In each block.
+    pub warps: u32,
+}
+
+impl Reduce {
+    /// The streamed steps are a multiple of 32, and never include the last.
+    pub(super) fn streamed_steps(self, n: u32) -> u32 {
+        self.streamed.min(n.saturating_sub(2)) / TILE * TILE
+    }
+}
+
+/// All that the choice depends on, beside the type and the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub count: usize,
+    pub n: u32,
+    pub vectors: bool,
+}
+
+impl Select for Shape {
+    type Tier = EighTier;
+
+    /// The thresholds are where the tuner's rankings on an H200 change.
+    fn built_in<T: Element>(self, device: &Properties) -> EighTier {
+        let multiprocessors = device.multiprocessors as usize;
+        let by_thread = if self.n <= 5 { EighTier::Tiny } else { EighTier::Ql };
+        // Jacobi's method does the most arithmetic, in the shortest chain.
+        let jacobi_pays_to = match self.count.div_ceil(multiprocessors) {
+            0..=1 => jacobi::MAX_ORDER,
+            2..=5 => 40,
+            _ => 24,
+        };
+        // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
+        if (self.n <= 3 || self.count > 48 * multiprocessors) && self.allows::<T>(by_thread, device) {
+            by_thread
+        } else if self.n <= jacobi_pays_to {
+            EighTier::Jacobi
+        } else {
+            EighTier::Reduce(self.reduction::<T>(device))
+        }
+    }
+
+    fn rivals<T: Element>(self, device: &Properties) -> Vec<EighTier> {
+        let mut tiers = vec![EighTier::Tiny, EighTier::Ql, EighTier::Jacobi];
+        if self.n > 16 {
+            // Each rival changes one size.
+            let plan = self.reduction::<T>(device);
+            let mut plans = vec![plan];
+            let rooms = [(1, 1), (1, 2), (1, 3), (1, 6), (2, 1), (3, 1), (4, 1)];
+            plans
+                .extend(rooms.map(|(turns, part)| {
+                    self.reduction_with::<T>(turns, device.shared_bytes / part, device)
+                }));
+            plans.extend(plan.resident.rivals().map(|resident| Reduce { resident, ..plan }));
+            if plan.streamed > 0 {
+                plans.extend(plan.streaming.rivals().map(|streaming| Reduce { streaming, ..plan }));
+            }
+            if self.vectors {
+                plans.extend([8, 16, 24, 32].map(|leaf| Reduce { leaf, ..plan }));
+            }
+            tiers.extend(plans.into_iter().filter(|plan| plan.leaf < self.n).map(EighTier::Reduce));
+        }
+        tiers
+    }
+
+    fn allows<T: Element>(self, tier: EighTier, device: &Properties) -> bool {
+        let fits = |most: u32, bytes: fn(u32) -> u32| self.n <= most && bytes(self.n) <= device.shared_bytes;
+        match tier {
+            EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
+            EighTier::Ql => fits(tiny::MAX_ORDER, ql::shared_bytes::<T>),
+            EighTier::Jacobi => fits(jacobi::MAX_ORDER, jacobi::shared_bytes::<T>),
+            EighTier::Reduce(plan @ Reduce { streaming, resident, leaf, .. }) => {
+                // All blocks of a launch with groups must run at once. The emulator runs as many as it is asked to.
+                let blocks = if device.is_emulator { 24 } else { device.multiprocessors as usize };
+                let rest = self.n - plan.streamed_steps(self.n);
+                streaming.is_within(blocks / self.count.max(1), reduce::max_warps::<T>())
+                    && resident.is_within(blocks, resident::MAX_WARPS)
+                    && resident::shared_bytes::<T>(rest, resident.blocks) <= device.shared_bytes.into()
+                    && (2..=jacobi::MAX_ORDER).contains(&leaf)
+            }
+        }
+    }
+}
+
+impl Shape {
+    fn reduction<T>(self, device: &Properties) -> Reduce {
+        // Where matrices outnumber the multiprocessors, two on each hide each other's barriers.
+        let sharing = if self.count > device.multiprocessors as usize { 2 } else { 1 };
+        self.reduction_with::<T>(1, device.shared_bytes / sharing, device)
+    }
+
+    /// Streams until the rest fits in shared memory, when the batch goes through it in `turns` parts and a block may
+    /// have `shared_bytes`.
+    fn reduction_with<T>(self, turns: usize, shared_bytes: u32, device: &Properties) -> Reduce {
+        let (side, multiprocessors) = (self.n.div_ceil(TILE), device.multiprocessors as usize);
+        let blocks_for = |matrices: usize| (multiprocessors / matrices.max(1)).max(1) as u32;
+        let fits = |n: u32, blocks: u32| resident::shared_bytes::<T>(n, blocks) <= shared_bytes.into();
+
+        let most = blocks_for(self.count.div_ceil(turns));
+        let streamed =
+            (0..self.n).step_by(TILE as usize).find(|steps| fits(self.n - steps, most)).unwrap_or(0);
+        let rest = self.n - streamed;
+        let wanted = if rest > 64 { rest / 16 } else { 1 };
+        let resident = GroupSize {
+            blocks: (wanted..most).find(|&blocks| fits(rest, blocks)).unwrap_or(most),
+            warps: match rest {
+                0..=48 if self.count > 16 * multiprocessors => 1,
+                0..=80 if self.count > 8 * multiprocessors => 2,
+                0..=136 if self.count > 2 * multiprocessors => 4,
+                _ => resident::MAX_WARPS,
+            },
+        };
+
+        // A group's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on
+        // average.
+        let (tiles, warps) = (side * (side + 1) / 2, reduce::max_warps::<T>());
+        let fits_cache = multiprocessors * (self.n as usize).pow(2) * size_of::<T>() <= device.cache_bytes;
+        let streaming = GroupSize {
+            blocks: if tiles > 8 * warps { (tiles / (2 * warps)).min(blocks_for(self.count)) } else { 1 },
+            // Two matrices share a multiprocessor as long as L2 holds them all.
+            warps: if fits_cache && self.count > multiprocessors { warps / 2 } else { warps },
+        };
+        let leaf = if side <= 8 && self.count * side as usize > 8 * multiprocessors { 16 } else { 24 };
+        Reduce { streamed, streaming, resident, leaf }
+    }
+}
+
+impl GroupSize {
+    fn is_within(self, blocks: usize, warps: u32) -> bool {
+        (1..=blocks.max(1)).contains(&(self.blocks as usize)) && (1..=warps).contains(&self.warps)
+    }
+
+    fn rivals(self) -> [Self; 4] {
+        let Self { blocks, warps } = self;
+        [(blocks / 2, warps), (2 * blocks, warps), (blocks, warps / 2), (blocks, 2 * warps)]
+            .map(|(blocks, warps)| Self { blocks, warps })
+    }
+}
+
+impl fmt::Display for EighTier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tiny => f.write_str("tiny"),
+            Self::Ql => f.write_str("ql"),
+            Self::Jacobi => f.write_str("jacobi"),
+            Self::Reduce(Reduce { streamed: 0, resident, leaf, .. }) => {
+                write!(f, "reduce resident=({resident}) leaf={leaf}")
+            }
+            Self::Reduce(Reduce { streamed, streaming, resident, leaf }) => {
+                write!(f, "reduce streamed=(steps={streamed} {streaming}) resident=({resident}) leaf={leaf}")
+            }
+        }
+    }
+}
+
+impl fmt::Display for GroupSize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "blocks={} warps={}", self.blocks, self.warps)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Element, Properties, Select, Shape};
+
+    fn check<T: Element>(device: &Properties) {
+        for n in (0..700).chain((700..9000).step_by(31)).chain([1 << 20]) {
+            for count in [0, 1, 2, 7, 21, 66, 67, 132, 133, 700, 3000, 1 << 20] {
+                let shape = Shape { count, n, vectors: true };
+                let tier = shape.built_in::<T>(device);
+                assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_shape_has_a_plan_on_every_gpu() {
+        for device in &Properties::samples() {
+            check::<f32>(device);
+            check::<f64>(device);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Launches [divide and conquer](gpu_kernels::eigh::stedc), LAPACK's `stedc`: the leaves, and then each level's merges.
+
+use super::on_chip::OnChip;
+use super::select::EighTier;
+use crate::plan::Carver;
+use crate::runtime::{Context, Function, Gemm, Grid, Result, Stream, gemm};
+use gpu_kernels::eigh::stedc::merge::{Args, INDICES, NUMBERS, THREADS};
+use gpu_kernels::eigh::stedc::{deflate, lowner, secular, sort, tear, vectors};
+use gpu_kernels::eigh::{Problem, tridiagonal::Tridiagonals};
+use gpu_kernels::tile::{Element, Walk};
+use gpu_kernels::{Failures, Matrices};
+use simt::Global;
+use simt::warp::WARP_SIZE;
+
+pub(super) struct Stedc<T> {
+    tear: Function<tear::Args<T>>,
+    jacobi: OnChip<T>,
+    sort: Function<Args<T>>,
+    deflate: Function<Args<T>>,
+    secular: Function<Args<T>>,
+    lowner: Function<Args<T>>,
+    vectors: Function<Args<T>>,
+    /// The order of a leaf, and how often that doubles.
+    leaf: u32,
+    levels: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Workspace<T> {
+    /// The eigenvectors of the last level, and those of the one before it. Levels take turns in the two.
+    vectors: [Global<T>; 2],
+    values: Global<T>,
+    numbers: Global<T>,
+    indices: Global<u32>,
+    blas: Global<u8>,
+}
+
+impl<T: Element> Stedc<T> {
+    pub fn load(ctx: &Context, n: u32, largest_leaf: u32) -> Result<Self> {
+        ctx.device().start_blas()?;
+        let levels = n.div_ceil(largest_leaf).next_power_of_two().ilog2();
+        Ok(Self {
+            tear: Function::own(ctx, tear::stedc_tear())?,
+            jacobi: OnChip::load(ctx, EighTier::Jacobi)?,
+            sort: Function::own(ctx, sort::stedc_sort())?,
+            deflate: Function::own(ctx, deflate::stedc_deflate())?,
+            secular: Function::own(ctx, secular::stedc_secular())?,
+            lowner: Function::own(ctx, lowner::stedc_lowner())?,
+            vectors: Function::own(ctx, vectors::stedc_vectors())?,
+            leaf: n.div_ceil(1 << levels),
+            levels,
+        })
+    }
+
+    /// The order of the matrices with their padding.
+    pub fn order(&self) -> u32 {
+        self.leaf << self.levels
+    }
+
+    pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
+        let (order, rows) = (self.order() as usize, count as usize * self.order() as usize);
+        Workspace {
+            vectors: [rows * order, rows * order.div_ceil(2)].map(|len| carver.take(len)),
+            values: carver.take(rows),
+            numbers: carver.take(rows * NUMBERS as usize),
+            indices: carver.take(rows * INDICES as usize),
+            blas: carver.take(gemm::WORKSPACE_BYTES),
+        }
+    }
+
+    /// Returns the eigenvalues and the eigenvectors, padding included.
+    ///
+    /// # Safety
+    /// All memory must be valid for `count` matrices until the work ends, and `spare` hold as many of the padded order.
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        (tridiagonals, failures, count): (Tridiagonals<T>, Failures, u32),
+        Workspace { vectors, values, numbers, indices, blas }: Workspace<T>,
+        spare: Global<T>,
+    ) -> Result<[Matrices<T>; 2]> {
+        let square =
+            |start: Global<T>, level: u32| Matrices::dense(start, self.leaf << level, self.leaf << level);
+        let result_of = |level: u32| square(vectors[(self.levels - level) as usize % 2], level);
+        let (leaves, leaf_count) = (square(spare, 0), count << self.levels);
+        let order = Walk::over(leaves, leaf_count);
+        let tear = tear::Args { tridiagonals, leaves, order, per_matrix: 1 << self.levels };
+        // A leaf that fails has eigenvalues of NaN, which the merges notice.
+        let (leaf_values, status) = (Matrices::dense(values, 1, self.leaf), indices.cast());
+        let problem =
+            Problem { a: leaves, values: leaf_values, vectors: result_of(0), status, count: leaf_count };
+
+        // SAFETY: the caller's promise, and the grid is the sweep's.
+        unsafe {
+            self.tear.launch(stream, Grid::new(order.blocks(), Walk::THREADS), tear)?;
+            self.jacobi.launch(stream, problem)?;
+            for level in 1..=self.levels {
+                let (per_matrix, halves, u) =
+                    (1 << (self.levels - level), result_of(level - 1), square(spare, level));
+                let count = count * per_matrix;
+                let args =
+                    Args { tridiagonals, values, halves, u, numbers, indices, failures, per_matrix, count };
+                self.merge(stream, args, result_of(level), blas)?;
+            }
+        }
+        Ok([Matrices::dense(values, 1, self.order()), result_of(self.levels)])
+    }
+
+    /// All the merges of one level.
+    ///
+    /// # Safety
+    /// All memory must be valid until the work ends.
+    unsafe fn merge(
+        &self,
+        stream: Stream<'_>,
+        args: Args<T>,
+        merged: Matrices<T>,
+        blas: Global<u8>,
+    ) -> Result<()> {
+        let size = args.u.first.rows;
+        let step = |function: &Function<Args<T>>, threads_per_merge: u32, stage| {
+            // SAFETY: the caller's promise, and each step's grid is the one that its kernel describes.
+            unsafe {
+                function.launch(stream, Grid::covering(args.count * threads_per_merge, THREADS), args)
+            }?;
+            stream.end_stage(stage)
+        };
+        step(&self.sort, size, "deflation")?;
+        step(&self.deflate, WARP_SIZE, "deflation")?;
+        step(&self.secular, secular::threads(size), "secular equation")?;
+        step(&self.lowner, size, "merged vectors")?;
+        step(&self.vectors, size, "merged vectors")?;
+
+        // Each half's eigenvectors times its rows of U are its rows of the merge's.
+        let [merged, u] = [merged, args.u].map(|whole| Matrices::dense(whole.first.start, size / 2, size));
+        // SAFETY: the caller's promise.
+        unsafe { stream.gemm(blas, Gemm::product(merged, args.halves, u.transposed(), 2 * args.count)) }?;
+        stream.end_stage("merge products")
+    }
+}

@@ -1,0 +1,128 @@
+//! Launches the reduction to tridiagonal form, LAPACK's `sytrd`: first the steps that stream the matrix,
+//! and then those that keep it in shared memory.
+
+use super::select::{GroupSize, Reduce};
+use crate::plan::{Carver, Counters, Reporter};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::eigh::tridiagonal::{Reduction, SCALES, Tridiagonals};
+use gpu_kernels::eigh::{reduce, resident};
+use gpu_kernels::group::exchange_words;
+use gpu_kernels::status::prologue::Equilibration;
+use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::{Factored, Matrices};
+use simt::Global;
+use simt::warp::WARP_SIZE;
+
+pub(super) struct Sytrd<T> {
+    reporter: Reporter<T>,
+    /// Unless there are no such steps.
+    streaming: Option<Function<reduce::Args<T>>>,
+    resident: Function<resident::Args<T>>,
+    /// In a launch of that.
+    most_groups: u32,
+    n: u32,
+    plan: Reduce,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Workspace<T> {
+    pub factored: Factored<T>,
+    pub tridiagonals: Tridiagonals<T>,
+    /// Is free once the reduction has ended.
+    pub scratch: Matrices<T>,
+    sums: Global<T>,
+    pub counters: Counters,
+}
+
+impl<T: Element> Sytrd<T> {
+    pub fn load(ctx: &Context, n: u32, plan: Reduce) -> Result<Self> {
+        let (multiprocessors, blocks) = (ctx.properties().multiprocessors, plan.resident.blocks);
+        let plan = Reduce { streamed: plan.streamed_steps(n), ..plan };
+        Ok(Self {
+            reporter: Reporter::load(ctx)?,
+            streaming: (plan.streamed > 0)
+                .then(|| Function::own(ctx, reduce::sytrd_streamed()))
+                .transpose()?,
+            resident: Function::own(ctx, resident::sytrd_resident())?,
+            most_groups: if blocks > 1 { (multiprocessors / blocks).max(1) } else { u32::MAX },
+            n,
+            plan,
+        })
+    }
+
+    /// The words that must start at zero: the exchanges', and then a barrier for each matrix.
+    fn counters(&self, count: u32) -> [u32; 2] {
+        [count * exchange_words::<T>(self.plan.resident.blocks), count]
+    }
+
+    /// With or without room for the reflectors, and with at least `spare` values of scratch for each matrix.
+    pub fn carve(&self, carver: &mut Carver, count: u32, keeps_q: bool, spare: u64) -> Workspace<T> {
+        let (n, width, [exchange, barriers]) = (self.n, self.n.next_multiple_of(TILE), self.counters(count));
+        let (rows, blocks) = match self.streaming {
+            Some(_) => (reduce::scratch_rows(n), self.plan.streaming.blocks),
+            None => (0, 0),
+        };
+        Workspace {
+            scratch: carver.matrices(count, rows.max(spare.div_ceil(width.into()) as u32), width),
+            // Whole vectors in each row let the reflectors be fetched 16 bytes at a time.
+            factored: Factored {
+                raw: carver.matrices(count, if keeps_q { n - 1 } else { 0 }, n.next_multiple_of(4)),
+                tau: carver.matrices(count, 1, n - 1),
+            },
+            tridiagonals: Tridiagonals {
+                entries: carver.matrices(count, 2, n),
+                scales: carver.take((count * SCALES) as usize),
+            },
+            sums: carver.take(if blocks > 1 { (count * blocks * reduce::SUMS_LEN) as usize } else { 0 }),
+            counters: Counters::carve(carver, count, exchange + barriers),
+        }
+    }
+
+    /// # Safety
+    /// `a` and the workspace must be valid for `count` matrices until the work ends.
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        (a, count): (Matrices<T>, u32),
+        Workspace { factored, tridiagonals, scratch, sums, counters }: Workspace<T>,
+    ) -> Result<()> {
+        let (n, Reduce { streamed: steps, streaming, resident, .. }) = (self.n, self.plan);
+        let ([exchange, _], failures) = (self.counters(count), counters.failures);
+        let mut reduction = Reduction { a, factored, tridiagonals, failures, group_size: streaming.blocks };
+
+        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
+        unsafe {
+            self.reporter.prologue(stream, counters, Equilibration::none(), count)?;
+            if let Some(function) = &self.streaming {
+                let args =
+                    reduce::Args { reduction, scratch, sums, arrivals: counters.start.at(exchange), steps };
+                function.launch(stream, grid(streaming, count, reduce::shared_bytes::<T>()), args)?;
+                stream.end_stage("streamed reduction")?;
+                reduction = after(reduction, steps, reduce::remainder(scratch, n, steps));
+            }
+            reduction.group_size = resident.blocks;
+            let args = resident::Args { reduction, exchange: counters.start, count, resumes: steps > 0 };
+            let shared_bytes = resident::shared_bytes::<T>(n - steps, resident.blocks) as u32;
+            self.resident.launch(stream, grid(resident, count.min(self.most_groups), shared_bytes), args)?;
+        }
+        stream.end_stage("resident reduction")
+    }
+}
+
+fn grid(GroupSize { blocks, warps }: GroupSize, groups: u32, shared_bytes: u32) -> Grid {
+    let grid = Grid::new(groups * blocks, warps * WARP_SIZE).shared_bytes(shared_bytes);
+    if blocks > 1 { grid.cooperative() } else { grid }
+}
+
+/// The reduction of `a`, which is what some steps have left.
+fn after<T: Copy>(whole: Reduction<T>, steps: u32, a: Matrices<T>) -> Reduction<T> {
+    let rest =
+        |of: Matrices<T>, top: u32| of.part(top.min(of.first.rows)..of.first.rows, steps..of.first.columns);
+    let Reduction { factored: Factored { raw, tau }, tridiagonals, .. } = whole;
+    Reduction {
+        a,
+        factored: Factored { raw: rest(raw, steps), tau: rest(tau, 0) },
+        tridiagonals: Tridiagonals { entries: rest(tridiagonals.entries, 0), ..tridiagonals },
+        ..whole
+    }
+}

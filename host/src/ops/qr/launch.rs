@@ -1,0 +1,100 @@
+//! The factorization, LAPACK's `geqrf`: loads the kernels of a tier, and launches them.
+
+use super::block_columns::BlockColumns;
+use super::select::{QrTier, Settings, Shape, most_in_a_launch};
+use crate::plan::{Carver, Chunk, Limits, Operand, Operation, Select, Signature};
+use crate::runtime::{Function, Grid, Result, Stream};
+use gpu_kernels::Factored;
+use gpu_kernels::qr::{Problem, small, tiny};
+use gpu_kernels::tile::Element;
+use simt::Global;
+use simt::warp::WARP_SIZE;
+use std::fmt;
+
+/// Narrow matrices are packed no tighter than this much shared memory allows.
+const SMALL_SHARED_BYTES: u32 = 24 << 10;
+
+/// Takes A, and gives the raw form and τ.
+pub(super) struct Geqrf<T> {
+    shape: Shape,
+    tier: QrTier,
+    kernels: Kernels<T>,
+}
+
+enum Kernels<T> {
+    Tiny(Function<tiny::Args<T>>),
+    Small { function: Function<small::Args<T>>, block: Grid, per_block: u32 },
+    BlockColumns(BlockColumns<T>),
+}
+
+impl<T: Element> Geqrf<T> {
+    pub fn load(settings @ Settings { ctx, .. }: Settings<'_>, shape: [usize; 3]) -> Result<Self> {
+        let shape @ Shape { count, m, n, .. } = settings.shape::<T>(shape)?;
+        let tier = shape.select::<T>(ctx, settings.tier)?;
+        let kernels = match tier {
+            QrTier::Tiny => Kernels::Tiny(Function::own(ctx, tiny::kernel(m).map(|(_, kernel)| kernel))?),
+            QrTier::Small { threads } => {
+                let (height, kernel) = small::kernel(m).unzip();
+                let bytes = |per_block| small::shared_bytes::<T>(height.unwrap_or(m), per_block);
+                let spread = count.div_ceil(ctx.properties().multiprocessors as usize);
+                let room = SMALL_SHARED_BYTES / (bytes(1) - bytes(0));
+                let per_block = spread.min((threads / n).min(room) as usize).max(1) as u32;
+                let block =
+                    Grid::new(0, (per_block * n).next_multiple_of(WARP_SIZE)).shared_bytes(bytes(per_block));
+                Kernels::Small { function: Function::own(ctx, kernel)?, block, per_block }
+            }
+            QrTier::BlockColumns { config, sub_batch, peel } => {
+                Kernels::BlockColumns(BlockColumns::load(ctx, shape, config, sub_batch, peel)?)
+            }
+        };
+        Ok(Self { shape, tier, kernels })
+    }
+}
+
+impl<T: Element> Operation<T> for Geqrf<T> {
+    fn signature(&self) -> Signature {
+        let (count, [m, n]) = (self.shape.count, [self.shape.m, self.shape.n].map(|length| length as usize));
+        let [a, raw] = ["input", "output"].map(|name| Operand::matrices::<T>(name, [count, m, n]));
+        Signature::new(count, vec![a], vec![raw, Operand::values::<T>("array of τ", count, m.min(n))])
+    }
+
+    fn limits(&self) -> Limits {
+        let Shape { m, n, .. } = self.shape;
+        let allowance = m as usize * n as usize * size_of::<T>() / 2;
+        Limits { allowance, most: most_in_a_launch(m, n), ..Limits::NONE }
+    }
+
+    fn workspace_bytes(&self, count: u32) -> usize {
+        match &self.kernels {
+            Kernels::Tiny(_) | Kernels::Small { .. } => 0,
+            Kernels::BlockColumns(kernels) => Carver::measure(|carver| kernels.carve(carver, count)),
+        }
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
+        let ([a, raw, tau], Chunk { status, count, .. }) = (chunk.first(), chunk);
+        let problem = Problem { a, factored: Factored { raw, tau }, status, count };
+        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
+        unsafe {
+            match &self.kernels {
+                Kernels::Tiny(function) => {
+                    let bytes = tiny::shared_bytes::<T>(self.shape.m, self.shape.n);
+                    let grid = Grid::covering(count, tiny::THREADS).shared_bytes(bytes);
+                    function.launch(stream, grid, tiny::Args::new(problem))?;
+                }
+                &Kernels::Small { ref function, block, per_block } => {
+                    let grid = Grid { blocks: count.div_ceil(per_block), ..block };
+                    function.launch(stream, grid, small::Args { problem, per_block })?;
+                }
+                Kernels::BlockColumns(kernels) => return kernels.launch(stream, chunk, workspace),
+            }
+        }
+        stream.end_stage("factor")
+    }
+}
+
+impl<T> fmt::Display for Geqrf<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.tier.fmt(f)
+    }
+}

@@ -1,0 +1,26 @@
+//! The QR factorization, and what is done with it: R, Q, products with Q, and least squares.
+
+mod api;
+mod block_columns;
+mod check;
+mod condition;
+mod gels;
+mod groups;
+mod launch;
+mod ormqr;
+mod plans;
+mod select;
+#[cfg(feature = "unstable")]
+mod unpacked;
+mod upper;
+
+pub use api::{Qr, QrFactor};
+#[cfg(feature = "unstable")]
+pub(crate) use check::error_of_factors;
+#[cfg(feature = "unstable")]
+pub use check::{QrError, qr_error};
+pub(crate) use ormqr::Ormqr;
+pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
+pub(crate) use select::Settings;
+#[cfg(feature = "unstable")]
+pub use select::{LaunchConfig, Peel, QrTier};

@@ -1,0 +1,328 @@
+//! Which kernels factor a shape: a pure function of the shape and the device.
+
+use crate::plan::{Precision, Select};
+use crate::runtime::{Context, Properties, Result, require};
+use gpu_kernels::qr::block_column::{self, BySlots, MAX_WARPS, factor};
+use gpu_kernels::qr::{small, tiny};
+use gpu_kernels::status::Loss;
+use gpu_kernels::tile::{Element, TILE};
+use std::fmt;
+
+/// Keeps every index of a row, a thread or a tile within 32 bits, for one matrix and for a chunk.
+const MAX_INDEX: usize = 1 << 30;
+
+/// The options that all of QR's operations are loaded with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings<'a> {
+    pub ctx: &'a Context,
+    pub precision: Precision,
+    pub loss: Loss,
+    /// A tier that a test or the tuner forces.
+    pub tier: Option<QrTier>,
+}
+
+impl<'a> Settings<'a> {
+    pub fn new(ctx: &'a Context) -> Self {
+        Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None }
+    }
+
+    /// Fails for a size or a precision that the kernels do not have.
+    pub(super) fn shape<T: Element>(self, [count, m, n]: [usize; 3]) -> Result<Shape> {
+        self.precision.require_for(T::DTYPE)?;
+        require!(
+            m.max(n) <= MAX_INDEX && most_in_a_launch(m as u32, n as u32) > 0,
+            "matrices of {m} × {n} are past the limit of 2³⁰ rows or columns, and 2³⁵ elements"
+        );
+        Ok(Shape { count, m: m as u32, n: n as u32, precision: self.precision })
+    }
+}
+
+/// The most matrices of this size that one launch can take.
+pub(super) fn most_in_a_launch(rows: u32, columns: u32) -> usize {
+    MAX_INDEX / TILE as usize / rows.div_ceil(TILE).max(1) as usize / columns.div_ceil(TILE).max(1) as usize
+}
+
+/// A way to factor a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QrTier {
+    /// One thread per matrix.
+    Tiny,
+    /// One thread per column.
+    Small {
+        /// A block takes the matrices that fit in this many.
+        threads: u32,
+    },
+    /// Block columns of width 32, in registers.
+    BlockColumns {
+        /// The warps that hold one.
+        config: LaunchConfig,
+        /// The matrices that are worked on together. A few stay in L2, and many wait less for each other.
+        sub_batch: u32,
+        /// The first panels, if they get a launch of their own. That pays where the rows that are then left need far
+        /// fewer warps or registers.
+        peel: Option<Peel>,
+    },
+}
+
+/// A first launch of the block-column kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peel {
+    /// The panels of 32 reflectors that it makes.
+    pub panels: u32,
+    /// The warps that hold a block column in it.
+    pub config: LaunchConfig,
+}
+
+/// The warps that share a block column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchConfig {
+    /// The 32 × 32 fragments in each warp's registers, or none to stream them. More share a step's fixed cost;
+    /// fewer finish the step sooner.
+    pub slots: u32,
+    /// The most warps in a block. A block column that needs more goes to a group of blocks.
+    pub warps: u32,
+}
+
+impl LaunchConfig {
+    /// The built-in choice among these kernels, for `count` matrices of this height that each have work for `busy`
+    /// groups at once.
+    pub(super) fn choose<T: Element>(
+        kernels: &BySlots<impl Sized>,
+        count: usize,
+        busy: u32,
+        rows: u32,
+        device: &Properties,
+    ) -> Self {
+        let configs: Vec<_> = Self::in_registers::<T>(kernels, device)
+            .filter(|config| config.fits::<T>(count, rows, device))
+            .collect();
+        let size = |config: &Self| config.size(count, rows, device);
+        let mut alone = configs.iter().filter(|config| config.slots < 4 && size(config).1 == 1);
+
+        let best = if fills(device, count, rows) {
+            // A step takes a fixed time, worth about three slots, plus its slots' own. Up to four blocks on a
+            // multiprocessor hide each other's waits.
+            let cost = |config: &&Self| {
+                60 * (3 + config.slots) / config.occupancy::<T>(size(config).0, device).min(4)
+            };
+            alone.min_by_key(cost)
+        } else {
+            // Going from one block to two doubles the time of a step. More cost little, if all can be resident.
+            let has_room =
+                |config: &&Self| count * (busy * size(config).1) as usize <= resident(device) as usize;
+            alone.next().or(configs.iter().find(has_room))
+        };
+        best.or(configs.last()).copied().unwrap_or(Self::widest::<T>(0, device))
+    }
+
+    /// The widest configuration of each kernel that keeps its block column in registers.
+    fn in_registers<T: Element>(
+        kernels: &BySlots<impl Sized>,
+        device: &Properties,
+    ) -> impl Iterator<Item = Self> + Clone {
+        let has_kernel = |&slots: &usize| kernels[slots].is_some();
+        (1..kernels.len()).filter(has_kernel).map(|slots| Self::widest::<T>(slots as u32, device))
+    }
+
+    /// The warps in a block and the blocks in a group, for `count` matrices with this many rows.
+    pub(super) fn size(self, count: usize, rows: u32, device: &Properties) -> (u32, u32) {
+        let warps = rows.div_ceil(TILE).div_ceil(if self.slots == 0 { 2 } else { self.slots }).max(1);
+        let fair_share = (resident(device) as usize / count.max(1)).max(1) as u32;
+        let group = warps.div_ceil(self.warps).min(if self.slots == 0 { fair_share } else { u32::MAX });
+        (warps.div_ceil(group).min(self.warps), group)
+    }
+
+    /// The same slots, and as many warps as the device has shared memory for.
+    pub(super) fn widest<T: Element>(slots: u32, device: &Properties) -> Self {
+        let fits = |&warps: &u32| block_column::shared_bytes::<T>(warps, slots.max(1)) <= device.shared_bytes;
+        Self { slots, warps: (1..=MAX_WARPS).rev().find(fits).unwrap_or(1) }
+    }
+
+    fn fits<T: Element>(self, count: usize, rows: u32, device: &Properties) -> bool {
+        (1..=Self::widest::<T>(self.slots, device).warps).contains(&self.warps)
+            && self.size(count, rows, device).1 <= resident(device)
+    }
+
+    /// The blocks that a multiprocessor holds, by their registers and their shared memory.
+    pub(super) fn occupancy<T: Element>(self, warps: u32, device: &Properties) -> u32 {
+        let most_warps = if self.slots == 1 && !T::DTYPE.is_double() {
+            block_column::LEAN_THREADS / 32
+        } else {
+            MAX_WARPS
+        };
+        (most_warps / warps)
+            .min(device.shared_bytes / block_column::shared_bytes::<T>(warps, self.slots.max(1)))
+            .max(1)
+    }
+}
+
+/// Whether `count` matrices fill the GPU: it cannot give each a block of its own with a warp for every 32 rows.
+fn fills(device: &Properties, count: usize, rows: u32) -> bool {
+    let multiprocessors = device.multiprocessors as usize;
+    let warps = multiprocessors * (block_column::LEAN_THREADS / TILE) as usize;
+    count >= multiprocessors && count.saturating_mul(rows.div_ceil(TILE) as usize) > warps
+}
+
+/// The blocks that are sure to run at once. The emulator runs as many as a launch asks for.
+pub(super) fn resident(device: &Properties) -> u32 {
+    if device.is_emulator { 8 } else { device.multiprocessors }
+}
+
+/// All that the choice depends on, beside the type and the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub count: usize,
+    pub m: u32,
+    pub n: u32,
+    pub precision: Precision,
+}
+
+impl Shape {
+    /// From this many reflectors on, the reduced modes' bound of 20·n eps leaves room for an 11-bit product.
+    const REDUCED_FROM: u32 = 512;
+
+    pub fn reflectors(self) -> u32 {
+        self.m.min(self.n)
+    }
+
+    pub fn is_reduced(self) -> bool {
+        self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
+    }
+
+    /// The built-in choice among the block-column kernels.
+    fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
+        let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
+        // The block columns to the right of the one that is being factored must keep up with it.
+        let busy = (self.n.div_ceil(TILE) / 12).max(2);
+        let config_for = |rows: u32| LaunchConfig::choose::<T>(kernels, self.count, busy, rows, device);
+        let (config, fragments) = (config_for(self.m), self.m.div_ceil(TILE));
+        // One fragment more than a power of two leaves slots idle or lowers the occupancy. Peeling a panel avoids that.
+        if fills(device, self.count, self.m)
+            && self.reflectors() > 4 * TILE
+            && (fragments - 1).is_power_of_two()
+        {
+            let peel = Some(Peel { panels: 1, config });
+            return QrTier::BlockColumns { config: config_for(self.m - TILE), sub_batch: u32::MAX, peel };
+        }
+        // If the rows are a few too many for one block, peeling the first panels leaves a matrix that fits.
+        let spare = fragments.saturating_sub(config.slots * config.warps);
+        let pays =
+            config.slots >= 2 && (1..=config.slots).contains(&spare) && 8 * spare * TILE <= self.reflectors();
+        QrTier::BlockColumns {
+            config,
+            sub_batch: u32::MAX,
+            peel: pays.then_some(Peel { panels: spare, config }),
+        }
+    }
+}
+
+impl Select for Shape {
+    type Tier = QrTier;
+
+    fn built_in<T: Element>(self, device: &Properties) -> QrTier {
+        let small = QrTier::Small { threads: 128 };
+        // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
+        if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
+            QrTier::Tiny
+        } else if self.allows::<T>(small, device) {
+            small
+        } else {
+            self.block_columns::<T>(device)
+        }
+    }
+
+    fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
+        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny];
+        tiers.extend(
+            [32, 64, 128, 256]
+                .map(|threads| QrTier::Small { threads })
+                .iter()
+                .filter(|tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n)),
+        );
+        let kernels = factor::kernels::<T>();
+        let configs = LaunchConfig::in_registers::<T>(&kernels, device).filter(|_| self.m > TILE);
+        for config in configs.clone() {
+            let (warps, group) = config.size(self.count, self.m, device);
+            let at_once = (device.multiprocessors * config.occupancy::<T>(warps, device) / group).max(1);
+            let sub_batch = if (at_once as usize) < self.count { at_once.div_ceil(2) } else { u32::MAX };
+            tiers.extend([u32::MAX, sub_batch].map(|sub_batch| QrTier::BlockColumns {
+                config,
+                sub_batch,
+                peel: None,
+            }));
+            let spare = self.m.div_ceil(TILE) - (1 << self.m.div_ceil(TILE).ilog2());
+            let peels = configs.clone().map(|config| Some(Peel { panels: spare, config }));
+            tiers.extend(peels.map(|peel| QrTier::BlockColumns { config, sub_batch: u32::MAX, peel }));
+        }
+        tiers
+    }
+
+    fn allows<T: Element>(self, tier: QrTier, device: &Properties) -> bool {
+        match tier {
+            QrTier::Tiny => {
+                (1..=tiny::MAX_ROWS).contains(&self.m)
+                    && (1..=TILE).contains(&self.n)
+                    && tiny::shared_bytes::<T>(self.m, self.n) <= 64 << 10
+            }
+            QrTier::Small { threads } => {
+                (1..=small::MAX_ROWS).contains(&self.m)
+                    && (1..=small::MAX_THREADS).contains(&self.n)
+                    && threads <= small::MAX_THREADS
+            }
+            QrTier::BlockColumns { config, sub_batch, peel } => {
+                let can_hold = |config: LaunchConfig| {
+                    factor::kernels::<T>().get(config.slots as usize).is_some_and(Option::is_some)
+                        && config.fits::<T>(self.count, self.m, device)
+                };
+                let panels = 1..self.reflectors().div_ceil(TILE);
+                can_hold(config)
+                    && sub_batch > 0
+                    && peel.is_none_or(|peel| can_hold(peel.config) && panels.contains(&peel.panels))
+            }
+        }
+    }
+}
+
+impl fmt::Display for QrTier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Tiny => f.write_str("tiny"),
+            Self::Small { threads } => write!(f, "small threads={threads}"),
+            Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
+                write!(f, "block-columns slots={slots} warps={warps}")?;
+                if sub_batch != u32::MAX {
+                    write!(f, " sub-batch={sub_batch}")?;
+                }
+                peel.map_or(Ok(()), |peel| {
+                    write!(f, " peel=(panels={} slots={})", peel.panels, peel.config.slots)
+                })
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Element, Precision, Properties, Select, Shape};
+
+    fn check<T: Element>(device: &Properties, precision: Precision) {
+        for m in (1..300).chain((8..22).flat_map(|bits| [0, 1, 33].map(|more| (1 << bits) + more))) {
+            for (count, n) in
+                [1, 7, 132, 700, 1 << 20].into_iter().flat_map(|count| [1, 129, 600].map(|n| (count, n)))
+            {
+                let shape = Shape { count, m, n, precision };
+                let tier = shape.built_in::<T>(device);
+                assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_shape_has_a_plan_on_every_gpu() {
+        for device in &Properties::samples() {
+            check::<f32>(device, Precision::Accurate);
+            check::<f32>(device, Precision::Tf32);
+            check::<f64>(device, Precision::Accurate);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Triangular solves and inverses. A solve with a Cholesky factor is two of these in a row.
+
+mod api;
+mod blocked;
+mod copier;
+mod launch;
+mod pass;
+mod plans;
+mod select;
+
+pub(crate) use api::require_fit;
+pub use api::{Solution, Triangular};
+pub(crate) use copier::Copier;
+pub(crate) use launch::Solve;
+pub(crate) use pass::{Form, Operator};
+pub use plans::{InversePlan, SolvePlan};
+#[cfg(feature = "unstable")]
+pub use select::SolveTier;

@@ -1,0 +1,62 @@
+//! Which kernel solves a shape: a pure function of the shape and the device.
+
+use crate::plan::Select;
+use crate::runtime::Properties;
+use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::triangular::{trsm, trsv};
+use std::fmt;
+
+/// A way to solve a batch of triangular systems.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SolveTier {
+    /// One right-hand side at a time.
+    Trsv {
+        /// The warps in a band.
+        warps: u32,
+    },
+    /// 32 right-hand sides at a time. Past the width of a panel, cuBLAS updates the rest.
+    Trsm {
+        /// The warps in a block.
+        warps: u32,
+        /// The unknowns that a block holds at once. More are quicker in cuBLAS and slower in the kernel.
+        panel: u32,
+    },
+}
+
+/// `count` systems of order `n`, each with `vectors` right-hand sides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub count: usize,
+    pub n: u32,
+    pub vectors: u32,
+}
+
+impl Select for Shape {
+    type Tier = SolveTier;
+
+    fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
+        let Self { count, n, vectors } = self;
+        let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
+        let bands = count.saturating_mul(vectors as usize * side.div_ceil(trsv::MAX_WARPS) as usize);
+        // One at a time, each right-hand side reads all of L. That is cheap only while they all run at once.
+        if vectors <= 2 || (vectors <= 32 && bands <= 2 * multiprocessors) {
+            let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
+            return SolveTier::Trsv { warps: (1..=side.min(trsv::MAX_WARPS)).rev().find(fits).unwrap_or(1) };
+        }
+        let blocks = count.saturating_mul(vectors.div_ceil(TILE) as usize);
+        let warps = if blocks > 4 * multiprocessors { side.div_ceil(2) } else { side }.min(trsm::MAX_WARPS);
+        let fits = |&panel: &u32| trsm::shared_bytes::<T>(panel.min(n), warps) <= device.shared_bytes;
+        let widest = if T::DTYPE.is_double() { 256 } else { 512 };
+        let first = if n <= widest { widest } else { 256 };
+        SolveTier::Trsm { warps, panel: [first, 256, 128].into_iter().find(fits).unwrap_or(64) }
+    }
+}
+
+impl fmt::Display for SolveTier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Trsv { warps } => write!(f, "trsv warps={warps}"),
+            Self::Trsm { warps, panel } => write!(f, "trsm warps={warps} panel={panel}"),
+        }
+    }
+}

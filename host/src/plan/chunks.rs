@@ -1,0 +1,73 @@
+//! Cuts a batch into chunks, so that its workspace is bounded and its grids are within CUDA's limits.
+
+/// What an operation asks of its chunks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// The workspace that a call may take for each matrix of the whole batch, in bytes.
+    pub allowance: usize,
+    /// The most matrices in a chunk.
+    pub most: usize,
+    /// If there are several chunks, each is a multiple of this: the matrices that run at once.
+    pub wave: usize,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { allowance: 0, most: usize::MAX, wave: 1 };
+
+    pub fn at_most(self, most: usize) -> Self {
+        Self { most: most.min(self.most), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chunks {
+    count: usize,
+    /// The matrices in each but the last.
+    pub size: usize,
+}
+
+impl Chunks {
+    /// Far inside the limits of a grid, and of the kernels' 32-bit indices.
+    const MOST: usize = 1 << 24;
+    /// The workspace that every call may take beside its allowance. One matrix may need more, and gets it.
+    const BASE_BYTES: usize = 192 << 20;
+    /// Beyond this much workspace, larger chunks are no faster.
+    const MOST_BYTES: usize = 2 << 30;
+
+    /// Chunks of about equal size.
+    pub fn new(count: usize, limits: Limits, workspace_bytes: impl Fn(u32) -> usize) -> Self {
+        let budget =
+            count.saturating_mul(limits.allowance).saturating_add(Self::BASE_BYTES).min(Self::MOST_BYTES);
+        let (one, two) = (workspace_bytes(1), workspace_bytes(2));
+        // Alignment can hide a little of what each further matrix takes, hence the margin.
+        let fitting = if one == 0 { Self::MOST } else { 1 + budget.saturating_sub(one) / (two - one + 2048) };
+        let size = count.div_ceil(count.div_ceil(fitting.min(limits.most).clamp(1, Self::MOST)).max(1));
+        let is_rounded = (limits.wave..count).contains(&size);
+        Self { count, size: if is_rounded { size / limits.wave * limits.wave } else { size } }
+    }
+
+    /// The first matrix and the count of each chunk.
+    pub fn each(self) -> impl Iterator<Item = (i64, u32)> {
+        (0..self.count)
+            .step_by(self.size.max(1))
+            .map(move |first| (first as i64, self.size.min(self.count - first) as u32))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Chunks, Limits};
+
+    #[test]
+    fn only_a_batch_that_is_cut_anyway_is_cut_into_waves() {
+        let sizes = |most| -> Vec<u32> {
+            Chunks::new(640, Limits { most, wave: 132, ..Limits::NONE }, |_| 0)
+                .each()
+                .map(|(_, count)| count)
+                .collect()
+        };
+        assert_eq!(sizes(640), [640]);
+        assert_eq!(sizes(400), [264, 264, 112]);
+        assert_eq!(sizes(128), [128; 5]);
+    }
+}
