@@ -33,14 +33,20 @@ def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...]
     if queue is None:
         _warn_of_emulator()
     plan = _native.Plan(name, options, is_f64, shapes, queue)
-    results, batch = describe_results(name, options, shapes), batch_shape(shapes)
-    prepared = Prepared(name, plan, plan.workspace_bytes, results, batch)
+    prepared = Prepared(name, plan, plan.workspace_bytes, *_describe(name, options, shapes))
     # Any other plan may hold a side stream, which the next can use once this one has gone.
     if plan.is_light and not OPERATIONS[name].waits:
         if len(KEPT) >= _MOST_KEPT:
             KEPT.clear()
         KEPT[key] = prepared
     return prepared
+
+
+@functools.lru_cache(_MOST_KEPT)
+def _describe(
+    name: str, options: Options, shapes: tuple[Shape, ...]
+) -> tuple[list[tuple[Shape, str | None]], Shape]:
+    return describe_results(name, options, shapes), batch_shape(shapes)
 
 
 @functools.cache

@@ -27,14 +27,8 @@ impl TicketQueue {
     /// The first half of [`draw`](Self::draw).
     #[inline(always)]
     pub fn request(self) {
-        self.request_with(|| self.take());
-    }
-
-    /// The same, for a block that chooses its task by another rule. Its first thread calls `choose`.
-    #[inline(always)]
-    pub fn request_with(self, choose: impl FnOnce() -> u32) {
         if thread_idx_x() == 0 {
-            self.slot.store(choose());
+            self.slot.store(self.take());
         }
     }
 
@@ -48,6 +42,12 @@ impl TicketQueue {
     #[inline(always)]
     pub fn receive(self) -> u32 {
         sync_threads();
+        self.read()
+    }
+
+    /// The ticket in the slot, once a barrier has passed.
+    #[inline(always)]
+    pub fn read(self) -> u32 {
         // The shuffle tells ptxas that all lanes have the same task.
         warp_shuffle_idx(self.slot.load(), 0)
     }

@@ -42,6 +42,7 @@ pub trait AnyPlan: fmt::Display + Send + Sync {
             stream.handle == ctx.stream().handle,
             "results are allocated in the order of the context's stream"
         );
+        let _current = stream.make_current()?;
         let outputs: Vec<_> =
             outputs.iter().map(|output| Array::unwritten(ctx, output)).collect::<Result<_>>()?;
         let mut status = Buffer::unwritten(ctx, if *has_status { *count } else { 0 })?;
@@ -144,6 +145,7 @@ impl<T: Element> AnyPlan for Plan<T> {
         let status =
             self.start_of(status, if signature.has_status { signature.count } else { 0 }, "status array")?;
 
+        let _current = stream.make_current()?;
         self.chunks.each().try_for_each(|(first, count)| {
             let operands: Vec<_> =
                 pairs().map(|(argument, operand)| argument.matrices(operand, first)).collect();

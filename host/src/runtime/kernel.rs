@@ -10,7 +10,7 @@ use simt::{Image, Kernel};
 
 pub use super::device::interface::Grid;
 
-/// warpfactor's own kernels.
+/// warpfactor's own kernels, in the order of their architectures and then of their names.
 pub(crate) static IMAGES: &[Image] = include!(concat!(env!("OUT_DIR"), "/gpu-kernels.rs"));
 
 /// A kernel that is loaded on a device, and takes an `A`.
@@ -34,7 +34,10 @@ impl<A: Copy> Function<A> {
     /// Loads the instance that one of warpfactor's own families has for a type.
     pub(crate) fn own(ctx: &Context, kernel: Option<Kernel<A>>) -> Result<Self> {
         let missing = || Error::InvalidInput("the plan has no kernel for this type and size".into());
-        Self::load(ctx, IMAGES, kernel.ok_or_else(missing)?)
+        let kernel = kernel.ok_or_else(missing)?;
+        let key = (ctx.properties().architecture as u8, kernel.name);
+        let before = IMAGES.partition_point(|image| (image.architecture() as u8, image.name()) < key);
+        Self::load(ctx, &IMAGES[before..], kernel)
     }
 
     /// Enqueues the kernel. On the emulator it has run, or its fault is returned, when this returns.

@@ -1,5 +1,6 @@
 //! Queues of work on a device.
 
+use super::device::cuda::current::Current;
 use super::device::interface::{Device, Handle};
 use super::trace::Recorder;
 use super::{Context, Gemm, Result};
@@ -63,6 +64,11 @@ impl<'a> Stream<'a> {
     /// Waits for all that has been enqueued.
     pub fn synchronize(self) -> Result<()> {
         self.device().synchronize(self.handle)
+    }
+
+    /// Keeps the stream's CUDA context current, which spares each launch and allocation meanwhile from switching to it.
+    pub(crate) fn make_current(self) -> Result<Option<Current>> {
+        self.device().primary().map(|primary| Current::for_stream(self.handle, primary)).transpose()
     }
 
     pub(crate) fn device(self) -> &'a dyn Device {

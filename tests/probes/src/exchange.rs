@@ -25,9 +25,9 @@ fn exchange<T: Bits>(args: Args) {
     let words = args.output.cast::<T>().at(grid_dim_x() * WARP_SIZE).cast();
     let mut value = args.input.cast::<T>().at(own).load();
     for round in 1..rolled(ROUNDS + 1) {
-        let (exchange, row) = (FlagInData::new::<T>(words, group.index, group.size, round), round % 3);
+        let (exchange, row) = (FlagInData::new::<T>(words, group.index, group.size(), round), round % 3);
         exchange.send((group.member, row), value);
-        let sum = exchange.gather::<T>(row, [0, 1, group.size], T::add);
+        let sum = exchange.gather::<T>(row, [0, 1, group.size()], T::add);
         let [next] = exchange.receive::<T, 1>(|_| Some(((group.member + 1) % GROUP_SIZE, row)));
         value = sum - next;
     }

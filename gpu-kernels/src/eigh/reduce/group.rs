@@ -54,7 +54,7 @@ impl<T: Real> GroupWarp<T> {
     #[inline(always)]
     #[track_caller]
     pub fn sync(&mut self) {
-        if self.group.size == 1 { sync_threads() } else { self.barrier.sync() }
+        if self.group.size() == 1 { sync_threads() } else { self.barrier.sync() }
     }
 
     /// A [`sync`](Self::sync) that is also an all-reduce of three values. The first is combined lane by lane across the
@@ -69,11 +69,11 @@ impl<T: Real> GroupWarp<T> {
         let is_wanted = self.rank().0 < wanted;
         let mut totals = self.across_warps(
             [own[0], of_warp],
-            if self.group.size == 1 { is_wanted } else { self.warp == 0 },
+            if self.group.size() == 1 { is_wanted } else { self.warp == 0 },
             combine,
         );
 
-        if self.group.size > 1 {
+        if self.group.size() > 1 {
             let sums = self.sums;
             let place = |member: u32, k: usize| sums.at(member * SUMS_LEN + offset(k));
             if self.warp == 0 && lane_id() < 2 {
@@ -86,7 +86,7 @@ impl<T: Real> GroupWarp<T> {
             if self.group.member < wanted {
                 let (read, mut gathered) =
                     (|member: u32| [0, 1].map(|k| place(member, k).load()), [T::ZERO; 2]);
-                in_steps(self.warp..self.group.size, warps_in_block(), read, |_, parts| {
+                in_steps(self.warp..self.group.size(), warps_in_block(), read, |_, parts| {
                     gathered = from_fn(|k| combine(gathered[k], parts[k]));
                 });
                 totals = self.across_warps(gathered, is_wanted, combine);

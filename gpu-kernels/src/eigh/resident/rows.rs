@@ -42,9 +42,9 @@ impl<T: Bits> Rows<T> {
     #[inline(always)]
     fn each_bundle(self, row: u32, mut work: impl FnMut(u32, u32)) {
         let (all, mut own) = (bundles(self.memory.n), warp_id());
-        while self.group.member + own * self.group.size + row / BUNDLE < all {
+        while self.group.member + own * self.group.size() + row / BUNDLE < all {
             keep_rolled();
-            work((all - 1 - self.group.member - own * self.group.size) * BUNDLE, own * BUNDLE);
+            work((all - 1 - self.group.member - own * self.group.size()) * BUNDLE, own * BUNDLE);
             own += warps_in_block();
         }
     }

@@ -7,7 +7,7 @@ use super::memory::{self, MAX_WARPS};
 use crate::group::{FlagInData, Group, TicketQueue};
 use crate::tile::{Bits, TILE, reduce_scatter_four, strided, warps_in_block};
 use core::array::from_fn;
-use simt::thread::sync_threads;
+use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Global, Real};
 
@@ -64,7 +64,7 @@ impl GroupWarp {
     /// The blocks in the group.
     #[inline(always)]
     pub fn size(&self) -> u32 {
-        self.group.size
+        self.group.size()
     }
 
     /// This warp's index among all of the group's, and their number.
@@ -78,12 +78,14 @@ impl GroupWarp {
     #[inline(always)]
     pub fn next_task<T: Real>(&mut self) -> Option<(u32, u32)> {
         let Schedule { ticket, count, block_columns, sub_batch, .. } = self.schedule;
-        let queue = TicketQueue { counter: ticket, slot: memory::ticket::<T>() };
-        queue.request_with(|| {
+        // Made anew for each use, the queue takes no register in between.
+        let queue = || TicketQueue { counter: ticket, slot: memory::ticket::<T>() };
+        if thread_idx_x() == 0 {
             let in_turn = self.group.index + self.tasks * self.group.count();
-            if self.size() == 1 { queue.take() } else { in_turn }
-        });
-        let task = queue.receive();
+            queue().slot.store(if self.size() == 1 { queue().take() } else { in_turn });
+        }
+        sync_threads();
+        let task = queue().read();
         self.tasks += 1;
 
         let first = task / (sub_batch * block_columns).max(1) * sub_batch;

@@ -91,6 +91,11 @@ pub(crate) struct SideHandles {
 pub(crate) trait Device: Send + Sync {
     fn properties(&self) -> &Properties;
 
+    /// A GPU's primary CUDA context, and its `CUdevice`.
+    fn primary(&self) -> Option<(Handle, i32)> {
+        None
+    }
+
     fn stream(&self) -> Handle;
     fn synchronize(&self, stream: Handle) -> Result<()>;
     /// The multiprocessors that a stream is confined to, if it is a green context's.

@@ -36,7 +36,7 @@ impl Current {
     ///
     /// A green context is a share of the primary one, with default streams of its own. While one is current
     /// the caller means those, so it must stay current.
-    pub(super) fn for_stream(stream: Handle, (primary, device): (Handle, i32)) -> Result<Self> {
+    pub(crate) fn for_stream(stream: Handle, (primary, device): (Handle, i32)) -> Result<Self> {
         let stays = current()? == primary || (DEFAULT_STREAMS.contains(&stream.0) && is_green(device));
         if stays { Ok(Self::UNCHANGED) } else { Self::push(primary) }
     }

@@ -14,7 +14,7 @@ use cust::module::Module;
 use driver::*;
 use memory::Memory;
 use simt::{Architecture, Image};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Mutex;
 
@@ -30,7 +30,7 @@ pub(crate) struct Cuda {
     stream: Handle,
     memory: Memory,
     /// By the address of the image.
-    modules: Mutex<HashMap<usize, (Module, Handle)>>,
+    modules: Mutex<BTreeMap<usize, (Module, Handle)>>,
     /// One cuBLAS handle serves all streams, since each holds 64 MiB, and every product brings its own workspace.
     blas: Mutex<Option<(&'static Cublas, Handle)>>,
     spare_streams: Mutex<Vec<SideHandles>>,
@@ -140,6 +140,10 @@ impl Cuda {
 impl Device for Cuda {
     fn properties(&self) -> &Properties {
         &self.properties
+    }
+
+    fn primary(&self) -> Option<(Handle, i32)> {
+        Some(self.primary)
     }
 
     fn stream(&self) -> Handle {
