@@ -61,6 +61,9 @@ pub fn cases<T: Float>() -> Vec<Case> {
         case("blocked_look_ahead", blocked(64, if is_f32 { 64 } else { 128 }, 2), &[65, 197]),
     ];
     if is_f32 {
+        let persistent = CholeskyTier::Persistent { sub_batch: u32::MAX, occupancy: 2 };
+        cases.push(Case { precision: Precision::Fast, ..case("persistent_fast", persistent, &[420]) });
+        cases.push(Case { precision: Precision::Fast, ..case("blocked_fast", blocked(192, 192, 2), &[450]) });
         cases.push(Case {
             precision: Precision::Tf32,
             ..case("blocked_tf32", blocked(64, 192, 0), &[129, 260])
@@ -85,16 +88,25 @@ pub struct SolveCase {
 }
 
 /// The cases of solves.
-pub fn solve_cases() -> [SolveCase; 4] {
+pub fn solve_cases() -> [SolveCase; 5] {
     let case = |name, tier, sizes| SolveCase { name, tier, sizes };
     [
         case("trsv", SolveTier::Trsv { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),
         case("trsv_bands", SolveTier::Trsv { warps: 2 }, [(64, 1), (65, 2), (128, 1), (170, 2)]),
-        case("trsm", SolveTier::Trsm { warps: 2, panel: 256 }, [(1, 1), (32, 32), (33, 64), (132, 35)]),
+        case(
+            "trsm",
+            SolveTier::Trsm { warps: 2, panel: 256, depth: 256 },
+            [(1, 1), (32, 32), (33, 64), (132, 35)],
+        ),
         case(
             "trsm_blocked",
-            SolveTier::Trsm { warps: 1, panel: 32 },
+            SolveTier::Trsm { warps: 1, panel: 32, depth: 32 },
             [(33, 1), (64, 32), (65, 4), (100, 37)],
+        ),
+        case(
+            "trsm_deep",
+            SolveTier::Trsm { warps: 1, panel: 32, depth: 64 },
+            [(50, 3), (64, 5), (97, 4), (165, 33)],
         ),
     ]
 }

@@ -83,6 +83,7 @@ pub enum Precision {
     Accurate,
     Tf32,
     Fp16,
+    Fast,
 }
 
 impl From<Precision> for host::Precision {
@@ -91,6 +92,7 @@ impl From<Precision> for host::Precision {
             Precision::Accurate => Self::Accurate,
             Precision::Tf32 => Self::Tf32,
             Precision::Fp16 => Self::Fp16,
+            Precision::Fast => Self::Fast,
         }
     }
 }

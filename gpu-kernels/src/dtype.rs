@@ -1,6 +1,5 @@
-//! What a type of element is, as a value.
+//! What a type of element is, as a value, and how it finds its own instance of a kernel.
 
-use crate::Family;
 use simt::Kernel;
 
 /// The type of an array's elements.
@@ -41,6 +40,17 @@ pub trait Typed: Copy + Send + Sync + 'static {
     fn kernel_of<F: Family>() -> Option<Kernel<F::Args<Self>>> {
         None
     }
+}
+
+/// The instances of one generic kernel. The `family!` macro implements this.
+#[allow(non_upper_case_globals, reason = "the macro finds an instance by the name of its type")]
+pub trait Family {
+    /// The kernel's argument.
+    type Args<T>;
+    /// The instance for `f32`.
+    const f32: Option<Kernel<Self::Args<f32>>> = None;
+    /// The instance for `f64`.
+    const f64: Option<Kernel<Self::Args<f64>>> = None;
 }
 
 /// The bits of an FP16 value.

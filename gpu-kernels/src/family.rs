@@ -1,18 +1,5 @@
 //! Declares a generic kernel once for all its types, as a template's explicit instantiations do in CUDA C++.
 
-use simt::Kernel;
-
-/// The instances of one generic kernel. The `family!` macro implements this.
-#[allow(non_upper_case_globals, reason = "the macro finds an instance by the name of its type")]
-pub trait Family {
-    /// The kernel's argument.
-    type Args<T>;
-    /// The instance for `f32`.
-    const f32: Option<Kernel<Self::Args<f32>>> = None;
-    /// The instance for `f64`.
-    const f64: Option<Kernel<Self::Args<f64>>> = None;
-}
-
 /// As [`simt::kernel!`], for a body that is generic over `T`:
 ///
 /// ```text

@@ -1,7 +1,8 @@
 //! warpfactor's kernels, in safe Rust. This crate is internal and has no stable interface.
 //!
-//! Start with [`cholesky::warp`], the shortest. Kernels are made of what is in [`tile`], where one warp or block works
-//! on a tile, and in [`group`], where blocks work together. [`status`] tells the caller which matrices failed.
+//! Start with [`cholesky::warp`], the shortest, and go on with [`gemm`]. Kernels are made of what is in [`tile`], where
+//! one warp or block works on a tile, and in [`group`], where blocks work together. [`status`] tells the caller which
+//! matrices failed.
 //!
 //! "Block" always means a thread block here, and "tile" a square piece of a matrix. Only lower triangles are read:
 //! the host turns an upper one over by swapping two strides.
@@ -33,6 +34,8 @@ pub mod cholesky;
 mod dtype;
 #[cfg(feature = "eigh")]
 pub mod eigh;
+#[cfg(feature = "gemm")]
+pub mod gemm;
 pub mod group;
 mod matrices;
 #[cfg(feature = "measure")]
@@ -44,7 +47,6 @@ pub mod tile;
 #[cfg(feature = "triangular")]
 pub mod triangular;
 
-pub use dtype::{DType, Half, Typed};
-pub use family::Family;
+pub use dtype::{DType, Family, Half, Typed};
 pub use matrices::{Factored, Matrices, Matrix, Shift};
 pub use status::Failures;

@@ -21,6 +21,7 @@ pub mod measure {
 
 pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_error};
 pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, eigh_error};
+pub use crate::ops::gemm::Split;
 pub use crate::ops::qr::{LaunchConfig, Peel, QrError, QrTier, qr_error};
 pub use crate::ops::triangular::SolveTier;
 pub use crate::plan::random::{random_normal, random_spd, random_symmetric};

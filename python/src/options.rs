@@ -33,6 +33,7 @@ impl Fields {
                 "accurate" => Precision::Accurate,
                 "tf32" => Precision::Tf32,
                 "fp16" => Precision::Fp16,
+                "fast" => Precision::Fast,
                 other => return Err(PyValueError::new_err(format!("there is no precision {other:?}"))),
             },
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),

@@ -144,7 +144,8 @@ def test_a_gpu_that_cannot_be_used_goes_to_pytorch_with_one_warning(tmp_path, se
     shutil.copy(driver, tmp_path / "libcublas.so.13")
     code = (
         "import torch, warpfactor; warpfactor.patch_torch(cpu=True);"
-        "print([torch.linalg.eigh(2 * torch.eye(n)).eigenvalues.sum().item() for n in (60, 70)])"
+        "print([torch.linalg.eigh(2 * torch.eye(n).double()).eigenvalues.sum().item()"
+        " for n in (60, 70)])"
     )
     environment = os.environ | dict([setting.split("=")], LD_LIBRARY_PATH=str(tmp_path))
     run = subprocess.run(

@@ -102,7 +102,7 @@ def test_only_the_named_triangle_is_read(kind, upper):
     assert_close(kind.get(warpfactor.eigvalsh(half, "U" if upper else "L")), np.linalg.eigvalsh(a))
 
 
-@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+@pytest.mark.parametrize("precision", ["tf32", "fp16", "fast"])
 def test_a_reduced_precision_reaches_the_kernels(precision):
     a = full_rank(512, 512).astype(np.float32)
     r = warpfactor.qr(a, "r", precision=precision).R

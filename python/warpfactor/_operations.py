@@ -7,7 +7,7 @@ from . import _native
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
-Precision: TypeAlias = Literal["accurate", "tf32", "fp16"]
+Precision: TypeAlias = Literal["accurate", "tf32", "fp16", "fast"]
 
 
 class ArgumentError(ValueError, RuntimeError):

@@ -1,6 +1,6 @@
 //! Hopper's asynchronous tensor-core product: four warps multiply operands in shared memory.
 //!
-//! The sequence is [`fence`], any number of [`f16_m64n64k16`], [`commit`] and [`wait`], by all 128
+//! The sequence is [`fence`], any number of products such as [`f16_m64n64k16`], [`commit`] and [`wait`], by all 128
 //! threads of a warpgroup and on one array of accumulators, which holds nothing of use in between.
 //! Warp `w` gets rows `16w..16w + 16`, laid out by [`accumulator_position`](crate::mma::accumulator_position).
 //!
@@ -8,7 +8,7 @@
 
 use crate::Shared;
 #[cfg(not(target_arch = "nvptx64"))]
-use crate::emulator::current;
+use crate::emulator::{Format, current};
 #[cfg(target_arch = "nvptx64")]
 use crate::intrinsics::converge;
 
@@ -19,12 +19,12 @@ pub const fn swizzled(row: u32, chunk: u32) -> u32 {
     row * 8 + (chunk ^ (row % 8))
 }
 
-/// The descriptor of 64 rows by 16 FP16 terms in shared memory.
+/// The descriptor of rows in shared memory, with 32 bytes of each: 16 terms in FP16, or 8 in TF32.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand(u64);
 
 impl Operand {
-    /// Chunks `2 * step` and `2 * step + 1` of 64 [`swizzled`] rows that start at a multiple of 1024 bytes.
+    /// Chunks `2 * step` and `2 * step + 1` of [`swizzled`] rows that start at a multiple of 1024 bytes.
     #[inline(always)]
     pub fn new(rows: Shared<[u32; 4]>, step: u32) -> Self {
         const SWIZZLE_128_BYTES: u64 = 1 << 62;
@@ -40,26 +40,32 @@ impl Operand {
     }
 }
 
-/// An instruction that has all 32 accumulators as its first operands, so that the compiler moves no
-/// use of them across it.
+/// An instruction that has all accumulators as its first operands, so that the compiler moves no use of them across it.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! with_accumulators {
-    ($d:ident, $before:literal, $after:literal $(, $($operands:tt)*)?) => {
-        with_accumulators!(@ $d, $before, $after, [$($($operands)*)?],
-            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+    (32, $($rest:tt)+) => {
+        with_accumulators!([1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31], $($rest)+)
     };
-    (@ $d:ident, $before:literal, $after:literal, [$($($operands:tt)+)?], $($i:literal)+) => {{
+    (64, $($rest:tt)+) => {
+        with_accumulators!([1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33
+            34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63], $($rest)+)
+    };
+    ([$($i:literal)+], $d:ident, $before:literal, $after:literal $(, $($operands:tt)+)?) => {{
         converge();
         ptx!(concat!($before, " {{{0}", $(", {", $i, "}",)+ "}}", $after),
             inout(reg32) $d[0] $(, inout(reg32) $d[$i])+ $(, $($operands)+)?)
     }};
 }
 
-/// Hands the accumulators to the tensor cores.
+/// Hands the accumulators to the tensor cores. A thread has 32 for a result of 64 columns, and 64 for one of 128.
 #[inline(always)]
-pub fn fence(d: &mut [f32; 32]) {
+pub fn fence<const N: usize>(d: &mut [f32; N]) {
+    const { assert!(N == 32 || N == 64) };
     bodies! {
-        gpu => with_accumulators!(d, "wgmma.fence.sync.aligned; //", ""),
+        gpu => match &mut d[..] {
+            d if N == 32 => with_accumulators!(32, d, "wgmma.fence.sync.aligned; //", ""),
+            d => with_accumulators!(64, d, "wgmma.fence.sync.aligned; //", ""),
+        },
         emulator => current().begin_products(d),
     }
 }
@@ -69,9 +75,31 @@ pub fn fence(d: &mut [f32; 32]) {
 #[cfg_attr(not(target_arch = "nvptx64"), expect(unused_variables))]
 pub fn f16_m64n64k16<const ACCUMULATE: bool>(d: &mut [f32; 32], a: Operand, b: Operand) {
     bodies! {
-        gpu => with_accumulators!(d, "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16",
+        gpu => with_accumulators!(32, d, "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16",
             ", {32}, {33}, {34}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(a, b, ACCUMULATE),
+        emulator => current().start_product(Format::Fp16, a, b, ACCUMULATE),
+    }
+}
+
+/// The same with 128 rows of B.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), expect(unused_variables))]
+pub fn f16_m64n128k16<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: Operand) {
+    bodies! {
+        gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16",
+            ", {64}, {65}, {66}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
+        emulator => current().start_product(Format::Fp16, a, b, ACCUMULATE),
+    }
+}
+
+/// The same in TF32. The low 13 bits of each term are ignored.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), expect(unused_variables))]
+pub fn tf32_m64n128k8<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: Operand) {
+    bodies! {
+        gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32",
+            ", {64}, {65}, {66}, 1, 1;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
+        emulator => current().start_product(Format::Tf32, a, b, ACCUMULATE),
     }
 }
 
@@ -90,9 +118,13 @@ pub fn commit() {
 /// Waits for the committed products, and takes the accumulators back.
 #[inline(always)]
 #[track_caller]
-pub fn wait(d: &mut [f32; 32]) {
+pub fn wait<const N: usize>(d: &mut [f32; N]) {
+    const { assert!(N == 32 || N == 64) };
     bodies! {
-        gpu => with_accumulators!(d, "wgmma.wait_group.sync.aligned 0; //", ""),
-        emulator => *d = current().finish_products(),
+        gpu => match &mut d[..] {
+            d if N == 32 => with_accumulators!(32, d, "wgmma.wait_group.sync.aligned 0; //", ""),
+            d => with_accumulators!(64, d, "wgmma.wait_group.sync.aligned 0; //", ""),
+        },
+        emulator => current().finish_products(d),
     }
 }

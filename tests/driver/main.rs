@@ -60,7 +60,7 @@ fn current_context() -> usize {
 
 /// A plan that needs cuBLAS.
 fn prepare_with_cublas() -> host::Result<()> {
-    Eigh::new(&Context::cuda(0)?).prepare::<f32>([1, 100, 100]).map(drop)
+    Eigh::new(&Context::cuda(0)?).prepare::<f64>([1, 100, 100]).map(drop)
 }
 
 #[test]
@@ -98,6 +98,20 @@ fn a_gpu_needs_no_memory_pools() {
 #[test]
 fn an_older_driver_gets_the_older_cublas() {
     with_mock(&[("MOCK_DRIVER", "12")], || assert_eq!(prepare_with_cublas(), Ok(())));
+}
+
+#[test]
+fn accurate_f32_needs_no_cublas() {
+    with_mock(&[("MOCK_CUBLAS", "1")], || {
+        let (ctx, large) = (&Context::cuda(0).unwrap(), [1, 20_000, 20_000]);
+        let cholesky = host::Cholesky::new(ctx);
+        cholesky.prepare::<f32>(large).unwrap();
+        cholesky.prepare_solve::<f32>(large).unwrap();
+        cholesky.prepare_inverse::<f32>(large).unwrap();
+        host::Qr::new(ctx).prepare_solve::<f32>(large, large).unwrap();
+        Eigh::new(ctx).prepare::<f32>(large).unwrap();
+        assert!(prepare_with_cublas().is_err());
+    });
 }
 
 #[test]

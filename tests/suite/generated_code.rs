@@ -70,7 +70,15 @@ fn intended_instructions() {
         Architecture::Sm90a,
         &["ld.shared.v4.f32", "st.global.v4.f32", "cp.async.cg", "fma.rn.f32"],
     );
+    uses(
+        "gemm_fp16x3_f32",
+        Architecture::Sm90a,
+        &["m64n128k16.f32.f16", "cp.async.bulk", "st.global.v2.f32"],
+    );
+    uses("gemm_tf32x3_f32", Architecture::Sm90a, &["m64n128k8.f32.tf32", "cp.async.bulk"]);
+    uses("gemm_tf32x3_f32", Architecture::Sm80, &["mma.sync.aligned.m16n8k8", "ldmatrix", "cp.async.cg"]);
     uses("cholesky_persistent_f32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
+    uses("cholesky_persistent_fp16_f32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
     uses("cholesky_persistent_f32", Architecture::Sm80, &["mma.sync.aligned.m16n8k16", "ldmatrix"]);
     uses("cholesky_persistent_f64", Architecture::Sm90a, &["mma.sync.aligned.m16n8k8", "cp.async.bulk"]);
     uses("cholesky_persistent_f64", Architecture::Sm80, &["mma.sync.aligned.m8n8k4"]);

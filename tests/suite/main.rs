@@ -4,9 +4,11 @@
 //! need a GPU or the public matrices are listed as ignored where those are missing.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod bias;
 mod cholesky;
 mod columns;
 mod eigh;
+mod gemm;
 mod generated_code;
 mod harness;
 mod operations;
@@ -26,6 +28,8 @@ fn main() -> ExitCode {
     let mut suite = Suite::new();
     generated_code::register(&mut suite);
     operations::register(&mut suite);
+    gemm::register(&mut suite);
+    bias::register(&mut suite);
     cholesky::register(&mut suite);
     solves::register(&mut suite);
     qr::register(&mut suite);

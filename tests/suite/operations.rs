@@ -19,7 +19,7 @@ pub fn register(suite: &mut Suite) {
     add!(On::All => indices, warp_operations, arithmetic, atomics, grid_barrier, ready_flags, relay, clock);
     add!(On::All => tf32_product, flag_in_data);
     add!(On::All => shared_memory, asynchronous_copies, f16_product, f64_product, products_truncate, bad_grids);
-    add!(On::Native => bulk_copies, wide_f64_product, warpgroup_product);
+    add!(On::Native => bulk_copies, wide_f64_product, warpgroup_product, wide_warpgroup_products);
 }
 
 fn is_hopper(ctx: &Context) -> bool {
@@ -38,7 +38,7 @@ fn run_both<I: bytemuck::Pod, O: Plain>(
     let output = Buffer::<O>::zeros(ctx, len).unwrap();
     let args = Args { input: input.global().cast(), output: output.global().cast() };
     unsafe {
-        Function::load(ctx, PROBES, kernel).unwrap().launch(ctx.stream(), grid.shared_bytes(16 << 10), args)
+        Function::load(ctx, PROBES, kernel).unwrap().launch(ctx.stream(), grid.shared_bytes(24 << 10), args)
     }
     .unwrap();
     (input.to_vec().unwrap(), output.to_vec().unwrap())
@@ -264,6 +264,17 @@ fn warpgroup_product(ctx: &Context) {
     let (input, sum) = operands(64, 64, 64);
     let expected = sum.iter().copied().chain(sum.iter().map(|value| value - 1.0));
     assert_eq!(run_f16(ctx, tensor::WGMMA, 128, &input, 2 * 4096), on_hopper(ctx, expected));
+}
+
+fn wide_warpgroup_products(ctx: &Context) {
+    let (input, expected) = operands(64, 128, 64);
+    assert_eq!(run_f16(ctx, tensor::WGMMA_WIDE_F16, 128, &input, 8192), on_hopper(ctx, expected));
+
+    let (input, expected) = operands(64, 128, 32);
+    let with_low_bits = |&x: &f64| if x == 0.0 { 0 } else { (x as f32).to_bits() | 0x1fff };
+    let input: Vec<u32> = input.iter().map(with_low_bits).collect();
+    let found: Vec<f32> = run(ctx, tensor::WGMMA_WIDE_TF32, Grid::new(1, 128), &input, 8192);
+    assert_eq!(found, on_hopper(ctx, expected.into_iter().map(|x| x as f32)));
 }
 
 fn bad_grids(ctx: &Context) {

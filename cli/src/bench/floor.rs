@@ -16,7 +16,7 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         (Dtype::F64, _) => (8.0, FP64_PER_MICROSECOND),
         (Dtype::F32, Precision::Accurate) => (4.0, FP16_PER_MICROSECOND / 3.0),
         (Dtype::F32, Precision::Tf32) => (4.0, TF32_PER_MICROSECOND),
-        (Dtype::F32, Precision::Fp16) => (4.0, FP16_PER_MICROSECOND),
+        (Dtype::F32, Precision::Fp16 | Precision::Fast) => (4.0, FP16_PER_MICROSECOND),
     };
     let [m, n, columns] = [shape.m, shape.n, columns].map(|length| length as f64);
     let (triangle, k) = (n * (n + 1.0) / 2.0, m.min(n));

@@ -4,6 +4,7 @@ mod cholesky;
 mod cusolver;
 mod eigh;
 mod floor;
+mod gemm;
 mod input;
 mod measured;
 mod qr;
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// Sets of shapes, separated by commas
     #[arg(long, value_delimiter = ',')]
     suite: Vec<Suite>,
+    /// Time the GEMM kernel beside cuBLAS instead. A shape such as 1x8192x1024 is that of both factors of A·Bᵀ
+    #[arg(long, conflicts_with_all = ["op", "suite", "stages", "no_vendor", "cusolver"])]
+    gemm: bool,
     /// Show where each call's time goes
     #[arg(long)]
     stages: bool,
@@ -57,6 +61,9 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
         return Err(Failure::Device(
             "the suites need a GPU; on the emulator, name a small shape such as 4x64".into(),
         ));
+    }
+    if arguments.gemm {
+        return gemm::run(ctx, &arguments.shapes, common);
     }
     let mut groups: Vec<Vec<Work>> =
         vec![arguments.shapes.iter().map(|&shape| Work::new(arguments.op, None, shape, common)).collect()];

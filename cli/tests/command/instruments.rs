@@ -61,6 +61,19 @@ fn bench_times_and_checks_each_shape() {
 }
 
 #[test]
+fn bench_times_the_gemm_kernel_beside_cublas() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.run("bench --gemm 2x70x50 --json").succeeds().json();
+    let rows = report["rows"].as_array().unwrap();
+    assert_eq!(rows.iter().filter(|row| row["route"].as_str().unwrap().starts_with("cuBLAS")).count(), 2);
+    for row in rows {
+        let error = row["error_eps"].as_f64().unwrap();
+        assert!(row["m"] == 70 && row["k"] == 50 && error > 0.0 && error < Bound::FLOOR, "{row}");
+    }
+    sandbox.run("bench --gemm --op qr 1x8").fails(2, "cannot be used with");
+}
+
+#[test]
 fn bench_refuses_what_it_cannot_run() {
     let sandbox = Sandbox::new();
     sandbox.run("bench --device emulator").fails(3, "the suites need a GPU");

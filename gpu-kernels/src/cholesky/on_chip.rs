@@ -16,7 +16,8 @@
 use super::Problem;
 use crate::status::diagnose;
 use crate::tile::{
-    Columns, TILE, Tile, Window, factor, packed_lower, solve, strided, subtract_product, warps_in_block,
+    Columns, TILE, Tile, Window, factor_with_look_ahead, packed_lower, solve, strided, subtract_product,
+    warps_in_block,
 };
 use crate::{Matrix, status};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -98,7 +99,8 @@ impl<T: Real> OnChip<T> {
             let padding = if k == 0 { self.padding } else { 0 };
             // Taking turns spreads the work over the multiprocessor's four schedulers.
             if self.warp == (self.side - k) % self.warps.max(1) {
-                let failed_row = factor(self.tile(k, k), columns, padding, shift);
+                let failed_row =
+                    factor_with_look_ahead(self.tile(k, k), columns, padding..TILE, shift, T::inverse_sqrt);
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * TILE + row - self.padding));
                 }

@@ -1,4 +1,4 @@
-//! The blocked driver's first pass: `L = S·A·S` on the lower triangle, which cuBLAS then updates in place.
+//! The blocked driver's first pass: `L = S·A·S` on the lower triangle, which is then updated in place.
 //!
 //! One block per 64×64 tile, one warp per quadrant. The trip through shared
 //! memory lets A and L have different layouts. On the way every element is checked for being finite.

@@ -72,7 +72,7 @@ fn scale_out(args: Args) {
         Window::new(l.get(matrix), column, row, 0).fill(0.0);
     }
     if i >= width && halves.first.rows > 0 {
-        packed::pack(tile, |slice, r, chunk, value| {
+        packed::pack::<f32, f32>(tile, |slice, r, chunk, value| {
             if chunk < 4 {
                 halves.get(matrix).at((i - width) * BLOCK_TILE + r, 8 * j + 4 * slice + chunk).store(value);
             }

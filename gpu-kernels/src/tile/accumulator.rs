@@ -1,6 +1,6 @@
 //! A 64×64 tile in the registers of four warps, laid out as the tensor cores want it.
 
-use super::packed::Chunk;
+use super::packed::{Chunk, Packing};
 use super::{BlockTile, Element};
 use simt::Shared;
 use simt::mma::accumulator_position;
@@ -39,8 +39,8 @@ impl<T: Element> Accumulator<T> {
 
     /// Subtracts `A·Bᵀ` for one k-slice of each.
     #[inline(always)]
-    pub fn subtract_slices(&mut self, a: Shared<Chunk>, b: Shared<Chunk>) {
-        T::subtract_slices(&mut self.values, a, b, self.warp);
+    pub fn subtract_slices<P: Packing<T>>(&mut self, a: Shared<Chunk>, b: Shared<Chunk>) {
+        P::subtract_slices(&mut self.values, [a, b], self.warp);
     }
 
     /// Writes the tile to shared memory.

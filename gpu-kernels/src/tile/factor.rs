@@ -55,10 +55,20 @@ pub fn factor<T: Real, const KEPT: u32>(
         columns.update_rest(&mut row, lane, first);
         sync_warp(); // The next panel may take this one's place in `columns`.
     }
+    finish_diagonal(tile, columns, pivot, pivot.inverse_sqrt())
+}
 
-    let scale = pivot.inverse_sqrt();
+/// Has each lane store the root of its pivot, and `scale`, which is the reciprocal of that. Returns the first row that has none.
+#[inline(always)]
+pub(super) fn finish_diagonal<T: Real, const KEPT: u32>(
+    tile: Tile<T>,
+    columns: Columns<T, KEPT>,
+    pivot: T,
+    scale: T,
+) -> Option<u32> {
+    let lane = lane_id();
     columns.inverse_diagonal().at(lane).store(scale);
-    own_row.at(lane).store(sqrt_from_inverse(pivot, scale));
+    tile.at(lane, 0).at(lane).store(sqrt_from_inverse(pivot, scale));
     let failed = warp_vote_ballot(!scale.is_finite());
     (failed != 0).then(|| failed.trailing_zeros())
 }

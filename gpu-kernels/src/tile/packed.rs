@@ -4,50 +4,58 @@
 //! eight [`swizzled`] chunks of 16 bytes:
 //!
 //! ```text
-//!   f32   hi hi hi hi lo lo lo lo     32 terms, each split into two FP16 values, x ≈ hi + lo
-//!   f64    x  x  x  x  x  x  x  x     16 terms
+//!   f32       hi hi hi hi lo lo lo lo     32 terms, each split into two FP16 values, x ≈ hi + lo
+//!   Rounded   hi hi hi hi hi hi hi hi     64 terms, each rounded to FP16
+//!   f64        x  x  x  x  x  x  x  x     16 terms
 //! ```
 //!
-//! An f32 product is then three FP16 products, `lo·hi + hi·lo + hi·hi`, as in Ootomo and Yokota (2022). That is
-//! 3xTF32's idea at twice the speed. It needs values within FP16's range, which [`Scales`](super::Scales) see to.
+//! [`format`](super::format) has the arithmetic of that split, and one in TF32 with 16 terms.
 //!
 //! A packed tile has the same bytes in global and in shared memory, so it moves as one flat copy whatever the size,
 //! strides and alignment of the matrix that it came from.
 
-use super::{BLOCK_TILE, Bits, BlockTile, SCALED_BOUND, SplitOperand, Tile};
+use super::format::{Format, Fp16, SPLIT_STEPS, Steps, product_by_mma, product_by_wgmma};
+use super::{BLOCK_TILE, Bits, BlockTile, SCALED_BOUND, SplitOperand, TILE, Tile};
 use crate::Typed;
 use core::array::from_fn;
 use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
-use simt::wgmma::{self, Operand, swizzled};
-use simt::{Shared, fp16, is_hopper, keep_rolled, mma, rolled};
+use simt::wgmma::{f16_m64n64k16, swizzled};
+use simt::{Real, Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
-/// Sixteen bytes of a slice.
-pub type Chunk = [u32; 4];
+pub use super::format::Chunk;
 
 /// The chunks in a slice.
 pub const SLICE_CHUNKS: u32 = BLOCK_TILE * 8;
 /// The bytes in a slice.
 pub const SLICE_BYTES: u32 = SLICE_CHUNKS * size_of::<Chunk>() as u32;
 
-/// A scalar type that tiles can be packed in.
-pub trait Element: Bits + SplitOperand + Typed {
+/// A way to pack tiles of `T`. Each scalar type stands for the one that keeps its precision.
+pub trait Packing<T> {
     /// The columns of a tile that one slice holds.
-    const TERMS: u32 = 128 / size_of::<Self>() as u32;
+    const TERMS: u32;
     /// The slices in a tile.
     const SLICES: u32 = BLOCK_TILE / Self::TERMS;
 
+    /// Chunks `quarter` and `quarter + 4` of the slice row whose terms start at `terms`, in a [`BlockTile`].
+    fn pack(terms: Shared<T>, quarter: u32) -> [Chunk; 2];
+
+    /// Subtracts `A·Bᵀ` from the 16 rows of a tile that `warp` holds. All four warps call this together.
+    fn subtract_slices(sums: &mut [T; 32], slices: [Shared<Chunk>; 2], warp: u32);
+}
+
+/// A scalar type that tiles can be packed in.
+pub trait Element: Bits + SplitOperand + Typed + Packing<Self> {
     /// The power of two that brings the square root of `diagonal` into the range of a packed tile.
     fn scale_for(diagonal: Self) -> Self;
 
     /// The reciprocal of a scale.
     fn invert_scale(self) -> Self;
 
-    /// Chunks `quarter` and `quarter + 4` of the slice row whose terms start at `terms`.
-    fn pack(terms: Shared<Self>, quarter: u32) -> [Chunk; 2];
-
-    /// Subtracts `A·Bᵀ` from the 16 rows of a tile that `warp` holds. All four warps call this together.
-    fn subtract_slices(sums: &mut [Self; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32);
+    /// [`Real::inverse_sqrt`] of a pivot of a scaled matrix.
+    fn scaled_inverse_sqrt(self) -> Self {
+        self.inverse_sqrt()
+    }
 }
 
 impl Element for f32 {
@@ -63,72 +71,13 @@ impl Element for f32 {
         f32::from_bits(2 * 1f32.to_bits() - self.to_bits())
     }
 
+    /// A subnormal pivot is under 2⁻¹³⁰ of its diagonal entry, and may as well fail. That spares a quarter of the time.
     #[inline(always)]
-    fn pack(terms: Shared<f32>, quarter: u32) -> [Chunk; 2] {
-        let terms: [f32; 8] = terms.at(8 * quarter).load_array();
-        let (mut hi, mut lo) = ([0; 4], [0; 4]);
-        for pair in 0..4 {
-            let (x, y) = (terms[2 * pair], terms[2 * pair + 1]);
-            hi[pair] = fp16::pack([x, y]);
-            let [x_hi, y_hi] = fp16::unpack(hi[pair]);
-            lo[pair] = fp16::pack([x - x_hi, y - y_hi]);
-        }
-        [hi, lo]
+    fn scaled_inverse_sqrt(self) -> f32 {
+        let estimate = self.quick_inverse_sqrt();
+        let error = Real::mul_add(-(self * estimate), estimate, 1.0);
+        Real::mul_add(0.5 * estimate, error, estimate)
     }
-
-    /// The tensor cores truncate as they add. So each slice's product starts from zero, takes its
-    /// small terms first, and joins the running sum by an ordinary, rounded subtraction.
-    #[inline(always)]
-    fn subtract_slices(sums: &mut [f32; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
-        let product = if is_hopper() { split_product_wgmma(a, b) } else { split_product_mma(a, b, warp) };
-        for i in 0..32 {
-            sums[i] -= product[i];
-        }
-    }
-}
-
-/// One instruction multiplies a quarter of A's slice by a quarter of B's. Quarters 0 and 1 are hi, and 2 and 3 lo,
-/// so these six pairs make `lo·hi + hi·lo + hi·hi`.
-const SPLIT_STEPS: [(u32, u32); 6] = [(2, 0), (3, 1), (0, 2), (1, 3), (0, 0), (1, 1)];
-
-#[inline(always)]
-fn split_product_wgmma(a: Shared<Chunk>, b: Shared<Chunk>) -> [f32; 32] {
-    let mut product = [0.0; 32];
-    wgmma::fence(&mut product);
-    for i in 0..SPLIT_STEPS.len() {
-        let (left, right) = (Operand::new(a, SPLIT_STEPS[i].0), Operand::new(b, SPLIT_STEPS[i].1));
-        match i {
-            0 => wgmma::f16_m64n64k16::<false>(&mut product, left, right),
-            _ => wgmma::f16_m64n64k16::<true>(&mut product, left, right),
-        }
-    }
-    wgmma::commit();
-    wgmma::wait(&mut product);
-    product
-}
-
-#[inline(always)]
-fn split_product_mma(a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) -> [f32; 32] {
-    let lane = lane_id();
-    let mut left = [[0; 4]; 4];
-    for step in 0..4 {
-        left[step] = mma::load_patches(a.at(swizzled(16 * warp + lane % 16, 2 * step as u32 + lane / 16)));
-    }
-    let mut product = [0.0; 32];
-    for patch in 0..8 {
-        let row = 8 * patch as u32 + lane % 8;
-        let hi = mma::load_patches(b.at(swizzled(row, lane / 8)));
-        let lo = mma::load_patches(b.at(swizzled(row, 4 + lane / 8)));
-        let right = [[hi[0], hi[1]], [hi[2], hi[3]], [lo[0], lo[1]], [lo[2], lo[3]]];
-        let mut sum = [0.0; 4];
-        for i in 0..SPLIT_STEPS.len() {
-            sum = mma::f16_m16n8k16(left[SPLIT_STEPS[i].0 as usize], right[SPLIT_STEPS[i].1 as usize], sum);
-        }
-        for i in 0..4 {
-            product[4 * patch + i] = sum[i];
-        }
-    }
-    product
 }
 
 /// f64 has tensor-core instructions of its own, so it is neither scaled nor split.
@@ -142,6 +91,60 @@ impl Element for f64 {
     fn invert_scale(self) -> f64 {
         1.0
     }
+}
+
+impl Packing<f32> for f32 {
+    const TERMS: u32 = Fp16::TERMS;
+
+    #[inline(always)]
+    fn pack(terms: Shared<f32>, quarter: u32) -> [Chunk; 2] {
+        Fp16::split(terms, quarter, 1.0)
+    }
+
+    #[inline(always)]
+    fn subtract_slices(sums: &mut [f32; 32], slices: [Shared<Chunk>; 2], warp: u32) {
+        subtract_in_fp16(sums, slices, SPLIT_STEPS, warp);
+    }
+}
+
+/// f32 with 11 bits: half of the bytes, and one product in the place of three.
+pub struct Rounded;
+
+impl Packing<f32> for Rounded {
+    const TERMS: u32 = BLOCK_TILE;
+
+    #[inline(always)]
+    fn pack(terms: Shared<f32>, quarter: u32) -> [Chunk; 2] {
+        [0, TILE].map(|column| {
+            let terms: [f32; 8] = BlockTile(terms).at(0, column).at(8 * quarter).load_array();
+            from_fn(|pair| fp16::pack([terms[2 * pair], terms[2 * pair + 1]]))
+        })
+    }
+
+    #[inline(always)]
+    fn subtract_slices(sums: &mut [f32; 32], slices: [Shared<Chunk>; 2], warp: u32) {
+        subtract_in_fp16(sums, slices, [(0, 0), (1, 1), (2, 2), (3, 3)], warp);
+    }
+}
+
+#[inline(always)]
+fn subtract_in_fp16<const S: usize>(
+    sums: &mut [f32; 32],
+    slices: [Shared<Chunk>; 2],
+    steps: Steps<S>,
+    warp: u32,
+) {
+    let product = match is_hopper() {
+        true => product_by_wgmma(slices, steps, f16_m64n64k16::<false>, f16_m64n64k16::<true>),
+        false => product_by_mma::<Fp16, S, 32>(slices, steps, warp),
+    };
+    for i in 0..32 {
+        sums[i] -= product[i];
+    }
+}
+
+impl Packing<f64> for f64 {
+    const TERMS: u32 = 16;
 
     #[inline(always)]
     fn pack(terms: Shared<f64>, quarter: u32) -> [Chunk; 2] {
@@ -152,7 +155,7 @@ impl Element for f64 {
     /// which the swizzle puts in different banks. Each slice's product starts from zero, which rounds
     /// less than one long sum.
     #[inline(always)]
-    fn subtract_slices(sums: &mut [f64; 32], a: Shared<Chunk>, b: Shared<Chunk>, warp: u32) {
+    fn subtract_slices(sums: &mut [f64; 32], [a, b]: [Shared<Chunk>; 2], warp: u32) {
         let (g, t) = (lane_id() / 4, lane_id() % 4);
         let terms = |slice: Shared<Chunk>, patch: u32, half: usize| -> [f64; 2] {
             slice.at(swizzled(g, 2 * t + half as u32)).at(swizzled(8 * patch, 0)).cast().load()
@@ -191,13 +194,24 @@ impl Element for f64 {
 
 /// Packs a tile with four warps: `put(slice, row, chunk, value)` receives each chunk once.
 #[inline(always)]
-pub fn pack<T: Element>(tile: BlockTile<T>, mut put: impl FnMut(u32, u32, u32, Chunk)) {
+pub fn pack<T: Element, P: Packing<T>>(tile: BlockTile<T>, put: impl FnMut(u32, u32, u32, Chunk)) {
+    pack_with(tile, P::TERMS, P::pack, put);
+}
+
+/// The same for slices of `terms` terms, with `split` in the place of [`Packing::pack`].
+#[inline(always)]
+pub fn pack_with<T: Element>(
+    tile: BlockTile<T>,
+    terms: u32,
+    split: impl Fn(Shared<T>, u32) -> [Chunk; 2],
+    mut put: impl FnMut(u32, u32, u32, Chunk),
+) {
     let thread = thread_idx_x();
-    for slice in 0..T::SLICES {
+    for slice in 0..BLOCK_TILE / terms {
         for half in 0..2 {
             let (row, quarter) = (32 * half + thread / 4, thread % 4);
-            let terms = tile.at(32 * half, slice * T::TERMS);
-            let [first, second] = T::pack(Tile::new(terms, 0).at(thread / 4, 0), quarter);
+            let corner = tile.at(32 * half, slice * terms);
+            let [first, second] = split(Tile::new(corner, 0).at(thread / 4, 0), quarter);
             put(slice, row, quarter, first);
             put(slice, row, quarter + 4, second);
         }

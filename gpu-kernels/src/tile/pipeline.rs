@@ -1,8 +1,8 @@
-//! A software pipeline, which streams two rows of packed tiles through shared memory ahead of their products.
+//! A software pipeline, which streams rows of packed tiles through shared memory ahead of their products.
 //!
-//! Each of its stages holds a k-slice of A and one of B, and the stages are used in rotation. On Hopper one thread
-//! fills a stage with two bulk copies (TMA), and the stage's `mbarrier` says when they are in. On sm_80 every thread
-//! copies a part with `cp.async`.
+//! Each of its stages holds one k-slice of every row, and the stages are used in rotation. On Hopper one thread fills a
+//! stage with bulk copies (TMA), and the stage's `mbarrier` says when they are in. On sm_80 every thread copies a part
+//! with `cp.async`.
 
 use super::BLOCK_TILE_THREADS;
 use super::packed::{Chunk, SLICE_BYTES, SLICE_CHUNKS};
@@ -11,29 +11,29 @@ use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{lane_id, sync_warp};
 use simt::{Global, Shared, copy, is_hopper, keep_rolled, rolled};
 
-/// More stages hide more of L2's latency; fewer raise the occupancy.
-const STAGES: u32 = 4;
-
-/// The pipeline, as each of four warps sees it.
-pub struct Pipeline {
+/// The pipeline for `ROWS` rows of tiles, as each of four warps sees it.
+///
+/// `AHEAD` stages are being filled while one is used. More hide more of L2's latency; fewer raise the occupancy.
+pub struct Pipeline<const ROWS: usize, const AHEAD: u32> {
     stages: Shared<Chunk>,
     barriers: Shared<u64>,
     /// The slices of earlier streams, which fix the next slice's stage and phase.
     passed: u32,
 }
 
-impl Pipeline {
+impl<const ROWS: usize, const AHEAD: u32> Pipeline<ROWS, AHEAD> {
+    const STAGES: u32 = AHEAD + 1;
     /// The bytes of the stages. Between streams they are free for other use.
-    pub const STAGES_BYTES: u32 = STAGES * 2 * SLICE_BYTES;
+    pub const STAGES_BYTES: u32 = Self::STAGES * ROWS as u32 * SLICE_BYTES;
     /// The bytes of the barriers, which are not.
-    pub const BARRIER_BYTES: u32 = STAGES * 8;
+    pub const BARRIER_BYTES: u32 = Self::STAGES * 8;
 
     /// Sets the barriers up. [`release`](Self::release) and a block barrier come before each stream.
     #[inline(always)]
     pub fn new(stages: Shared<Chunk>, barriers: Shared<u64>) -> Self {
         // One thread does all: compute-sanitizer's synccheck hangs if several lanes do so at once.
         if is_hopper() && thread_idx_x() == 0 {
-            (0..STAGES).for_each(|stage| CopyBarrier::new(barriers.at(stage)).init());
+            (0..Self::STAGES).for_each(|stage| CopyBarrier::new(barriers.at(stage)).init());
         }
         Self { stages, barriers, passed: 0 }
     }
@@ -46,7 +46,7 @@ impl Pipeline {
         }
     }
 
-    /// Calls `consume` on the first `slices` slices of A and B, pair by pair, and ends with a barrier.
+    /// Calls `consume` on the first `slices` slices of the rows, one stage at a time, and ends with a barrier.
     ///
     /// `wait_for(s)` returns once slice s exists, and tells how many slices do. It is called only when all
     /// earlier slices are consumed, so no work is left waiting behind it.
@@ -54,10 +54,10 @@ impl Pipeline {
     pub fn stream(
         &mut self,
         warp: u32,
-        [a, b]: [Global<Chunk>; 2],
+        rows: [Global<Chunk>; ROWS],
         slices: u32,
         wait_for: impl Fn(u32) -> u32,
-        mut consume: impl FnMut(Shared<Chunk>, Shared<Chunk>),
+        mut consume: impl FnMut([Shared<Chunk>; ROWS]),
     ) {
         let (mut fetched, mut available) = (0, 0);
         for slice in 0..slices {
@@ -68,14 +68,14 @@ impl Pipeline {
                         bulk::fence_global();
                     }
                 }
-                while fetched < available.min(slice + STAGES) {
+                while fetched < available.min(slice + Self::STAGES) {
                     keep_rolled();
-                    self.fetch(fetched, [a.at(fetched * SLICE_CHUNKS), b.at(fetched * SLICE_CHUNKS)]);
+                    self.fetch(fetched, rows.map(|row| row.at(fetched * SLICE_CHUNKS)));
                     fetched += 1;
                 }
             }
             self.wait(slice, fetched);
-            consume(self.stage(slice), self.stage(slice).at(SLICE_CHUNKS));
+            consume(core::array::from_fn(|row| self.stage(slice).at(row as u32 * SLICE_CHUNKS)));
             sync_threads(); // The stage is free.
         }
         self.passed = self.passed.wrapping_add(slices);
@@ -88,41 +88,42 @@ impl Pipeline {
 
     #[inline(always)]
     fn stage(&self, slice: u32) -> Shared<Chunk> {
-        self.stages.at(self.position(slice) % STAGES * 2 * SLICE_CHUNKS)
+        self.stages.at(self.position(slice) % Self::STAGES * ROWS as u32 * SLICE_CHUNKS)
     }
 
     #[inline(always)]
     fn barrier(&self, slice: u32) -> CopyBarrier {
-        CopyBarrier::new(self.barriers.at(self.position(slice) % STAGES))
+        CopyBarrier::new(self.barriers.at(self.position(slice) % Self::STAGES))
     }
 
     #[inline(always)]
-    fn fetch(&self, slice: u32, sources: [Global<Chunk>; 2]) {
+    fn fetch(&self, slice: u32, sources: [Global<Chunk>; ROWS]) {
         let stage = self.stage(slice);
         if !is_hopper() {
             for pass in 0..rolled(SLICE_CHUNKS / BLOCK_TILE_THREADS) {
                 keep_rolled();
-                for operand in 0..2 {
+                for row in 0..ROWS {
                     let chunk = pass * BLOCK_TILE_THREADS + thread_idx_x();
-                    copy::start(stage.at(operand as u32 * SLICE_CHUNKS + chunk), sources[operand].at(chunk));
+                    copy::start(stage.at(row as u32 * SLICE_CHUNKS + chunk), sources[row].at(chunk));
                 }
             }
             copy::commit();
         } else if lane_id() == 0 {
-            self.barrier(slice).expect(2 * SLICE_BYTES);
-            self.barrier(slice).start(stage, sources[0], SLICE_BYTES);
-            self.barrier(slice).start(stage.at(SLICE_CHUNKS), sources[1], SLICE_BYTES);
+            self.barrier(slice).expect(ROWS as u32 * SLICE_BYTES);
+            for row in 0..ROWS {
+                self.barrier(slice).start(stage.at(row as u32 * SLICE_CHUNKS), sources[row], SLICE_BYTES);
+            }
         }
     }
 
     #[inline(always)]
     fn wait(&self, slice: u32, fetched: u32) {
         if is_hopper() {
-            self.barrier(slice).wait(self.position(slice) / STAGES);
+            self.barrier(slice).wait(self.position(slice) / Self::STAGES);
             sync_warp(); // Lanes leave the wait one by one.
         } else {
-            if fetched == slice + STAGES {
-                copy::wait::<{ STAGES - 1 }>()
+            if fetched == slice + Self::STAGES {
+                copy::wait::<AHEAD>()
             } else {
                 copy::wait::<0>()
             }

@@ -6,10 +6,6 @@
 use super::Element;
 use simt::Global;
 
-/// What no entry of a scaled factor exceeds. It is near the top of FP16's range so that the low half
-/// of a split value is not subnormal.
-pub const SCALED_BOUND: f32 = (1 << 14) as f32;
-
 /// The scale of each row of each matrix, or no scaling at all.
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -29,11 +29,11 @@ pub trait SplitOperand: Real {
     ) -> Quad<Self>;
 }
 
-/// A value as hi + lo, where hi has TF32's 11 bits.
+/// A value as hi + lo, where hi has TF32's 11 bits. Of a NaN, only lo is sure to be NaN.
 #[derive(Clone, Copy)]
 pub struct Split {
-    hi: f32,
-    lo: f32,
+    pub(super) hi: f32,
+    pub(super) lo: f32,
 }
 
 impl SplitOperand for f32 {

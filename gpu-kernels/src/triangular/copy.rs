@@ -1,10 +1,10 @@
 //! Copies a batch into another layout, changing it on the way, as LAPACK's `lacpy` and `laset` do: one warp per tile.
 
 use crate::tile::{TILE, Tile, Window};
-use crate::{Failures, Matrices, Matrix};
+use crate::{Failures, Matrices};
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Global, Real, Shared, copy, keep_rolled};
+use simt::{Global, Real, Shared, copy};
 
 /// The warps in a block.
 pub const WARPS: u32 = 4;
@@ -19,11 +19,6 @@ pub enum Form {
     Identity,
     /// On and above the diagonal, the mirror image of the source's lower triangle.
     Mirror,
-    /// `[lo hi hi]` side by side, where hi has TF32's 11 bits and lo the rest.
-    LeftSplit,
-    /// `[hi lo hi]`, whose one product with a left split is 3xTF32. Unlike FP16, TF32
-    /// has f32's range, which a solution needs because nothing bounds it in advance.
-    RightSplit,
 }
 
 /// The argument of the kernel.
@@ -68,8 +63,8 @@ pub const fn shared_bytes<T: Real>() -> u32 {
 }
 
 fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
-    let (warp, width) = (warp_id(), from.first.columns);
-    let (rows, columns) = (from.first.rows.div_ceil(TILE).max(1), width.div_ceil(TILE).max(1));
+    let warp = warp_id();
+    let (rows, columns) = (from.first.rows.div_ceil(TILE).max(1), from.first.columns.div_ceil(TILE).max(1));
     let item = block_idx_x() * WARPS + warp;
     let (index, i, j) = (item / columns / rows, item / columns % rows, item % columns);
     if index >= count || (form == Form::Mirror && j > i) {
@@ -95,24 +90,5 @@ fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>)
         Form::Mirror => tile.store_with(Window::new(to, j, i, 0), |row, column, value| {
             if i == j && column <= row { value } else { tile.at(column, row).load() }
         }),
-        Form::LeftSplit | Form::RightSplit => {
-            for part in 0..simt::rolled(3) {
-                keep_rolled();
-                let is_low = part == u32::from(form == Form::RightSplit);
-                let window =
-                    Window::new(Matrix { start: to.at(0, part * width), columns: width, ..to }, i, j, 0);
-                tile.store_with(
-                    window,
-                    |_, _, value| if is_low { value - high_part(value) } else { high_part(value) },
-                );
-            }
-        }
     }
-}
-
-/// The value rounded to 11 bits, by Veltkamp's method. It is done in f64 so that no f32 overflows.
-#[inline(always)]
-fn high_part<T: Real>(value: T) -> T {
-    let spread = value.to_f64() * ((1u64 << 42) + 1) as f64;
-    T::from_f64(spread - (spread - value.to_f64()))
 }

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | [`trsv`] | few right-hand sides, of any length |
 //! | [`trsm`] | many, as long as 32 of them fit in shared memory |
-//! | [`copy`] | the operands of the host's blocked solve, and the first and last steps of an inversion |
+//! | [`copy`] | the operands of cuBLAS in a blocked solve, and the first and last steps of an inversion |
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!
 //! A zero on the diagonal, or a NaN or an infinity in L, always leaves the solution not finite. So the solving kernels

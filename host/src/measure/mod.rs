@@ -2,10 +2,12 @@
 
 mod benchmark;
 mod copy;
+mod gemm;
 mod selftest;
 mod stages;
 
 pub use benchmark::{Measurement, benchmark};
 pub use copy::{copy, copy_lower};
+pub use gemm::{Contender, Multiplication, race_products};
 pub use selftest::selftest;
 pub use stages::Stage;

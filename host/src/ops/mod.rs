@@ -8,10 +8,12 @@
 //! | `launch.rs` | the family's main [`Operation`](crate::plan::Operation), which loads and launches that tier |
 //! | `check.rs` | the errors of a factorization, for the tuner, the self-test and the benchmark |
 //!
-//! The other files are larger tiers, or further operations, under LAPACK's names where it has them.
+//! The other files are larger tiers, or further operations, under LAPACK's names where it has them. [`gemm`] is
+//! a part of the others, and has no public interface.
 
 pub(crate) mod cholesky;
 pub(crate) mod eigh;
+pub(crate) mod gemm;
 #[cfg(feature = "unstable")]
 pub(crate) mod product;
 pub(crate) mod qr;

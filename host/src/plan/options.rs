@@ -23,7 +23,7 @@ impl Triangle {
 
 /// The arithmetic of the large matrix products of an f32 operation.
 ///
-/// The reduced modes allow a larger error where that saves time, which is in large matrices only.
+/// The reduced modes allow a larger error where that saves time.
 /// On well-conditioned input their error is at most max(20·n, 4000) eps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -35,6 +35,9 @@ pub enum Precision {
     Tf32,
     /// Factors are scaled into range and rounded to FP16, which has 11 bits too and twice the speed.
     Fp16,
+    /// Products have 11 bits wherever that is faster, which includes smaller matrices than the other two reach. Later
+    /// releases may use them in more places, within the same bound.
+    Fast,
 }
 
 impl Precision {

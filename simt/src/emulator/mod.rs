@@ -1,4 +1,4 @@
-//! Runs kernels on the CPU, one coroutine to a CUDA thread, and stops at the first fault.
+//! Runs kernels on the CPU, one coroutine per CUDA thread, and stops at the first fault.
 //!
 //! This module is `host`'s back end and not a stable interface: launch through `host::Context`.
 //!
@@ -14,6 +14,7 @@ pub(crate) mod tensor;
 mod thread;
 
 pub use memory::{Memory, Use};
+pub(crate) use products::Format;
 pub use schedule::launch;
 pub(crate) use thread::current;
 

@@ -1,29 +1,37 @@
 //! `wgmma`. A product reads its operands as late as the hardware may: when the warp waits for it.
 
 use super::fault;
-use super::tensor::{self, Rows};
+use super::tensor;
 use super::thread::Thread;
 use crate::mma::accumulator_position;
 use crate::warp::WARP_SIZE;
 use crate::wgmma::Operand;
 
+/// The type of a product's operands.
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Fp16,
+    Tf32,
+}
+
 /// The products that a thread has started and not yet waited for.
 #[derive(Default)]
 pub(super) struct Products {
-    accumulators: Option<[f32; 32]>,
-    started: Vec<(Operand, Operand, bool)>,
+    accumulators: Vec<f32>,
+    started: Vec<(Format, Operand, Operand, bool)>,
     committed: usize,
 }
 
 impl Thread<'_> {
     /// Takes the accumulators, and leaves NaN so that a use before the wait shows.
-    pub fn begin_products(&self, accumulators: &mut [f32; 32]) {
+    pub fn begin_products(&self, accumulators: &mut [f32]) {
         self.require_hopper();
-        self.products.borrow_mut().accumulators = Some(std::mem::replace(accumulators, [f32::NAN; 32]));
+        self.products.borrow_mut().accumulators = accumulators.into();
+        accumulators.fill(f32::NAN);
     }
 
-    pub fn start_product(&self, a: Operand, b: Operand, accumulate: bool) {
-        self.products.borrow_mut().started.push((a, b, accumulate));
+    pub fn start_product(&self, format: Format, a: Operand, b: Operand, accumulate: bool) {
+        self.products.borrow_mut().started.push((format, a, b, accumulate));
     }
 
     pub fn commit_products(&self) {
@@ -32,30 +40,42 @@ impl Thread<'_> {
     }
 
     #[track_caller]
-    pub fn finish_products(&self) -> [f32; 32] {
+    pub fn finish_products(&self, results: &mut [f32]) {
         let Products { accumulators, started, committed } = self.products.take();
-        let Some(accumulators) = accumulators.filter(|_| committed == started.len()) else {
+        if accumulators.len() != results.len() || committed != started.len() {
             fault(format_args!("wgmma needs a fence before its products, and a commit after them"));
-        };
-        self.collective(accumulators, |lanes| {
-            let mut c = [[0.0; 64]; 16];
-            for (lane, index) in (0..32).flat_map(|lane| (0..32).map(move |index| (lane, index))) {
-                let (row, column) = accumulator_position(lane, index);
-                c[row as usize][column as usize] = lanes[lane as usize][index as usize];
-            }
-            let first_row = self.index / WARP_SIZE % 4 * 16;
-            for &(a, b, accumulate) in &started {
-                if !accumulate {
-                    c = [[0.0; 64]; 16];
+        }
+        // Each 32 accumulators stand for 64 rows of B.
+        for (part, &own) in accumulators.as_chunks::<32>().0.iter().enumerate() {
+            let finished: [f32; 32] = self.collective(own, |lanes| {
+                let mut c = [[0.0; 64]; 16];
+                for (lane, index) in (0..32).flat_map(|lane| (0..32).map(move |index| (lane, index))) {
+                    let (row, column) = accumulator_position(lane, index);
+                    c[row as usize][column as usize] = lanes[lane as usize][index as usize];
                 }
-                tensor::accumulate(&self.operand(a, first_row), &self.operand(b, 0), &mut c);
-            }
-            tensor::fragments(&c)
-        })
+                for &(format, a, b, accumulate) in &started {
+                    if !accumulate {
+                        c = [[0.0; 64]; 16];
+                    }
+                    let (a, b) =
+                        (self.operand(a, self.index / WARP_SIZE % 4 * 16), self.operand(b, 64 * part as u32));
+                    match format {
+                        Format::Fp16 => {
+                            tensor::accumulate(&tensor::unpack_rows(a), &tensor::unpack_rows(b), &mut c)
+                        }
+                        Format::Tf32 => {
+                            tensor::accumulate_tf32(&a.map(words_as_f32), &b.map(words_as_f32), &mut c)
+                        }
+                    }
+                }
+                tensor::fragments(&c)
+            });
+            results[32 * part..][..32].copy_from_slice(&finished);
+        }
     }
 
-    fn operand<const N: usize>(&self, operand: Operand, first_row: u32) -> Rows<N> {
-        tensor::unpack_rows(std::array::from_fn(|row| {
+    fn operand<const N: usize>(&self, operand: Operand, first_row: u32) -> [[[u32; 4]; 2]; N] {
+        std::array::from_fn(|row| {
             [0, 1].map(|chunk| {
                 let address = operand.chunk_address(first_row + row as u32, chunk);
                 let words = self.load_shared(address);
@@ -68,6 +88,10 @@ impl Thread<'_> {
                 }
                 words
             })
-        }))
+        })
     }
+}
+
+fn words_as_f32(row: [[u32; 4]; 2]) -> [f32; 8] {
+    std::array::from_fn(|k| f32::from_bits(row[k / 4][k % 4]))
 }

@@ -108,23 +108,28 @@ pub(crate) fn f16_m16n8k16(lanes: &[F16Operands; 32]) -> [[f32; 4]; 32] {
 /// A lane's share of A, B and C.
 type Tf32Operands = ([[f32; 2]; 2], [f32; 2], [[f32; 2]; 2]);
 
-/// The products are summed in f64, so only the truncation of the sum is modelled, and not that of its terms.
-pub(crate) fn tf32_m16n8k8(lanes: &[Tf32Operands; 32]) -> [[[f32; 2]; 2]; 32] {
+/// `c += a·bᵀ` in TF32. The products are summed in f64, so only the truncation of the sum is modelled, and not that of
+/// its terms.
+pub(super) fn accumulate_tf32<const N: usize>(a: &[[f32; 8]; 16], b: &[[f32; 8]; N], c: &mut [[f32; N]; 16]) {
     let term = |x: f32| f64::from(f32::from_bits(x.to_bits() & !0x1fff));
-    let by_term: [[f64; 8]; 8] = from_fn(|k| from_fn(|column| term(lanes[column * 4 + k % 4].1[k / 4])));
-    let mut results = [[[0.0; 2]; 2]; 32];
-    for row in 0..16 {
-        let (first, half) = (row % 8 * 4, row / 8);
-        let mut sums: [f64; 8] = from_fn(|column| lanes[first + column / 2].2[half][column % 2].into());
+    let by_term: [[f64; N]; 8] = from_fn(|k| from_fn(|column| term(b[column][k])));
+    for (a, c) in a.iter().zip(c) {
+        let mut sums = c.map(f64::from);
         for k in 0..8 {
-            let left = term(lanes[first + k % 4].0[half][k / 4]);
+            let left = term(a[k]);
             sums = from_fn(|column| sums[column] + left * by_term[k][column]);
         }
-        for (column, sum) in sums.into_iter().enumerate() {
-            results[first + column / 2][half][column % 2] = f64::from_bits(sum.to_bits() >> 29 << 29) as f32;
-        }
+        *c = sums.map(|sum| f64::from_bits(sum.to_bits() >> 29 << 29) as f32);
     }
-    results
+}
+
+pub(crate) fn tf32_m16n8k8(lanes: &[Tf32Operands; 32]) -> [[[f32; 2]; 2]; 32] {
+    let a = from_fn(|row| from_fn(|k| lanes[row % 8 * 4 + k % 4].0[row / 8][k / 4]));
+    let b = from_fn(|row| from_fn(|k| lanes[row * 4 + k % 4].1[k / 4]));
+    let mut c: [[f32; 8]; 16] =
+        from_fn(|row| from_fn(|column| lanes[row % 8 * 4 + column / 2].2[row / 8][column % 2]));
+    accumulate_tf32(&a, &b, &mut c);
+    fragments(&c).map(|[a, b, c, d]| [[a, b], [c, d]])
 }
 
 /// A lane's share of A, B and C, for `8M` rows and `4K` terms.

@@ -18,6 +18,10 @@ kernel! {
     pub const MMA_F64_WIDE: Kernel<Args> = mma_f64_wide, max_threads = 32;
     /// 64 × 64 over 64 terms in FP16, on Hopper. It writes the product alone after the sum.
     pub const WGMMA: Kernel<Args> = warpgroup, max_threads = 128;
+    /// 64 × 128 over 64 terms in FP16, on Hopper.
+    pub const WGMMA_WIDE_F16: Kernel<Args> = |args| wide_warpgroup(args, wgmma::f16_m64n128k16::<true>), max_threads = 128;
+    /// The same over 32 terms in TF32.
+    pub const WGMMA_WIDE_TF32: Kernel<Args> = |args| wide_warpgroup(args, wgmma::tf32_m64n128k8::<true>), max_threads = 128;
 }
 
 fn mma_f16(args: Args) {
@@ -55,13 +59,7 @@ fn warpgroup(args: Args) {
     if !is_hopper() {
         return;
     }
-    let (warp, a) = (warp_id(), Shared::<[u32; 4]>::base());
-    for pass in 0..8 {
-        let chunk = pass * 128 + thread_idx_x();
-        a.at(swizzled(chunk / 8, chunk % 8)).store(args.input.cast().at(chunk).load());
-    }
-    bulk::fence_shared();
-    sync_threads();
+    let (warp, a) = (warp_id(), stage_rows(args, 128));
     let operands = |step: u32| (Operand::new(a, step), Operand::new(a.at(512), step));
 
     let mut sums = [1.0; 32];
@@ -78,6 +76,34 @@ fn warpgroup(args: Args) {
         wgmma::wait(&mut sums);
         store(args.output.cast().at(4096 * pass), 64, 16 * warp, sums);
     }
+}
+
+#[inline(always)]
+fn wide_warpgroup(args: Args, product: impl Fn(&mut [f32; 64], Operand, Operand)) {
+    if is_hopper() {
+        let (warp, a, mut sums) = (warp_id(), stage_rows(args, 192), [1.0; 64]);
+        wgmma::fence(&mut sums);
+        for step in 0..4 {
+            product(&mut sums, Operand::new(a, step), Operand::new(a.at(512), step));
+        }
+        wgmma::commit();
+        wgmma::wait(&mut sums);
+        store(args.output.cast(), 128, 16 * warp, sums);
+    }
+}
+
+/// Copies the input's rows of 128 bytes to shared memory, for `wgmma`.
+#[inline(always)]
+fn stage_rows(args: Args, rows: u32) -> Shared<[u32; 4]> {
+    for pass in 0..rows / 16 {
+        let chunk = pass * 128 + thread_idx_x();
+        Shared::<[u32; 4]>::base()
+            .at(swizzled(chunk / 8, chunk % 8))
+            .store(args.input.cast().at(chunk).load());
+    }
+    bulk::fence_shared();
+    sync_threads();
+    Shared::base()
 }
 
 #[inline(always)]

@@ -43,6 +43,22 @@ pub fn register<T: Float>(suite: &mut Suite) {
         suite.add(name(&format!("properties::seed_{seed}")), On::All, move |ctx| properties::<T>(ctx, seed));
     }
     suite.add(name("exact_roots"), On::Native, exact_roots::<T>);
+    if size_of::<T>() == 4 {
+        suite.add(name("reach_of_the_modes"), On::GpuAndEmulator, reach_of_the_modes::<T>);
+    }
+}
+
+/// `Fast` starts at order 410, where the other reduced modes still give `Accurate`'s bits.
+fn reach_of_the_modes<T: Float>(ctx: &Context) {
+    for (n, mode, is_accurate) in
+        [(409, Precision::Fast, true), (410, Precision::Fast, false), (410, Precision::Fp16, true)]
+    {
+        let a = Kind::Random.generate::<T>(n, 1);
+        let [reduced, accurate] = [mode, Precision::Accurate]
+            .map(|mode| factor(ctx, Cholesky::new(ctx).precision(mode), Triangle::Lower, &a, n).0);
+        assert_factor(&a, &reduced, n, mode, &format!("{mode:?}"));
+        assert_eq!(reduced == accurate, is_accurate, "{mode:?}, n = {n}");
+    }
 }
 
 /// The kinds that a precision promises anything for.

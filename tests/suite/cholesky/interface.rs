@@ -119,13 +119,15 @@ fn out_of_memory(ctx: &Context) {
 }
 
 fn bounded_workspace(ctx: &Context) {
-    for n in [3, 100, 129, 257, 513, 1001, 3001, 4097, 7169, 8192, 9217, 11265, 16384, 20481, 32768] {
+    for n in
+        [3, 100, 129, 257, 513, 1001, 3001, 4097, 7169, 8192, 9217, 9729, 14336, 16384, 20481, 24577, 32768]
+    {
         for count in [1, 2, 7, 640, 100_000] {
             let shape = [count, n, n];
             let narrow = |precision| {
                 Cholesky::new(ctx).precision(precision).prepare::<f32>(shape).unwrap().workspace_bytes()
             };
-            let narrow = [Precision::Accurate, Precision::Tf32, Precision::Fp16]
+            let narrow = [Precision::Accurate, Precision::Tf32, Precision::Fp16, Precision::Fast]
                 .map(|precision| (narrow(precision), 4));
             let wide = (Cholesky::new(ctx).prepare::<f64>(shape).unwrap().workspace_bytes(), 8);
             for (bytes, size) in narrow.into_iter().chain([wide]) {

@@ -20,7 +20,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
         (9, 3001),
     ];
     for (count, n) in
-        shapes.into_iter().chain([4096, 7168, 7169, 8193, 11264, 11265].map(|n| (1, n))).chain([(2, 12_001)])
+        shapes.into_iter().chain([4096, 7168, 7169, 8193, 9728, 9729].map(|n| (1, n))).chain([(2, 12_001)])
     {
         suite.add(name(&format!("{count}x{n}")), On::Gpu, move |ctx| {
             within_bound::<T>(ctx, count, n, Precision::Accurate)
@@ -29,11 +29,16 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("repeats_its_bits"), On::Gpu, repeats_its_bits::<T>);
     suite.add(name("covariance"), On::GpuAlone, covariance::<T>);
     if size_of::<T>() == 4 {
-        for precision in [Precision::Tf32, Precision::Fp16] {
+        for precision in [Precision::Tf32, Precision::Fp16, Precision::Fast] {
             suite.add(name(&format!("{precision:?}")), On::Gpu, move |ctx| {
-                within_bound::<T>(ctx, 2, 14_001, precision)
+                within_bound::<T>(ctx, 2, 14_401, precision)
             });
         }
+        suite.add(name("Fast_batches"), On::Gpu, |ctx| {
+            for (count, n) in [(700, 410), (60, 1023), (3, 3001), (1, 8192)] {
+                within_bound::<T>(ctx, count, n, Precision::Fast);
+            }
+        });
         suite.add(name("past_four_billion_elements"), On::GpuAlone, past_four_billion_elements::<T>);
         suite.add(name("one_matrix_past_four_billion_elements"), On::GpuAlone, one_huge_matrix::<T>);
     }
@@ -65,7 +70,7 @@ fn repeats_its_bits<T: Float>(ctx: &Context) {
     (1..20).for_each(|_| assert_eq!(outcome(), first));
 }
 
-/// Positive entries are the worst case for cuBLAS's truncated sums.
+/// Positive entries are the worst case for the tensor cores' truncated sums.
 fn covariance<T: Float>(ctx: &Context) {
     const N: usize = 12_000;
     let a = Batch::from_slice(ctx, [1, N, N], &Kind::Covariance.generate::<T>(N, 1)).unwrap();

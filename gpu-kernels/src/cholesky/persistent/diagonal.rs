@@ -4,73 +4,112 @@
 //! because other warps read its result. The halves share one copy of the code, which is then in the
 //! instruction cache for the second, and go to different warps, which sit on different schedulers.
 //!
-//! `halves` is 1 where a tile's lower 32 rows are past the end of the matrix, and otherwise 2.
+//! In f32 the first half is published while the second is factored, so the tiles below are half solved when that ends.
+//!
+//! `rows` is the number of the matrix's rows from a tile's first on. Work on rows past that is skipped.
 
 use crate::tile::packed::Chunk;
-use crate::tile::{BLOCK_TILE_THREADS, BlockTile, Columns, TILE, Tile, factor, solve, subtract_product};
+use crate::tile::{
+    BLOCK_TILE_THREADS, BlockTile, Columns, Element, TILE, Tile, factor, factor_with_look_ahead, solve,
+    subtract_product,
+};
+use core::ops::Range;
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::{lane_id, sync_warp};
-use simt::{Global, Real, Shared, copy, rolled};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp};
+use simt::{Global, Shared, copy, rolled};
 
-/// A factored diagonal tile in the form that a solve needs: the [`Columns`] of its two diagonal
-/// quadrants, and the quadrant between them.
+/// The warp that publishes. It factors neither half.
+pub(super) const PUBLISHING_WARP: u32 = 3;
+
+/// A factored diagonal tile in the form that a solve needs. Its first half is the [`Columns`] of the upper diagonal
+/// quadrant, and the quadrant below that. Its second half is the `Columns` of the lower one.
 #[derive(Clone, Copy)]
 pub(super) struct FactoredDiagonal<T>(pub Shared<T>);
 
-impl<T: Real> FactoredDiagonal<T> {
-    const BETWEEN_AT: u32 = 2 * Columns::<T>::LEN;
-    pub const CHUNKS: u32 = (Self::BETWEEN_AT + Tile::<T>::LEN) / T::PER_VECTOR as u32;
+impl<T: Element> FactoredDiagonal<T> {
+    const SECOND_AT: u32 = Columns::<T>::LEN + Tile::<T>::LEN;
+    pub const CHUNKS: u32 = (Self::SECOND_AT + Columns::<T>::LEN) / T::PER_VECTOR as u32;
 
     #[inline(always)]
     fn columns(self, half: u32) -> Columns<T> {
-        Columns::new(self.0.at(half * Columns::<T>::LEN))
+        Columns::new(self.0.at(half * Self::SECOND_AT))
     }
 
     #[inline(always)]
     fn between(self) -> Tile<T> {
-        Tile::new(self.0.at(Self::BETWEEN_AT), 0)
+        Tile::new(self.0.at(Columns::<T>::LEN), 0)
     }
 
-    /// Copies it in from global memory, and ends with a barrier.
+    /// Copies these halves in from global memory, and ends with a barrier.
     #[inline(always)]
-    pub fn fetch(self, from: Global<Chunk>) {
-        Self::for_each_chunk(|chunk| copy::start(self.0.cast().at(chunk), from.at(chunk)));
+    pub fn fetch(self, from: Global<Chunk>, halves: Range<u32>) {
+        Self::share_chunks(halves, |chunk| copy::start(self.0.cast().at(chunk), from.at(chunk)));
         copy::wait_all();
         sync_threads();
     }
 
-    /// Copies it out.
+    /// Has one warp copy the first half out.
     #[inline(always)]
-    pub fn store(self, to: Global<Chunk>) {
-        Self::for_each_chunk(|chunk| to.at(chunk).store(self.0.cast().at(chunk).load()));
+    pub fn store_first(self, to: Global<Chunk>) {
+        Self::for_each_chunk(0, lane_id(), WARP_SIZE, |chunk| {
+            to.at(chunk).store(self.0.cast().at(chunk).load())
+        });
+        sync_warp(); // All of it is written.
+    }
+
+    /// Has the block copy these halves out, and ends with a barrier.
+    #[inline(always)]
+    pub fn store(self, to: Global<Chunk>, halves: Range<u32>) {
+        Self::share_chunks(halves, |chunk| to.at(chunk).store(self.0.cast().at(chunk).load()));
+        sync_threads();
     }
 
     #[inline(always)]
-    fn for_each_chunk(mut visit: impl FnMut(u32)) {
-        for pass in 0..Self::CHUNKS.div_ceil(BLOCK_TILE_THREADS) {
-            let chunk = pass * BLOCK_TILE_THREADS + thread_idx_x();
-            if (pass + 1) * BLOCK_TILE_THREADS <= Self::CHUNKS || chunk < Self::CHUNKS {
-                visit(chunk);
+    fn share_chunks(halves: Range<u32>, visit: impl Fn(u32)) {
+        for half in 0..2 {
+            if halves.contains(&half) {
+                Self::for_each_chunk(half, thread_idx_x(), BLOCK_TILE_THREADS, &visit);
+            }
+        }
+    }
+
+    /// Visits the chunks of a half that fall to one of `threads` threads.
+    #[inline(always)]
+    fn for_each_chunk(half: u32, thread: u32, threads: u32, mut visit: impl FnMut(u32)) {
+        let middle = Self::SECOND_AT / T::PER_VECTOR as u32;
+        let (first, count) = if half == 0 { (0, middle) } else { (middle, Self::CHUNKS - middle) };
+        for pass in 0..count.div_ceil(threads) {
+            if (pass + 1) * threads <= count || pass * threads + thread < count {
+                visit(first + pass * threads + thread);
             }
         }
     }
 
     /// Factors the lower triangle of a tile in place, and keeps the factor in this form too.
-    /// `shift(row)` is added to each pivot, and `failed` hears of the first bad pivot in each half.
+    ///
+    /// `shift(row)` is added to each pivot, and `failed` hears of the first bad pivot in each half. The
+    /// [`PUBLISHING_WARP`] calls `first_is_done` while the second half is factored.
     #[inline(always)]
     pub fn factor(
         self,
         tile: BlockTile<T>,
         warp: u32,
-        halves: u32,
+        rows: u32,
         shift: impl Fn(u32) -> T,
         failed: impl Fn(u32),
+        first_is_done: impl Fn(),
     ) {
+        let halves = halves(rows);
         for half in 0..halves {
             let more = half + 1 < halves;
             if warp == 2 * half {
-                let failed_row =
-                    factor(tile.quadrant(half, half), self.columns(half), 0, shift(half * TILE + lane_id()));
+                let (quadrant, columns) = (tile.quadrant(half, half), self.columns(half));
+                let (inside, shift) = (0..rows - half * TILE, shift(half * TILE + lane_id()));
+                // In f64 the look-ahead's longer code costs what it saves.
+                let failed_row = match T::DTYPE.is_double() {
+                    true => factor(quadrant, columns, 0, shift),
+                    false => factor_with_look_ahead(quadrant, columns, inside, shift, T::scaled_inverse_sqrt),
+                };
                 if let (Some(row), 0) = (failed_row, lane_id()) {
                     failed(half * TILE + row);
                 }
@@ -78,6 +117,8 @@ impl<T: Real> FactoredDiagonal<T> {
                     sync_warp();
                     solve(tile.quadrant(1, 0), self.columns(0), 0);
                 }
+            } else if warp == PUBLISHING_WARP && half == 1 {
+                first_is_done();
             }
             sync_threads();
             if more {
@@ -96,10 +137,12 @@ impl<T: Real> FactoredDiagonal<T> {
         }
     }
 
-    /// Replaces a tile B with `B·L⁻ᵀ`.
+    /// Replaces a tile B with `B·L⁻ᵀ`. `need(half)` must return once that half is in shared memory, and B is too.
     #[inline(always)]
-    pub fn solve(self, tile: BlockTile<T>, warp: u32, halves: u32) {
+    pub fn solve(self, tile: BlockTile<T>, warp: u32, rows: u32, mut need: impl FnMut(u32)) {
+        let halves = halves(rows);
         for half in 0..rolled(2) {
+            need(half);
             if warp / 2 == half && warp % 2 < halves {
                 solve(tile.quadrant(warp % 2, half), self.columns(half), 0);
             }
@@ -119,4 +162,9 @@ impl<T: Real> FactoredDiagonal<T> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn halves(rows: u32) -> u32 {
+    if rows > TILE { 2 } else { 1 }
 }

@@ -2,10 +2,14 @@
 
 use super::Schedule;
 use super::diagonal::FactoredDiagonal;
-use crate::tile::packed::{Chunk, SLICE_BYTES, SLICE_CHUNKS};
-use crate::tile::{BLOCK_TILE, BlockTile, Element, Pipeline};
+use crate::Matrices;
+use crate::tile::packed::{Chunk, Packing, SLICE_BYTES, SLICE_CHUNKS};
+use crate::tile::{BLOCK_TILE, BlockTile, Element};
 use simt::flag::ReadyFlag;
 use simt::{Global, Shared};
+
+/// It streams one row of tiles for A, and one for B.
+pub(super) type Pipeline = crate::tile::Pipeline<2, 3>;
 
 /// How blocks pass finished tiles to each other.
 #[repr(C)]
@@ -25,15 +29,15 @@ impl Schedule {
 
     /// The length of [`Exchange::tiles`] for each matrix.
     #[inline(always)]
-    pub fn chunks_per_matrix<T: Element>(self) -> i64 {
-        self.chunks_above::<T>(self.rows) + i64::from(self.columns * FactoredDiagonal::<T>::CHUNKS)
+    pub fn chunks_per_matrix<T: Element, P: Packing<T>>(self) -> i64 {
+        self.chunks_above(self.rows, P::SLICES) + i64::from(self.columns * FactoredDiagonal::<T>::CHUNKS)
     }
 
     #[inline(always)]
-    fn chunks_above<T: Element>(self, row: u32) -> i64 {
+    fn chunks_above(self, row: u32, slices_per_tile: u32) -> i64 {
         let side = row.min(self.columns);
         let tiles = side * side.saturating_sub(1) / 2 + (row - side) * self.columns;
-        i64::from(tiles) * i64::from(T::SLICES * SLICE_CHUNKS)
+        i64::from(tiles) * i64::from(slices_per_tile * SLICE_CHUNKS)
     }
 }
 
@@ -44,18 +48,29 @@ pub(super) struct Row {
     pub slices: Global<Chunk>,
     /// Its factored diagonal tile.
     pub factored: Global<Chunk>,
-    /// How many of its tiles are there, the diagonal one included.
+    /// How many of its tiles are there, where each half of the diagonal one counts as one.
     pub finished: ReadyFlag,
 }
 
 impl Exchange {
+    /// The tiles below the square part, once a launch at full precision has ended. They are a packed operand of the GEMM kernel as they
+    /// lie.
+    pub fn below_square<T: Element>(
+        self,
+        schedule @ Schedule { rows, columns, .. }: Schedule,
+    ) -> Matrices<Chunk> {
+        let start = self.tiles.offset(schedule.chunks_above(columns, T::SLICES));
+        let tiles = Matrices::dense(start, rows - columns, columns * T::SLICES * SLICE_CHUNKS);
+        Matrices { batch_stride: schedule.chunks_per_matrix::<T, T>(), ..tiles }
+    }
+
     #[inline(always)]
-    pub(super) fn row<T: Element>(self, schedule: Schedule, matrix: u32, row: u32) -> Row {
-        let tiles = self.tiles.offset(i64::from(matrix) * schedule.chunks_per_matrix::<T>());
+    pub(super) fn row<T: Element, P: Packing<T>>(self, schedule: Schedule, matrix: u32, row: u32) -> Row {
+        let tiles = self.tiles.offset(i64::from(matrix) * schedule.chunks_per_matrix::<T, P>());
         Row {
-            slices: tiles.offset(schedule.chunks_above::<T>(row)),
+            slices: tiles.offset(schedule.chunks_above(row, P::SLICES)),
             factored: tiles
-                .offset(schedule.chunks_above::<T>(schedule.rows))
+                .offset(schedule.chunks_above(schedule.rows, P::SLICES))
                 .at(row * FactoredDiagonal::<T>::CHUNKS),
             finished: ReadyFlag::new(self.counters.at(1 + matrix * schedule.rows + row)),
         }
@@ -65,7 +80,7 @@ impl Exchange {
 /// A block's shared memory. The pipeline's stages serve the products, and are then reused as in the second line:
 ///
 /// ```text
-///   | stages                               | barriers | scales | unscale | ticket |
+///   | stages                               | barriers | scales | unscale | ticket | published |
 ///   | diagonal or packed | tile | factored |
 /// ```
 #[derive(Clone, Copy)]
@@ -81,6 +96,8 @@ pub(super) struct Scratch<T> {
     /// The reciprocal of the output's scale for each row.
     pub unscale: Shared<T>,
     pub ticket: Shared<u32>,
+    /// How many halves of the diagonal tile above are ready.
+    pub published: Shared<u32>,
 }
 
 impl<T: Element> Scratch<T> {
@@ -91,7 +108,7 @@ impl<T: Element> Scratch<T> {
     const SCALES_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
     const UNSCALE_AT: u32 = Self::SCALES_AT + 2 * BLOCK_TILE * size_of::<T>() as u32;
     const TICKET_AT: u32 = Self::UNSCALE_AT + BLOCK_TILE * size_of::<T>() as u32;
-    pub const BYTES: u32 = Self::TICKET_AT + 4;
+    pub const BYTES: u32 = Self::TICKET_AT + 8;
 
     #[inline(always)]
     pub fn new() -> Self {
@@ -106,6 +123,7 @@ impl<T: Element> Scratch<T> {
             scales: bytes.at(Self::SCALES_AT).cast(),
             unscale: bytes.at(Self::UNSCALE_AT).cast(),
             ticket: bytes.at(Self::TICKET_AT).cast(),
+            published: bytes.at(Self::TICKET_AT + 4).cast(),
         }
     }
 }

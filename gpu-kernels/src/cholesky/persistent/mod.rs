@@ -5,7 +5,7 @@
 //!
 //! ```text
 //!   L                       1. subtracts A·Bᵀ from T on the tensor cores, as A and B become ready;
-//!   L L                     2. solves T against D, once that is ready;
+//!   L L                     2. solves T against D, as each half of that becomes ready;
 //!   B B D                   3. publishes T, packed, for the tasks to its right and below.
 //!   A A T E
 //!   L L · · ·
@@ -30,13 +30,15 @@ pub use schedule::Schedule;
 pub use stopwatch::{LAPS, Stopwatch};
 
 use crate::group::TicketQueue;
-use crate::tile::packed::{self, Chunk, SLICE_CHUNKS};
-use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Pipeline, Scales, TILE};
+use crate::tile::packed::{self, Packing, Rounded, SLICE_CHUNKS};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Scales};
 use crate::{Failures, Matrices, Shift};
-use memory::{Row, Scratch};
+use core::marker::PhantomData;
+use diagonal::PUBLISHING_WARP;
+use memory::{Pipeline, Row, Scratch};
 use schedule::{Cursor, Task};
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::warp_id;
+use simt::warp::{WARP_SIZE, warp_id, warp_shuffle_idx};
 use simt::wgmma::swizzled;
 use simt::{copy, rolled};
 use stopwatch::Moment;
@@ -55,10 +57,6 @@ pub struct Args<T> {
     pub input_scales: Scales<T>,
     /// Scales to undo in the output.
     pub output_scales: Scales<T>,
-    /// Unless it has no rows, receives the scaled f32 rows below the square part, split into FP16 values and laid side
-    /// by side as `[hi lo hi hi]`. That holds both `[lo hi hi]` and `[hi lo hi]`, so one cuBLAS product of those two
-    /// views is `lo·hi + hi·lo + hi·hi`.
-    pub split: Matrices<Chunk>,
     /// The workspace.
     pub exchange: Exchange,
     /// Where failures are recorded.
@@ -73,9 +71,13 @@ pub struct Args<T> {
 
 family! {
     /// The grid may have any number of blocks. Only Hopper, in f32, has the shared memory for an occupancy of three.
-    pub fn cholesky_persistent<T: f32 | f64>(Args<T>) = cholesky,
+    pub fn cholesky_persistent<T: f32 | f64>(Args<T>) = cholesky::<T, T>,
         max_threads = BLOCK_TILE_THREADS,
         min_blocks = if simt::BUILT_FOR_HOPPER && !T::DTYPE.is_double() { 3 } else { 2 };
+    /// The same, with finished tiles rounded to FP16 for the products.
+    pub fn cholesky_persistent_fp16<T: f32>(Args<T>) = cholesky::<T, Rounded>,
+        max_threads = BLOCK_TILE_THREADS,
+        min_blocks = if simt::BUILT_FOR_HOPPER { 3 } else { 2 };
 }
 
 /// The shared memory of a block.
@@ -83,10 +85,7 @@ pub const fn shared_bytes<T: Element>() -> u32 {
     Scratch::<T>::BYTES
 }
 
-/// The thread that raises flags. Its warp has no part in the factorization that follows.
-const ELECTED_THREAD: u32 = BLOCK_TILE_THREADS - 1;
-
-fn cholesky<T: Element>(args: Args<T>) {
+fn cholesky<T: Element, P: Packing<T>>(args: Args<T>) {
     let scratch = Scratch::<T>::new();
     let mut pipeline = Pipeline::new(scratch.stages, scratch.barriers);
     let mut cursor = Cursor::default();
@@ -96,21 +95,23 @@ fn cholesky<T: Element>(args: Args<T>) {
         Pipeline::release();
         let ticket = queue.receive(); // Its barrier also says that the last task has left shared memory.
         let Some(task) = args.schedule.task(&mut cursor, ticket) else { return };
-        Worker { args: &args, scratch, task, warp: warp_id(), is_diagonal: args.schedule.is_diagonal(task) }
+        let (warp, is_diagonal) = (warp_id(), args.schedule.is_diagonal(task));
+        Worker { args: &args, scratch, task, warp, is_diagonal, packing: PhantomData::<P> }
             .run(&mut pipeline);
     }
 }
 
 /// A block at work on one task.
-struct Worker<'a, T> {
+struct Worker<'a, T, P> {
     args: &'a Args<T>,
     scratch: Scratch<T>,
     task: Task,
     warp: u32,
     is_diagonal: bool,
+    packing: PhantomData<P>,
 }
 
-impl<T: Element> Worker<'_, T> {
+impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
     #[inline(always)]
     fn run(&self, pipeline: &mut Pipeline) {
         let Self { task, is_diagonal, .. } = *self;
@@ -130,8 +131,8 @@ impl<T: Element> Worker<'_, T> {
         if is_diagonal {
             self.update_diagonal(diagonal, has_tile);
         }
-        if has_tile && thread_idx_x() == ELECTED_THREAD {
-            self.row(task.row).finished.raise(column + 1);
+        if has_tile {
+            self.raise(column + 1);
         }
         if is_diagonal {
             self.factor_diagonal();
@@ -139,7 +140,6 @@ impl<T: Element> Worker<'_, T> {
 
         // Nothing waits for the output, so it comes last.
         self.for_each_tile(|tile, column| self.store(tile, column));
-        self.store_split();
     }
 
     /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`.
@@ -148,38 +148,46 @@ impl<T: Element> Worker<'_, T> {
         let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];
         let (a, b) = (self.row(self.task.row), self.row(column));
         let wait_for = |slice: u32| {
-            let tiles = slice / T::SLICES + 1;
-            a.finished.wait(tiles).min(b.finished.wait(tiles)) * T::SLICES
+            let tiles = slice / P::SLICES + 1;
+            a.finished.wait(tiles).min(b.finished.wait(tiles)) * P::SLICES
         };
-        pipeline.stream(self.warp, [a.slices, b.slices], column * T::SLICES, wait_for, |a, b| {
-            tile.subtract_slices(a, b);
+        pipeline.stream(self.warp, [a.slices, b.slices], column * P::SLICES, wait_for, |[a, b]| {
+            tile.subtract_slices::<P>(a, b);
             if self.is_diagonal {
-                diagonal.subtract_slices(a, a);
+                diagonal.subtract_slices::<P>(a, a);
             }
         });
         [tile, diagonal]
     }
 
-    /// Waits for the diagonal tile above, and solves the tile against it.
+    /// Solves the tile against the diagonal tile above, each half of which it may have to wait for.
     #[inline(always)]
     fn solve(&self, column: u32) {
-        let above = self.row(column);
-        if self.warp == 0 {
-            above.finished.wait(column + 1);
-        }
-        sync_threads(); // All warps learn that it is ready.
-        self.note(Moment::Ready);
-        self.scratch.factored.fetch(above.factored);
-        self.note(Moment::Fetched);
-        self.scratch.factored.solve(self.scratch.tile, self.warp, self.halves());
+        let (Scratch { factored, published, tile, .. }, above, mut fetched) =
+            (self.scratch, self.row(column), 0);
+        let need = |half: u32| {
+            if half == fetched {
+                if thread_idx_x() == 0 {
+                    published.store(above.finished.wait(column + 1 + half) - column);
+                }
+                sync_threads(); // All warps learn how many halves are ready.
+                let ready = warp_shuffle_idx(published.load(), 0);
+                factored.fetch(above.factored, half..ready);
+                fetched = ready;
+            }
+            if half == 1 {
+                self.note(Moment::Ready);
+            }
+        };
+        factored.solve(tile, self.warp, self.rows_left(), need);
         self.note(Moment::Solved);
     }
 
     /// Packs the solved tile into the exchange and, for a diagonal task, into shared memory.
     #[inline(always)]
     fn pack(&self, column: u32) {
-        let to = self.row(self.task.row).slices.at(column * T::SLICES * SLICE_CHUNKS);
-        packed::pack(self.scratch.tile, |slice, row, chunk, value| {
+        let to = self.row(self.task.row).slices.at(column * P::SLICES * SLICE_CHUNKS);
+        packed::pack::<T, P>(self.scratch.tile, |slice, row, chunk, value| {
             let place = slice * SLICE_CHUNKS + swizzled(row, chunk);
             to.at(place).store(value);
             if self.is_diagonal {
@@ -195,9 +203,9 @@ impl<T: Element> Worker<'_, T> {
     /// Subtracts `T·Tᵀ` from the diagonal tile, and moves that to shared memory.
     #[inline(always)]
     fn update_diagonal(&self, mut diagonal: Accumulator<T>, has_tile: bool) {
-        for slice in 0..rolled(if has_tile { T::SLICES } else { 0 }) {
+        for slice in 0..rolled(if has_tile { P::SLICES } else { 0 }) {
             let slice = self.scratch.packed.at(slice * SLICE_CHUNKS);
-            diagonal.subtract_slices(slice, slice);
+            diagonal.subtract_slices::<P>(slice, slice);
         }
         sync_threads(); // The diagonal tile takes the packed one's place.
         diagonal.store(self.scratch.diagonal);
@@ -219,17 +227,30 @@ impl<T: Element> Worker<'_, T> {
             }
         };
         let failed = |row: u32| args.failures.pivot(task.matrix, first_pivot + row);
-        scratch.factored.factor(scratch.diagonal, warp, self.halves(), shift, failed);
-        self.note(Moment::Factored);
-        if task.row + 1 < args.schedule.rows {
-            let own = self.row(task.row);
-            scratch.factored.store(own.factored);
-            sync_threads(); // All of it is written.
-            if thread_idx_x() == ELECTED_THREAD {
-                own.finished.raise(task.row + 1);
+        let (own, has_tile_below) = (self.row(task.row), task.row + 1 < args.schedule.rows);
+        // In f64, one warp takes too long to store a half.
+        let early = !T::DTYPE.is_double();
+        let publish_first = || {
+            if has_tile_below && early {
+                scratch.factored.store_first(own.factored);
+                self.raise(task.row + 1);
             }
+        };
+        scratch.factored.factor(scratch.diagonal, warp, self.rows_left(), shift, failed, publish_first);
+        self.note(Moment::Factored);
+        if has_tile_below {
+            scratch.factored.store(own.factored, u32::from(early)..2);
+            self.raise(task.row + 2);
         }
         self.note(Moment::Published);
+    }
+
+    /// Raises the flag of the task's row. It is always the same thread that does so, so the levels arrive in order.
+    #[inline(always)]
+    fn raise(&self, level: u32) {
+        if thread_idx_x() == PUBLISHING_WARP * WARP_SIZE {
+            self.row(self.task.row).finished.raise(level);
+        }
     }
 
     /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
@@ -241,20 +262,21 @@ impl<T: Element> Worker<'_, T> {
         }
     }
 
-    /// 1 if the matrix ends within the upper 32 rows of the task's tiles, and otherwise 2.
+    /// The rows of the matrix from the task's tiles on.
     #[inline(always)]
-    fn halves(&self) -> u32 {
-        if self.task.row * BLOCK_TILE + TILE < self.args.l.first.rows { 2 } else { 1 }
+    fn rows_left(&self) -> u32 {
+        self.args.l.first.rows - self.task.row * BLOCK_TILE
     }
 
     #[inline(always)]
     fn row(&self, row: u32) -> Row {
-        self.args.exchange.row::<T>(self.args.schedule, self.task.matrix, row)
+        self.args.exchange.row::<T, P>(self.args.schedule, self.task.matrix, row)
     }
 
+    /// Has the first thread of the first matrix note a moment of a diagonal task.
     #[inline(always)]
     fn note(&self, moment: Moment) {
-        if self.is_diagonal && self.task.matrix == 0 && self.task.stage > 0 {
+        if self.is_diagonal && self.task.stage > 0 && self.task.matrix | thread_idx_x() == 0 {
             self.args.stopwatch.note(moment);
         }
     }

@@ -1,13 +1,12 @@
 //! Times the parts of the chain of pivots from inside the kernel, for `warpfactor bench --stages`.
 
-use simt::thread::{nanoseconds, thread_idx_x};
+use simt::thread::nanoseconds;
 use simt::{Global, atomic};
 
-/// The moments in a diagonal task, from when the diagonal tile above it is ready.
+/// The moments in a diagonal task, from when it has the second half of the diagonal tile above it.
 #[derive(Clone, Copy)]
 pub(super) enum Moment {
     Ready,
-    Fetched,
     Solved,
     Updated,
     Factored,
@@ -15,7 +14,7 @@ pub(super) enum Moment {
 }
 
 /// The names of the laps between those moments.
-pub const LAPS: [&str; 5] = ["fetch diagonal", "row solve", "pack and update", "factor", "publish"];
+pub const LAPS: [&str; 4] = ["row solve", "pack and update", "factor", "publish"];
 
 /// A counter for each moment, which sums its times with wrapping. So the difference of two neighbours
 /// is the total of a lap, and the kernel spends no register on remembering when the lap began.
@@ -29,7 +28,7 @@ impl Stopwatch {
 
     #[inline(always)]
     pub(super) fn note(self, moment: Moment) {
-        if !self.0.is_null() && thread_idx_x() == 0 {
+        if !self.0.is_null() {
             atomic::fetch_add(self.0.at(moment as u32), nanoseconds());
         }
     }

@@ -1,12 +1,13 @@
 //! A task's traffic with the caller's matrices: scaling on the way in, and undoing it on the way out.
 
 use super::Worker;
-use crate::tile::{Accumulator, BLOCK_TILE, BlockTile, Element, SCALED_BOUND, TILE, Window, packed};
+use crate::tile::packed::Packing;
+use crate::tile::{Accumulator, BLOCK_TILE, BlockTile, Element, SCALED_BOUND, TILE, Window};
 use simt::Shared;
 use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
 
-impl<T: Element> Worker<'_, T> {
+impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
     /// Brings the scales of the task's rows and columns into shared memory. A barrier must follow.
     #[inline(always)]
     pub(super) fn stage_scales(&self, column: u32) {
@@ -74,26 +75,5 @@ impl<T: Element> Worker<'_, T> {
         if j < i {
             Window::new(l, j, i, 0).fill(T::ZERO);
         }
-    }
-
-    /// Writes a tile from below the square part to [`Args::split`](super::Args::split), if that is wanted.
-    #[inline(always)]
-    pub(super) fn store_split(&self) {
-        let Self { args, scratch, task, .. } = *self;
-        let split = args.split.get(task.matrix);
-        if split.rows == 0 || task.row < args.schedule.columns {
-            return;
-        }
-        let (top, part) = ((task.row - args.schedule.columns) * BLOCK_TILE, split.columns / 4);
-        packed::pack(scratch.tile, |slice, row, chunk, value| {
-            let first_part = split.at(top + row, 8 * (task.stage - 1) + 4 * slice + chunk % 4);
-            if chunk < 4 {
-                first_part.store(value);
-                first_part.at(2 * part).store(value);
-                first_part.at(3 * part).store(value);
-            } else {
-                first_part.at(part).store(value);
-            }
-        });
     }
 }

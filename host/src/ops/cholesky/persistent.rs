@@ -1,9 +1,10 @@
 //! Launches the persistent kernel: on whole matrices, and on the blocked driver's panels.
 
+use super::select::Shape;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::cholesky::Problem;
-use gpu_kernels::cholesky::persistent::{self, Args, Exchange, Schedule, Stopwatch, cholesky_persistent};
+use gpu_kernels::cholesky::persistent::{self, Args, Exchange, Schedule, Stopwatch};
 use gpu_kernels::status::epilogue::PIVOT_INDEX;
 use gpu_kernels::status::prologue::Equilibration;
 use gpu_kernels::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales, packed};
@@ -27,15 +28,20 @@ pub(super) struct Workspace<T> {
     /// Each launch has its own, so that the prologue clears them all at once.
     pub counters: Counters,
     counters_per_launch: u32,
-    packed_tiles: Global<packed::Chunk>,
+    /// Launches take turns in these two, which may be the same. They have room for tiles at full precision.
+    packed_tiles: [Global<packed::Chunk>; 2],
 }
 
 impl<T: Element> Persistent<T> {
-    pub fn load(ctx: &Context, n: u32, sub_batch: u32, occupancy: u32) -> Result<Self> {
+    pub fn load(ctx: &Context, shape: Shape, sub_batch: u32, occupancy: u32) -> Result<Self> {
+        let kernel = match shape.rounds_tiles() {
+            true => persistent::cholesky_persistent_fp16(),
+            false => persistent::cholesky_persistent(),
+        };
         Ok(Self {
-            function: Function::own(ctx, cholesky_persistent())?,
+            function: Function::own(ctx, kernel)?,
             reporter: Reporter::load(ctx)?,
-            tiles: n.div_ceil(BLOCK_TILE),
+            tiles: shape.n.div_ceil(BLOCK_TILE),
             sub_batch,
             blocks: occupancy * ctx.properties().multiprocessors,
         })
@@ -56,30 +62,33 @@ impl<T: Element> Persistent<T> {
     }
 
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
-        self.carve_for(carver, count, [self.whole(count)].into_iter())
+        self.carve_for(carver, count, [self.whole(count)].into_iter(), false)
     }
 
-    /// A workspace for these launches, which run one after the other.
+    /// A workspace for these launches, which run one after the other. If they are `overlapped`, a launch's
+    /// packed tiles last through the next launch.
     pub fn carve_for(
         &self,
         carver: &mut Carver,
         count: u32,
         launches: impl Iterator<Item = Schedule>,
+        overlapped: bool,
     ) -> Workspace<T> {
         let (launches, counters, chunks) =
             launches.fold((0, 0, 0), |(launches, counters, chunks), schedule| {
                 (
                     launches + 1,
                     schedule.counters().max(counters),
-                    schedule.chunks_per_matrix::<T>().max(chunks),
+                    schedule.chunks_per_matrix::<T, T>().max(chunks),
                 )
             });
-        let rows = self.tiles * BLOCK_TILE;
+        let (rows, chunks) = (self.tiles * BLOCK_TILE, count as usize * chunks as usize);
+        let first = carver.take(chunks);
         Workspace {
             scales: Scales::new(carver.take(count as usize * rows as usize), rows),
             counters: Counters::carve(carver, count, launches * counters),
             counters_per_launch: counters,
-            packed_tiles: carver.take(count as usize * chunks as usize),
+            packed_tiles: [first, if overlapped { carver.take(chunks) } else { first }],
         }
     }
 
@@ -134,7 +143,12 @@ impl<T: Element> Persistent<T> {
 }
 
 impl<T: Element> Workspace<T> {
-    /// The argument for launch number `launch`, with nothing scaled or split.
+    pub fn exchange(self, launch: u32) -> Exchange {
+        let counters = self.counters.start.at(launch * self.counters_per_launch);
+        Exchange { tiles: self.packed_tiles[launch as usize % 2], counters }
+    }
+
+    /// The argument for launch number `launch`, with nothing scaled.
     pub fn args(self, launch: u32, schedule: Schedule, a: Matrices<T>, l: Matrices<T>) -> Args<T> {
         Args {
             a,
@@ -142,11 +156,7 @@ impl<T: Element> Workspace<T> {
             l,
             input_scales: Scales::NONE,
             output_scales: Scales::NONE,
-            split: Matrices::dense(Global::NULL, 0, 0),
-            exchange: Exchange {
-                tiles: self.packed_tiles,
-                counters: self.counters.start.at(launch * self.counters_per_launch),
-            },
+            exchange: self.exchange(launch),
             failures: self.counters.failures,
             stopwatch: Stopwatch::OFF,
             schedule,

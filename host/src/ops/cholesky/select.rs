@@ -25,7 +25,7 @@ pub enum CholeskyTier {
         /// The blocks on each multiprocessor. With fewer, the block on the chain of pivots has less competition.
         occupancy: u32,
     },
-    /// The persistent kernel for panels, and cuBLAS for the trailing matrix.
+    /// The persistent kernel for panels, and products for the trailing matrix.
     Blocked(Blocking),
 }
 
@@ -35,9 +35,9 @@ pub struct Blocking {
     /// The width of a panel. Wider ones leave more of the work to the persistent kernel.
     pub panel: u32,
     /// The columns that are applied to the trailing matrix at once, a whole number of panels. More run
-    /// cuBLAS faster, but it truncates longer sums: so in f32's `Accurate` it is one panel.
+    /// cuBLAS faster. In f32's `Accurate` it is one panel.
     pub depth: u32,
-    /// The width of a block column of the update. Narrower ones waste less above the diagonal; wider
+    /// The width of a block column of cuBLAS's update. Narrower ones waste less above the diagonal; wider
     /// ones fill the GPU better.
     pub update: u32,
     /// A trailing matrix this small is the last panel: one launch, and always accurate.
@@ -81,7 +81,8 @@ impl Select for Shape {
             on_chip
         } else if self.n <= blocked_from {
             CholeskyTier::Persistent {
-                sub_batch: self.sub_batch(device, 6),
+                sub_batch: self
+                    .sub_batch(device, if T::DTYPE.is_double() || self.rounds_tiles() { 6 } else { 4 }),
                 occupancy: self.occupancy::<T>(device),
             }
         } else {
@@ -113,10 +114,11 @@ impl Select for Shape {
                 ..usual
             });
             let depths = [2048, 4096, 8192, 16384].map(|depth| Blocking { depth, ..usual });
-            let updates = [512, 1024, 2048].map(|update| Blocking { update, ..usual });
+            let updates =
+                [512, 1024, 2048].map(|update| if one_panel { usual } else { Blocking { update, ..usual } });
             let tails = [4096, 6144, 8192].map(|tail| Blocking { tail, ..usual });
-            let ahead =
-                [0, 8, 16, 32, 2 * device.multiprocessors].map(|look_ahead| Blocking { look_ahead, ..usual });
+            let ahead = [0, 8, 16, 32, device.multiprocessors, 2 * device.multiprocessors]
+                .map(|look_ahead| Blocking { look_ahead, ..usual });
             tiers.extend(
                 [&panels[..], &depths, &updates, &tails, &ahead]
                     .concat()
@@ -147,15 +149,27 @@ impl Select for Shape {
 }
 
 impl Shape {
+    /// Whether the persistent kernel rounds to FP16. A product is then off by at most 8192 eps, which the bound of 20·n
+    /// allows from this order on.
+    pub(super) fn rounds_tiles(self) -> bool {
+        self.precision == Precision::Fast && self.n >= 410
+    }
+
     /// The order past which the blocked driver wins, and its sizes.
     fn blocking<T: Element>(self, device: &Properties) -> (u32, Blocking) {
         let sizes =
             |panel, depth, tail, look_ahead| Blocking { panel, depth, update: 1024, tail, look_ahead };
         match (T::DTYPE.is_double(), self.precision) {
             (true, _) => (7168, sizes(1024, 4096, 4096, 2 * device.multiprocessors)),
-            (false, Precision::Accurate) => (11264, sizes(1536, 1536, 8192, 0)),
-            // The updates' factors must stay well within half the size of the input.
-            (false, _) => (9216, sizes(512, if self.n > 20480 { 8192 } else { 4096 }, 8192, 16)),
+            (false, Precision::Accurate) => {
+                let panel = if self.n > 24576 { 2048 } else { 1536 };
+                (9728, sizes(panel, panel, 8192, device.multiprocessors))
+            }
+            (false, mode) => {
+                // The updates' factors must stay well within half the size of the input.
+                let depth = if self.n > 20480 { 8192 } else { 4096 };
+                (if mode == Precision::Fast { 14336 } else { 9216 }, sizes(512, depth, 8192, 16))
+            }
         }
     }
 
@@ -163,7 +177,7 @@ impl Shape {
     fn sub_batch(self, device: &Properties, waves: u32) -> u32 {
         let tiles = self.n.div_ceil(BLOCK_TILE);
         let sub_batch = (waves * device.multiprocessors).div_ceil((tiles * tiles / 2).max(1)).max(16);
-        if self.count <= 4 * sub_batch as usize { u32::MAX } else { sub_batch }
+        if self.count <= 3 * sub_batch as usize { u32::MAX } else { sub_batch }
     }
 
     /// Just enough blocks to finish the other tiles in the time that the chain of pivots takes.

@@ -2,8 +2,9 @@
 
 use super::on_chip::OnChip;
 use super::select::EighTier;
+use crate::ops::gemm::BoundedProduct;
 use crate::plan::Carver;
-use crate::runtime::{Context, Function, Gemm, Grid, Result, Stream, gemm};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::eigh::stedc::merge::{Args, INDICES, NUMBERS, THREADS};
 use gpu_kernels::eigh::stedc::{deflate, lowner, secular, sort, tear, vectors};
 use gpu_kernels::eigh::{Problem, tridiagonal::Tridiagonals};
@@ -20,6 +21,7 @@ pub(super) struct Stedc<T> {
     secular: Function<Args<T>>,
     lowner: Function<Args<T>>,
     vectors: Function<Args<T>>,
+    product: BoundedProduct,
     /// The order of a leaf, and how often that doubles.
     leaf: u32,
     levels: u32,
@@ -32,13 +34,14 @@ pub(super) struct Workspace<T> {
     values: Global<T>,
     numbers: Global<T>,
     indices: Global<u32>,
-    blas: Global<u8>,
+    for_product: Global<u8>,
 }
 
 impl<T: Element> Stedc<T> {
-    pub fn load(ctx: &Context, n: u32, largest_leaf: u32) -> Result<Self> {
-        ctx.device().start_blas()?;
+    pub fn load(ctx: &Context, count: usize, n: u32, largest_leaf: u32) -> Result<Self> {
         let levels = n.div_ceil(largest_leaf).next_power_of_two().ilog2();
+        let leaf = n.div_ceil(1 << levels);
+        let half = (leaf << levels) / 2;
         Ok(Self {
             tear: Function::own(ctx, tear::stedc_tear())?,
             jacobi: OnChip::load(ctx, EighTier::Jacobi)?,
@@ -47,7 +50,8 @@ impl<T: Element> Stedc<T> {
             secular: Function::own(ctx, secular::stedc_secular())?,
             lowner: Function::own(ctx, lowner::stedc_lowner())?,
             vectors: Function::own(ctx, vectors::stedc_vectors())?,
-            leaf: n.div_ceil(1 << levels),
+            product: BoundedProduct::load::<T>(ctx, count.saturating_mul(2), [half, 2 * half, half])?,
+            leaf,
             levels,
         })
     }
@@ -64,7 +68,7 @@ impl<T: Element> Stedc<T> {
             values: carver.take(rows),
             numbers: carver.take(rows * NUMBERS as usize),
             indices: carver.take(rows * INDICES as usize),
-            blas: carver.take(gemm::WORKSPACE_BYTES),
+            for_product: carver.take(self.product.workspace_bytes),
         }
     }
 
@@ -76,7 +80,7 @@ impl<T: Element> Stedc<T> {
         &self,
         stream: Stream<'_>,
         (tridiagonals, failures, count): (Tridiagonals<T>, Failures, u32),
-        Workspace { vectors, values, numbers, indices, blas }: Workspace<T>,
+        Workspace { vectors, values, numbers, indices, for_product }: Workspace<T>,
         spare: Global<T>,
     ) -> Result<[Matrices<T>; 2]> {
         let square =
@@ -100,7 +104,7 @@ impl<T: Element> Stedc<T> {
                 let count = count * per_matrix;
                 let args =
                     Args { tridiagonals, values, halves, u, numbers, indices, failures, per_matrix, count };
-                self.merge(stream, args, result_of(level), blas)?;
+                self.merge(stream, args, result_of(level), for_product)?;
             }
         }
         Ok([Matrices::dense(values, 1, self.order()), result_of(self.levels)])
@@ -115,7 +119,7 @@ impl<T: Element> Stedc<T> {
         stream: Stream<'_>,
         args: Args<T>,
         merged: Matrices<T>,
-        blas: Global<u8>,
+        for_product: Global<u8>,
     ) -> Result<()> {
         let size = args.u.first.rows;
         let step = |function: &Function<Args<T>>, threads_per_merge: u32, stage| {
@@ -134,7 +138,9 @@ impl<T: Element> Stedc<T> {
         // Each half's eigenvectors times its rows of U are its rows of the merge's.
         let [merged, u] = [merged, args.u].map(|whole| Matrices::dense(whole.first.start, size / 2, size));
         // SAFETY: the caller's promise.
-        unsafe { stream.gemm(blas, Gemm::product(merged, args.halves, u.transposed(), 2 * args.count)) }?;
+        unsafe {
+            self.product.launch(stream, [merged, args.halves, u.transposed()], 2 * args.count, for_product)
+        }?;
         stream.end_stage("merge products")
     }
 }

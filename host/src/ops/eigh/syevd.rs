@@ -36,7 +36,7 @@ impl<T: Element> Syevd<T> {
             // Q leaves the first row alone.
             let [q, z] = [n - 1, n].map(|columns| [count, n as usize - 1, columns as usize]);
             let ormqr = Ormqr::left(Settings::new(ctx), q, z, false)?;
-            Solver::Vectors { stedc: Stedc::load(ctx, n, sizes.leaf)?.into(), ormqr: ormqr.into() }
+            Solver::Vectors { stedc: Stedc::load(ctx, count, n, sizes.leaf)?.into(), ormqr: ormqr.into() }
         } else {
             Solver::Values(Function::own(ctx, bisect::eigh_bisect())?)
         };

@@ -25,7 +25,6 @@ const MAX_TILES: usize = 1 << 30;
 pub(crate) struct Solve<T> {
     operator: Operator,
     loss: Loss,
-    inverts: bool,
     shape: Shape,
     tier: SolveTier,
     kernel: Kernel<T>,
@@ -35,7 +34,7 @@ pub(crate) struct Solve<T> {
 
 enum Kernel<T> {
     Trsv(Function<trsv::Args<T>>),
-    Trsm(Function<Systems<T>>, Option<Blocked>),
+    Trsm(Function<Systems<T>>, Option<Box<Blocked>>),
 }
 
 #[derive(Clone, Copy)]
@@ -47,10 +46,15 @@ struct Workspace<T> {
 
 impl<T: Element> Solve<T> {
     /// For right-hand sides of this shape.
-    pub fn load(
+    pub fn load(ctx: &Context, operator: Operator, loss: Loss, shape: [usize; 3]) -> Result<Self> {
+        Self::new(ctx, operator, loss, false, shape)
+    }
+
+    fn new(
         ctx: &Context,
         operator: Operator,
         loss: Loss,
+        inverts: bool,
         [count, rows, columns]: [usize; 3],
     ) -> Result<Self> {
         let (n, vectors) = if operator.side() == Side::Left { (rows, columns) } else { (columns, rows) };
@@ -59,22 +63,24 @@ impl<T: Element> Solve<T> {
             tiles(n, vectors) <= MAX_TILES && vectors <= MAX_TILES,
             "{vectors} right-hand sides are too many for one matrix"
         );
-        let shape = Shape { count, n: n as u32, vectors: vectors as u32 };
+        let shape = Shape { count, n: n as u32, vectors: vectors as u32, inverts };
         let tier = shape.select::<T>(ctx, None)?;
         let kernel = match tier {
             SolveTier::Trsv { .. } => Kernel::Trsv(Function::own(ctx, trsv::trsv())?),
-            SolveTier::Trsm { panel, .. } => {
-                let blocked = (shape.n > panel).then(|| Blocked::new(ctx, panel)).transpose()?;
+            SolveTier::Trsm { panel, depth, .. } => {
+                let blocked = (shape.n > panel)
+                    .then(|| Blocked::load::<T>(ctx, panel, depth).map(Box::new))
+                    .transpose()?;
                 Kernel::Trsm(Function::own(ctx, trsm::trsm())?, blocked)
             }
         };
         let (copier, reporter) = (Copier::load(ctx)?, Reporter::load(ctx)?);
-        Ok(Self { operator, loss, inverts: false, shape, tier, kernel, copier, reporter })
+        Ok(Self { operator, loss, shape, tier, kernel, copier, reporter })
     }
 
     pub fn inverse(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
         require_square(shape, "an inverse")?;
-        Ok(Self { inverts: true, ..Self::load(ctx, operator, Loss::Matrix, shape)? })
+        Self::new(ctx, operator, Loss::Matrix, true, shape)
     }
 
     fn counters_per_pass(&self, count: u32) -> u32 {
@@ -104,8 +110,8 @@ impl<T: Element> Solve<T> {
     ) -> Result<()> {
         let (l, backward, unit_diagonal) = self.operator.first_pass(a);
         let failures = workspace.counters.failures;
-        let systems = Systems { l, b, x, failures, unit_diagonal, b_is_input: !self.inverts };
-        let [first, second] = if self.inverts {
+        let systems = Systems { l, b, x, failures, unit_diagonal, b_is_input: !self.shape.inverts };
+        let [first, second] = if self.shape.inverts {
             [Pattern::StartsAtDiagonal, Pattern::EndsAtDiagonal]
         } else {
             [Pattern::Full; 2]
@@ -116,14 +122,14 @@ impl<T: Element> Solve<T> {
                 self.copier.launch(stream, copy::Args::new(x, x, form, count))?;
                 stream.end_stage("copies")
             };
-            if self.inverts {
+            if self.shape.inverts {
                 rewrite(x, copy::Form::Identity)?;
             }
             self.pass(stream, Pass { systems, backward, pattern: first, count }, workspace, 0)?;
             if let Operator::Cholesky(_) = self.operator {
                 let systems = Systems { l: l.transposed(), b: x, b_is_input: false, ..systems };
                 self.pass(stream, Pass { systems, backward: true, pattern: second, count }, workspace, 1)?;
-                if self.inverts {
+                if self.shape.inverts {
                     // The backward pass has finished the upper triangle of the rows.
                     rewrite(x.transposed(), copy::Form::Mirror)?;
                 }
@@ -183,7 +189,7 @@ impl<T: Element> Operation<T> for Solve<T> {
         let shape =
             if self.operator.side() == Side::Left { [count, n, vectors] } else { [count, vectors, n] };
         let mut inputs = vec![Operand::one_or_all::<T>("matrix", [count, n, n])];
-        inputs.extend((!self.inverts).then(|| Operand::matrices::<T>("right-hand side", shape)));
+        inputs.extend((!self.shape.inverts).then(|| Operand::matrices::<T>("right-hand side", shape)));
         Signature::new(count, inputs, vec![Operand::matrices::<T>("output", shape)])
     }
 

@@ -14,12 +14,14 @@ pub enum SolveTier {
         /// The warps in a band.
         warps: u32,
     },
-    /// 32 right-hand sides at a time. Past the width of a panel, cuBLAS updates the rest.
+    /// 32 right-hand sides at a time. Past the width of a panel, products update the rest.
     Trsm {
         /// The warps in a block.
         warps: u32,
-        /// The unknowns that a block holds at once. More are quicker in cuBLAS and slower in the kernel.
+        /// The unknowns that a block holds at once. More are quicker in the products and slower in the kernel.
         panel: u32,
+        /// The unknowns that are applied to all the rest at once, a whole number of panels.
+        depth: u32,
     },
 }
 
@@ -29,13 +31,15 @@ pub(super) struct Shape {
     pub count: usize,
     pub n: u32,
     pub vectors: u32,
+    /// Whether those are the identity's columns, which spares half of them at each step.
+    pub inverts: bool,
 }
 
 impl Select for Shape {
     type Tier = SolveTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
-        let Self { count, n, vectors } = self;
+        let Self { count, n, vectors, inverts } = self;
         let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
         let bands = count.saturating_mul(vectors as usize * side.div_ceil(trsv::MAX_WARPS) as usize);
         // One at a time, each right-hand side reads all of L. That is cheap only while they all run at once.
@@ -47,8 +51,12 @@ impl Select for Shape {
         let warps = if blocks > 4 * multiprocessors { side.div_ceil(2) } else { side }.min(trsm::MAX_WARPS);
         let fits = |&panel: &u32| trsm::shared_bytes::<T>(panel.min(n), warps) <= device.shared_bytes;
         let widest = if T::DTYPE.is_double() { 256 } else { 512 };
-        let first = if n <= widest { widest } else { 256 };
-        SolveTier::Trsm { warps, panel: [first, 256, 128].into_iter().find(fits).unwrap_or(64) }
+        // Wider panels and longer sums pay once the right-hand sides alone fill the device.
+        let busy = if inverts { 2 } else { 1 } * multiprocessors * 9 / 10;
+        let is_deep = !T::DTYPE.is_double() && vectors >= 1024 && blocks >= busy;
+        let first = if n <= widest || is_deep { widest } else { 256 };
+        let panel = [first, 256, 128].into_iter().find(fits).unwrap_or(64);
+        SolveTier::Trsm { warps, panel, depth: if is_deep && n >= 4096 { 1024 } else { panel } }
     }
 }
 
@@ -56,7 +64,7 @@ impl fmt::Display for SolveTier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Trsv { warps } => write!(f, "trsv warps={warps}"),
-            Self::Trsm { warps, panel } => write!(f, "trsm warps={warps} panel={panel}"),
+            Self::Trsm { warps, panel, depth } => write!(f, "trsm warps={warps} panel={panel} depth={depth}"),
         }
     }
 }

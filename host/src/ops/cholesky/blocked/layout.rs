@@ -2,11 +2,12 @@
 
 use crate::ops::cholesky::persistent::{self, Persistent};
 use crate::ops::cholesky::select::{Blocking, Shape};
+use crate::ops::gemm::{Split, SplitGemm};
 use crate::plan::{Carver, Precision};
 use crate::runtime::{Context, Function, Result, SideStream, gemm};
 use gpu_kernels::cholesky::persistent::Schedule;
 use gpu_kernels::cholesky::{scale_in, scale_out};
-use gpu_kernels::tile::{BLOCK_TILE, Element};
+use gpu_kernels::tile::{BLOCK_TILE, Element, SCALED_BOUND};
 use gpu_kernels::{Half, Matrices};
 use simt::Global;
 use std::sync::Mutex;
@@ -17,6 +18,8 @@ const OCCUPANCY: u32 = 3;
 pub(crate) struct Blocked<T> {
     pub(super) panels: Persistent<T>,
     pub(super) scale_in: Function<scale_in::Args<T>>,
+    /// For f32 in `Accurate`. cuBLAS does the other updates.
+    pub(super) gemm: Option<SplitGemm>,
     /// For the reduced modes.
     pub(super) scale_out: Option<Function<scale_out::Args>>,
     /// For the look-ahead.
@@ -28,8 +31,8 @@ pub(crate) struct Blocked<T> {
 pub(crate) struct Workspace<T> {
     pub(super) panels: persistent::Workspace<T>,
     pub(super) blas: Global<u8>,
-    /// F in FP16. Where look-ahead writes one while the other is read, there are two that take turns.
-    pub(super) halves: [Matrices<Half>; 2],
+    /// For `Fp16` and `Fast`, F in FP16.
+    pub(super) halves: Matrices<Half>,
     /// In the reduced modes, a panel once it is solved: for `Tf32`, all of F.
     pub(super) solved: Matrices<T>,
     /// In those modes, the factor of a panel's diagonal block above its inverse. It is column-major,
@@ -47,10 +50,14 @@ pub(super) struct Panel {
 
 impl<T: Element> Blocked<T> {
     pub fn load(ctx: &Context, shape: Shape, blocking: Blocking) -> Result<Self> {
-        ctx.device().start_blas()?;
         let reduced = shape.precision != Precision::Accurate;
+        let gemm = match reduced || T::DTYPE.is_double() {
+            true => ctx.device().start_blas().map(|()| None),
+            false => SplitGemm::load(ctx, Split::Fp16 { bound: SCALED_BOUND }).map(Some),
+        };
         Ok(Self {
-            panels: Persistent::load(ctx, shape.n, u32::MAX, OCCUPANCY)?,
+            gemm: gemm?,
+            panels: Persistent::load(ctx, shape, u32::MAX, OCCUPANCY)?,
             scale_in: Function::own(ctx, scale_in::cholesky_scale_in())?,
             scale_out: reduced
                 .then(|| Function::own(ctx, scale_out::cholesky_scale_out::<T>()))
@@ -89,24 +96,21 @@ impl<T: Element> Blocked<T> {
         let (Blocking { panel, depth, look_ahead, .. }, rows) =
             (self.blocking, self.shape.n.next_multiple_of(BLOCK_TILE));
         let (halves, solved, inverted) = match self.shape.precision {
-            Precision::Accurate => (if T::DTYPE.is_double() { 0 } else { 4 * panel }, 0, 0),
+            Precision::Accurate => (0, 0, 0),
             Precision::Tf32 => (0, depth, panel),
-            Precision::Fp16 => (depth, panel, panel),
+            Precision::Fp16 | Precision::Fast => (depth, panel, panel),
         };
-        let first = carver.matrices(count, rows, halves);
         Workspace {
-            halves: [
-                first,
-                if look_ahead > 0 && inverted == 0 { carver.matrices(count, rows, halves) } else { first },
-            ],
+            halves: carver.matrices(count, rows, halves),
             solved: carver.matrices(count, rows, solved),
             bordered: carver.matrices(count, inverted, 2 * inverted).transposed(),
             panels: self.panels.carve_for(
                 carver,
                 count,
                 self.all_panels().map(|panel| self.schedule(panel, count)),
+                self.gemm.is_some() && look_ahead > 0,
             ),
-            blas: carver.take(gemm::WORKSPACE_BYTES),
+            blas: carver.take(if self.gemm.is_some() { 0 } else { gemm::WORKSPACE_BYTES }),
         }
     }
 }

@@ -1,14 +1,18 @@
-//! The blocked driver for large matrices, like LAPACK's `potrf`: panels by the persistent kernel, updates by cuBLAS.
+//! The blocked driver for large matrices, like LAPACK's `potrf`: panels by the persistent kernel, and products for the
+//! rest.
 //!
 //! The scaled input is copied to the output, and factored there from left to right:
 //!
 //! ```text
 //!   L                 1. subtract the finished columns F, which are not yet applied, from the panel P;
-//!   L F               2. if F has reached its full depth, subtract it from the rest too, in block
-//!   L F P                columns that start at the diagonal, so that little more than a triangle is computed;
+//!   L F               2. if F has reached its full depth, subtract it from the rest too; for
+//!   L F P                cuBLAS, in block columns that start at the diagonal, to spare most of the other triangle;
 //!   L F P 1           3. factor P, which joins F or, after step 2, replaces it.
 //!   L F P 1 2
 //! ```
+//!
+//! For f32 in `Accurate`, F is one panel, and the GEMM kernel reads it in the packed form that the persistent kernel
+//! has left. That computes exactly the triangle, in one launch. cuBLAS does the products of f64 and the reduced modes.
 //!
 //! With look-ahead, step 3 starts on a side stream as soon as its own input is updated.
 //!
@@ -19,12 +23,14 @@ mod layout;
 
 pub(super) use layout::Blocked;
 
+use crate::ops::gemm::subtraction_from;
 use crate::plan::{Carver, Precision};
 use crate::runtime::{Gemm, Grid, Result, SideStream, Stream, lock};
 use gpu_kernels::cholesky::persistent::Args;
 use gpu_kernels::cholesky::{Problem, scale_in, scale_out};
+use gpu_kernels::gemm::{Band, Operand};
 use gpu_kernels::tile::packed::Chunk;
-use gpu_kernels::tile::{BLOCK_TILE_THREADS, Element, SCALED_BOUND};
+use gpu_kernels::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, Element, SCALED_BOUND};
 use gpu_kernels::{DType, Matrices, Matrix, Typed};
 use layout::{Panel, Workspace};
 use simt::Global;
@@ -94,7 +100,8 @@ impl<T: Element> Run<'_, T> {
         let (scales, failures) = (panels.scales, panels.counters.failures);
         let blocks = problem.count * scale_in::blocks(problem.n());
         let grid = Grid::new(blocks, BLOCK_TILE_THREADS).shared_bytes(scale_in::shared_bytes::<T>());
-        let args = scale_in::Args { problem, scales, failures, overhang: self.driver.blocking.update };
+        let overhang = if self.driver.gemm.is_some() { 0 } else { self.driver.blocking.update };
+        let args = scale_in::Args { problem, scales, failures, overhang };
         // SAFETY: as for any step of a `Run`.
         unsafe { self.driver.scale_in.launch(self.stream, grid, args) }?;
         self.stream.end_stage("scale in")
@@ -105,12 +112,12 @@ impl<T: Element> Run<'_, T> {
         self.problem.l.part(panel.start..self.problem.n(), panel.start..self.problem.n())
     }
 
-    /// Where kernels write a panel's rows below its diagonal block in FP16. It has no rows if they need not.
+    /// Where a panel's rows below its diagonal block are written in FP16. It has no rows if they need not be.
     fn halves_of(&self, panel: Panel) -> Matrices<Chunk> {
         const PER_CHUNK: u32 = 8;
-        let all = self.workspace.halves[panel.index as usize % 2];
+        let all = self.workspace.halves;
         let Matrix { rows, columns, .. } = all.first;
-        if columns == 0 || panel.end == self.problem.n() {
+        if columns == 0 {
             return Matrices::dense(all.first.start.cast(), 0, 0);
         }
         let chunks = Matrices::dense(all.first.start.cast(), rows, columns / PER_CHUNK);
@@ -126,11 +133,7 @@ impl<T: Element> Run<'_, T> {
             Args { first_pivot: panel.start, ..workspace.args(panel.index, schedule, trailing, trailing) };
         let args = match self.driver.inverts(panel) {
             true => Args { a: trailing.part(0..width, 0..width), l: self.workspace.bordered, ..in_place },
-            false => Args {
-                output_scales: workspace.scales.from(0, panel.start),
-                split: self.halves_of(panel),
-                ..in_place
-            },
+            false => Args { output_scales: workspace.scales.from(0, panel.start), ..in_place },
         };
         // SAFETY: as for any step of a `Run`.
         unsafe { self.driver.panels.factor(stream, blocks, args) }?;
@@ -175,33 +178,46 @@ impl<T: Element> Run<'_, T> {
         if finished.is_empty() || rows.is_empty() || columns.is_empty() {
             return Ok(());
         }
+        if let Some(gemm) = &self.driver.gemm {
+            let (panel, count) =
+                (self.driver.panel(finished.start / self.driver.blocking.panel), self.problem.count);
+            let packed = self
+                .workspace
+                .panels
+                .exchange(panel.index)
+                .below_square::<T>(self.driver.schedule(panel, count));
+            let factors = [rows.start, columns.start].map(|first| Operand {
+                slices: packed
+                    .part((first - panel.end) / BLOCK_TILE..packed.first.rows, 0..packed.first.columns),
+                nonzero: Band::ALL,
+            });
+            let lower = Band::lower((rows.start - columns.start) as i32);
+            let output = subtraction_from(self.problem.l.part(rows, columns).cast(), lower);
+            // SAFETY: as for any step of a `Run`.
+            unsafe { gemm.multiply(self.stream, output, factors, count) }?;
+            return self.stream.end_stage("updates");
+        }
         let (depth, step) = (finished.end - finished.start, self.driver.blocking.update);
-        let halves = self.workspace.halves[(finished.start / self.driver.blocking.panel) as usize % 2];
         for left in columns.clone().step_by(step as usize) {
             let part = (&(rows.start.max(left)..rows.end), &(left..columns.end.min(left + step)));
             let product = match self.driver.shape.precision {
-                Precision::Accurate if T::DTYPE.is_double() => {
-                    self.product(part, self.problem.l, [finished.start; 2], depth)
-                }
-                // [lo hi hi]·[hi lo hi]ᵀ: three products in one call, with the small ones first.
-                Precision::Accurate => self.product(part, halves, [depth, 0], 3 * depth),
-                Precision::Tf32 => self.product(part, self.workspace.solved, [0; 2], depth),
-                Precision::Fp16 => self.product(part, halves, [0; 2], depth),
+                Precision::Accurate => self.product(part, self.problem.l, finished.clone()),
+                Precision::Tf32 => self.product(part, self.workspace.solved, 0..depth),
+                Precision::Fp16 | Precision::Fast => self.product(part, self.workspace.halves, 0..depth),
             };
             self.gemm(Gemm { multiprocessors, ..product })?;
         }
         self.stream.end_stage("updates")
     }
 
-    /// The update of a part of the output, with `terms` columns of `factors` from each of two starts.
+    /// The update of a part of the output, with these columns of `factors`.
     fn product<F: Typed>(
         &self,
         (rows, columns): (&Range<u32>, &Range<u32>),
         factors: Matrices<F>,
-        [a, b]: [u32; 2],
-        terms: u32,
+        terms: Range<u32>,
     ) -> Gemm {
-        let (a, b) = (factors.part(rows.clone(), a..a + terms), factors.part(columns.clone(), b..b + terms));
+        let (a, b) = (factors.part(rows.clone(), terms.clone()), factors.part(columns.clone(), terms));
         Gemm::subtract(self.problem.l.part(rows.clone(), columns.clone()), a, b, self.problem.count)
     }
 

@@ -1,0 +1,170 @@
+//! BLAS's `sgemm` on the tensor cores, `C = α·A·Bᵀ` or `C += α·A·Bᵀ`, with the accuracy of f32.
+//!
+//! A and B come [packed](crate::tile::packed): split into hi + lo, and cut into k-slices of 64 rows that the tensor
+//! cores can read as they are. [`pack`] makes those from any matrix, so this kernel never sees their strides or edges.
+//!
+//! One block of four warps makes one 128×128 tile of C, which stays in its registers:
+//!
+//! ```text
+//!                    Bᵀ            for each k-slice:
+//!                  b₀  b₁
+//!                 ┌───┬───┐          1. wait until the pipeline has brought a₀, a₁, b₀ and b₁ into shared memory;
+//!     A   a₀      │  top  │          2. multiply a₀ by b on the tensor cores, and add that to the top half;
+//!                 ├───┼───┤          3. do the same with a₁ and the bottom half;
+//!         a₁      │ bottom│          4. pass a barrier, after which the pipeline refills that stage.
+//!                 └───┴───┘
+//! ```
+//!
+//! Each product starts from zero, and joins the sum by an ordinary addition. The tensor cores truncate, so one long
+//! sum in them would come out too small: by about 50 eps after 1024 positive terms, where this is off by less than one.
+//!
+//! The tensor cores would be idle during those additions, and while C is written. So two blocks share a multiprocessor,
+//! and each fills the other's gaps. Between them they take all its registers, and most of its shared memory.
+//!
+//! [`small`] is for matrices that are smaller than one tile.
+
+mod band;
+mod output;
+pub mod pack;
+pub mod small;
+
+pub use band::Band;
+pub use output::Output;
+
+use crate::Matrices;
+use crate::tile::format::{Chunk, Format, Fp16, SPLIT_STEPS, Tf32, product_by_mma, product_by_wgmma};
+use crate::tile::packed::SLICE_CHUNKS;
+use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS};
+use core::array::from_fn;
+use core::ops::Range;
+use simt::thread::{block_idx_x, sync_threads};
+use simt::warp::warp_id;
+use simt::{Shared, is_hopper, keep_rolled, rolled};
+
+/// The order of a block's tile of C.
+const TILE: u32 = 2 * BLOCK_TILE;
+
+/// The rows of tiles that are worked on together. The blocks that run at once then cover a square of C, and so find
+/// most of A and B in L2.
+const ROWS_TOGETHER: u32 = 16;
+
+/// A stage holds a₀, a₁, b₀ and b₁. Three stages are as many as leave room for two blocks.
+type Pipeline = crate::tile::Pipeline<4, 2>;
+
+/// The shared memory of a block.
+pub const SHARED_BYTES: u32 = Pipeline::STAGES_BYTES + Pipeline::BARRIER_BYTES;
+
+/// The argument of the kernels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args {
+    /// A.
+    pub a: Operand,
+    /// B.
+    pub b: Operand,
+    /// C, and what is done to it.
+    pub c: Output,
+}
+
+/// A packed factor.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Operand {
+    /// Row i has all the k-slices of the factor's rows `64i..64i + 64`, one after the other.
+    pub slices: Matrices<Chunk>,
+    /// The factor is zero outside this band, so those slices are skipped.
+    pub nonzero: Band,
+}
+
+impl Args {
+    /// The rows and columns of tiles in C.
+    #[inline(always)]
+    pub fn tiles(&self) -> [u32; 2] {
+        [self.c.matrices.first.rows, self.c.matrices.first.columns].map(|length| length.div_ceil(TILE))
+    }
+}
+
+family! {
+    /// The grid has a block for each tile of each matrix.
+    pub fn gemm_fp16x3<T: f32>(Args) = gemm::<Fp16>, max_threads = BLOCK_TILE_THREADS, min_blocks = 2;
+    /// The same for factors that are split in TF32.
+    pub fn gemm_tf32x3<T: f32>(Args) = gemm::<Tf32>, max_threads = BLOCK_TILE_THREADS, min_blocks = 2;
+}
+
+fn gemm<F: Format>(args @ Args { a, b, c }: Args) {
+    let (warp, (matrix, top, left)) = (warp_id(), own_tile(args.tiles()));
+    if !c.is_wanted(top..top + TILE, left..left + TILE) {
+        return;
+    }
+    let (in_a, in_b) = (a.nonzero_slices::<F>(top), b.nonzero_slices::<F>(left));
+    let first = in_a.start.max(in_b.start);
+    let count = in_a.end.min(in_b.end).saturating_sub(first);
+    let sources =
+        [(a, top), (a, top + BLOCK_TILE), (b, left), (b, left + BLOCK_TILE)].map(|(factor, row)| {
+            // Past the end of a factor, its last rows serve once more. Their products are not stored.
+            let slices = factor.slices.get(matrix);
+            slices.at((row / BLOCK_TILE).min(slices.rows - 1), first * SLICE_CHUNKS)
+        });
+
+    let memory = Shared::<u8>::base();
+    let mut pipeline = Pipeline::new(memory.cast(), memory.at(Pipeline::STAGES_BYTES).cast());
+    Pipeline::release();
+    sync_threads(); // The pipeline's barriers are set up.
+
+    let has_bottom = top + BLOCK_TILE < c.matrices.first.rows;
+    let mut sums = [[0.0; 64]; 2];
+    pipeline.stream(
+        warp,
+        sources,
+        count,
+        |_| count,
+        #[inline(always)]
+        |[a_top, a_bottom, b, _]| {
+            add_product::<F>(&mut sums[0], [a_top, b], warp);
+            if has_bottom {
+                add_product::<F>(&mut sums[1], [a_bottom, b], warp);
+            }
+        },
+    );
+
+    c.store(matrix, top + 16 * warp, left, sums[0]);
+    c.store(matrix, top + BLOCK_TILE + 16 * warp, left, sums[1]);
+}
+
+/// Adds the product of 64 rows of A and 128 of B, over one k-slice. Each warp has 16 rows of the result.
+#[inline(always)]
+fn add_product<F: Format>(sums: &mut [f32; 64], [a, b]: [Shared<Chunk>; 2], warp: u32) {
+    if is_hopper() {
+        let product = product_by_wgmma([a, b], SPLIT_STEPS, F::wgmma::<false>, F::wgmma::<true>);
+        (0..64).for_each(|i| sums[i] += product[i]);
+    } else {
+        // sm_80 needs registers for the operands too, so it takes 32 rows of B at a time, in a rolled loop. Such a loop
+        // cannot index registers: each pass adds to the first 16 sums, and rotates them to the end.
+        for quarter in 0..rolled(4) {
+            keep_rolled();
+            let product =
+                product_by_mma::<F, _, 16>([a, b.at(quarter * SLICE_CHUNKS / 2)], SPLIT_STEPS, warp);
+            *sums = from_fn(|i| if i < 48 { sums[i + 16] } else { sums[i - 48] + product[i - 48] });
+        }
+    }
+}
+
+/// This block's matrix, and the first row and column of its tile. Blocks go down [`ROWS_TOGETHER`] tiles, then right.
+#[inline(always)]
+fn own_tile([rows, columns]: [u32; 2]) -> (u32, u32, u32) {
+    let (per_matrix, per_group) = ((rows * columns).max(1), (ROWS_TOGETHER * columns).max(1));
+    let (matrix, tile) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
+    let (first_row, within) = (tile / per_group * ROWS_TOGETHER, tile % per_group);
+    let height = (rows - first_row).clamp(1, ROWS_TOGETHER);
+    (matrix, (first_row + within % height) * TILE, within / height * TILE)
+}
+
+impl Operand {
+    /// The k-slices that hold anything in a tile's rows, which start at `row`.
+    #[inline(always)]
+    fn nonzero_slices<F: Format>(self, row: u32) -> Range<u32> {
+        let terms =
+            self.nonzero.columns(row..row + TILE, self.slices.first.columns / SLICE_CHUNKS * F::TERMS);
+        terms.start / F::TERMS..terms.end.div_ceil(F::TERMS)
+    }
+}

@@ -1,0 +1,81 @@
+//! Splits and packs both factors of a product in one launch: one block per 64×64 tile, one warp per quadrant.
+//!
+//! The trip through shared memory lets a factor have any strides, and pads it with zeros. The barrier is there because
+//! a thread packs parts of rows that other warps have fetched.
+
+use crate::Matrices;
+use crate::tile::format::{Chunk, Format, Fp16, Tf32};
+use crate::tile::packed::{SLICE_CHUNKS, pack_with};
+use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Window};
+use simt::thread::{block_idx_x, sync_threads};
+use simt::warp::warp_id;
+use simt::wgmma::swizzled;
+use simt::{Shared, copy};
+
+/// The shared memory of a block.
+pub const SHARED_BYTES: u32 = BlockTile::<f32>::BYTES;
+
+/// One factor.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Factor {
+    /// Its values.
+    pub from: Matrices<f32>,
+    /// Receives them, as an [`Operand`](super::Operand) has them.
+    pub to: Matrices<Chunk>,
+    /// The number of matrices.
+    pub count: u32,
+}
+
+impl Factor {
+    /// Its blocks in the grid.
+    #[inline(always)]
+    pub fn blocks(self) -> u32 {
+        self.count * self.from.first.rows.div_ceil(BLOCK_TILE) * self.from.first.columns.div_ceil(BLOCK_TILE)
+    }
+}
+
+/// The argument of the kernels.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args {
+    /// A.
+    pub a: Factor,
+    /// B.
+    pub b: Factor,
+    /// A power of two that all values are multiplied by.
+    pub scale: f32,
+}
+
+family! {
+    /// The grid has the blocks of A, and then those of B.
+    pub fn pack_fp16x3<T: f32>(Args) = pack::<Fp16>, max_threads = BLOCK_TILE_THREADS;
+    /// The same in TF32.
+    pub fn pack_tf32x3<T: f32>(Args) = pack::<Tf32>, max_threads = BLOCK_TILE_THREADS;
+}
+
+fn pack<F: Format>(Args { a, b, scale }: Args) {
+    let (Factor { from, to, .. }, index) =
+        block_idx_x().checked_sub(a.blocks()).map_or((a, block_idx_x()), |index| (b, index));
+    let [rows, columns] =
+        [from.first.rows, from.first.columns].map(|length| length.div_ceil(BLOCK_TILE).max(1));
+    let (matrix, i, j) = (index / columns / rows, index / columns % rows, index % columns);
+
+    let (warp, tile) = (warp_id(), BlockTile(Shared::base()));
+    tile.quadrant(warp / 2, warp % 2).fetch(Window::new(
+        from.get(matrix),
+        2 * i + warp / 2,
+        2 * j + warp % 2,
+        0,
+    ));
+    copy::wait_all();
+    sync_threads();
+
+    let split = |terms, quarter| F::split(terms, quarter, scale);
+    pack_with(tile, F::TERMS, split, |slice, row, chunk, value| {
+        let start = (j * (BLOCK_TILE / F::TERMS) + slice) * SLICE_CHUNKS;
+        if start < to.first.columns {
+            to.get(matrix).at(i, start).at(swizzled(row, chunk)).store(value);
+        }
+    });
+}
