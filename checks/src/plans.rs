@@ -88,9 +88,12 @@ pub struct SolveCase {
 }
 
 /// The cases of solves.
-pub fn solve_cases() -> [SolveCase; 5] {
+pub fn solve_cases() -> [SolveCase; 8] {
     let case = |name, tier, sizes| SolveCase { name, tier, sizes };
     [
+        case("small_8", SolveTier::Small, [(1, 1), (3, 128), (8, 1), (5, 3)]),
+        case("small_32", SolveTier::Small, [(9, 1), (32, 2), (32, 65), (21, 5)]),
+        case("small_pieces", SolveTier::Small, [(1, 129), (8, 256), (32, 130), (10, 260)]),
         case("trsv", SolveTier::Trsv { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),
         case("trsv_bands", SolveTier::Trsv { warps: 2 }, [(64, 1), (65, 2), (128, 1), (170, 2)]),
         case(
@@ -147,9 +150,15 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     let mut cases = vec![
         case("tiny_4", QrTier::Tiny, &[(1, 1), (1, 5), (4, 1), (2, 20), (3, 3), (4, 3)]),
         case("tiny_12", QrTier::Tiny, &[(5, 5), (8, 12), (9, 9), (12, 2), (10, 7)]),
-        case("small_16", small(64), &[(1, 1), (1, 5), (4, 1), (2, 256), (5, 5), (16, 16), (9, 70), (13, 10)]),
-        case("small_40", small(128), &[(17, 17), (32, 32), (40, 41), (33, 1), (37, 33)]),
+        case(
+            "small_16",
+            small(64),
+            &[(1, 1), (1, 5), (4, 1), (2, 256), (3, 257), (5, 5), (16, 16), (9, 70), (13, 10)],
+        ),
+        case("small_40", small(128), &[(17, 17), (32, 32), (40, 41), (40, 300), (33, 1), (37, 33)]),
         case("small_72", small(256), &[(41, 41), (72, 72), (65, 34)]),
+        case("narrow_4", QrTier::Narrow { lanes: 4 }, &[(1, 1), (3, 7), (4, 4), (5, 1), (73, 3), (22, 6)]),
+        case("narrow_32", QrTier::Narrow { lanes: 32 }, &[(2, 2), (32, 1), (35, 34), (300, 4), (70, 5)]),
         case(
             "slots_1",
             block_columns(1, 4, u32::MAX),

@@ -96,6 +96,11 @@ impl<T: Copy> Matrices<T> {
         self
     }
 
+    /// Each matrix with its rows in the opposite order.
+    pub fn rows_reversed(self) -> Self {
+        self.transposed().columns_reversed().transposed()
+    }
+
     /// Each matrix transposed.
     pub fn transposed(mut self) -> Self {
         core::mem::swap(&mut self.first.rows, &mut self.first.columns);

@@ -34,7 +34,7 @@ def main() -> None:
         "warpfactor.cholesky_ex": lambda: warpfactor.cholesky_ex(a),
         "warpfactor.geqrf, with_status": lambda: warpfactor.with_status(warpfactor.geqrf, a),
         "warpfactor.eigh, with_status": lambda: warpfactor.with_status(warpfactor.eigh, a),
-        "warpfactor.cholesky_solve, which is several launches": lambda: warpfactor.cholesky_solve(a, a),
+        "warpfactor.cholesky_solve": lambda: warpfactor.cholesky_solve(a, a),
         "warpfactor.cholesky, with its wait": lambda: warpfactor.cholesky(a),
         "torch.linalg.cholesky_ex": lambda: torch.linalg.cholesky_ex(a),
     }

@@ -34,3 +34,10 @@ def test_two_processes_share_a_batch():
 
 def test_the_first_call_takes_under_two_seconds(cuda):
     assert float(re.match(r"import and first call: (\S+) s", output("host_cost"))[1]) < 2
+
+
+def test_the_sweep_draws_every_patched_operator_and_agrees_with_pytorch(device):
+    from warpfactor._torch.kernels import KERNELS
+
+    table = output("sweep", f"--device {device} --calls {3 * len(KERNELS)} --order 40 --elements 3000")
+    assert set(re.findall(r"^(\w+) +3 ", table, re.MULTILINE)) == set(KERNELS)

@@ -150,6 +150,9 @@ def test_errors(op, device):
     ]
     for error in op.error_inputs(device) if op.error_inputs_func else []:
         calls.append(([error.sample_input.input, *error.sample_input.args], error.sample_input.kwargs))
+    if op.full_name == "linalg.lstsq":
+        # On the CPU, the patch takes no other driver.
+        calls += [(args, {**kwargs, "driver": "gels"}) for args, kwargs in calls]
     raised = 0
     for args, kwargs in calls:
         (theirs, worked), (ours, _) = outcome(op, *args, **kwargs), outcome(patched, op, *args, **kwargs)

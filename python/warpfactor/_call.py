@@ -66,7 +66,9 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
     require_matrices(name, a.shape)
     if options.precision != "accurate":
         if options.precision not in ("tf32", "fp16", "fast"):
-            raise ArgumentError(f"precision must be 'accurate', 'tf32', 'fp16' or 'fast', not {options.precision!r}")
+            raise ArgumentError(
+                f"precision must be 'accurate', 'tf32', 'fp16' or 'fast', not {options.precision!r}"
+            )
         if is_f64:
             raise ArgumentError(f"precision {options.precision!r} is for float32 only")
     if len(inputs) == 1:

@@ -38,6 +38,10 @@ class CuPy(Library):
             cupy.cuda.device.get_cublas_handle()
             return super().squared_residuals(a, x, b)
 
+    def any(self, status: Array) -> bool:
+        # CuPy takes seconds to compile its first reduction, and few statuses are copied as quickly.
+        return bool((status.get() if status.size <= 1 << 15 else status).any())
+
     def info(self, status: Array) -> Array:
         with status.device:
             return abs(status)

@@ -121,9 +121,16 @@ class Library(ABC):
         size = prepared.workspace_bytes
         return self.export(self.empty(like, (size,), "uint8")) if size else None
 
+    def any(self, status: Array) -> bool:
+        """Waits, and tells whether any status is not zero."""
+        return bool(status.any())
+
+    def failures(self, status: Array) -> list[int]:
+        """Waits, and returns all the statuses if any failed. A graph that is being captured has none."""
+        return [] if self.is_capturing(status) or not self.any(status) else status.reshape(-1).tolist()
+
     def raise_for_failure(self, name: str, status: Array, a: Array) -> None:
-        if not self.is_capturing(status) and status.any():
-            codes = status.reshape(-1).tolist()
+        if codes := self.failures(status):
             raise self.linalg_error(describe_failure(name, codes, status.shape, self.is_f64(a)))
 
 

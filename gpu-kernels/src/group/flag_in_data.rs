@@ -15,6 +15,11 @@ pub const fn exchange_words<T>(size: u32) -> u32 {
     if size == 1 { 0 } else { 2 * (size + 1) * TILE * row_len::<T>() * 2 }
 }
 
+/// The same for this many rows that are each sent [once](FlagInData::once).
+pub const fn words_for_rows<T>(rows: u32) -> u32 {
+    rows * row_len::<T>() * 2
+}
+
 const fn row_len<T>() -> u32 {
     TILE * (size_of::<T>() as u32 / 4)
 }
@@ -32,6 +37,12 @@ impl FlagInData {
     pub fn new<T>(all: Global<u32>, group: u32, size: u32, round: u32) -> Self {
         let own = all.at(group * exchange_words::<T>(size) + round % 2 * (exchange_words::<T>(size) / 2));
         Self { buffers: own.cast().at(lane_id()), round }
+    }
+
+    /// One buffer of any number of rows, for a single round.
+    #[inline(always)]
+    pub fn once(words: Global<u32>) -> Self {
+        Self { buffers: words.cast().at(lane_id()), round: 1 }
     }
 
     /// The same buffers, for sending in another lane's place.

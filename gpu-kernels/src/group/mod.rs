@@ -7,6 +7,6 @@ mod flag_in_data;
 mod rank;
 mod tickets;
 
-pub use flag_in_data::{FlagInData, exchange_words};
+pub use flag_in_data::{FlagInData, exchange_words, words_for_rows};
 pub use rank::Group;
 pub use tickets::TicketQueue;

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`tiny`] | large batches of matrices that one thread can do |
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
+//! | [`narrow`] | matrices with few columns that fit in shared memory |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |
@@ -18,6 +19,8 @@
 pub mod block_column;
 #[cfg(feature = "qr-small")]
 pub mod condition;
+#[cfg(feature = "qr-small")]
+pub mod narrow;
 mod scaling;
 #[cfg(feature = "qr-small")]
 pub mod small;

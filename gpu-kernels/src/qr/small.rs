@@ -126,7 +126,7 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
     unrolled(HEIGHT, m - j, |i| emit(entries[i], factor));
 
     let statuses = Shared::<T>::base().at(per_block * stride(HEIGHT)).cast::<i32>();
-    let verdict = worst(statuses, watch.status(), local * n, n);
+    let verdict = status::worst(statuses, watch.status(), local * n, n);
     if active && column == 0 {
         status.at(index).store(verdict);
     }
@@ -169,14 +169,4 @@ fn for_below<T: Real>(x: Shared<T>, live: usize, mut work: impl FnMut(usize, T))
             }
         }
     });
-}
-
-/// Has the block share its statuses, and returns the worst of those of `count` threads from `first` on.
-#[inline(always)]
-fn worst(statuses: Shared<i32>, own: i32, first: u32, count: u32) -> i32 {
-    const { assert!(status::OVERFLOW < status::NOT_FINITE && status::NOT_FINITE < status::OK) };
-    statuses.at(thread_idx_x()).store(own);
-    sync_threads();
-    // Without their signs, the codes order as not finite > overflow > ok.
-    (first..first + count).map(|thread| statuses.at(thread).load() as u32).fold(0, u32::max) as i32
 }

@@ -1,14 +1,15 @@
 //! The last launch of an operation that spans many blocks. It turns the [`Failures`] into statuses, and fills the
 //! results of the matrices that failed with NaN.
 //!
-//! Each matrix has a few warps, which share the filling. For a healthy matrix they read one word, and end.
+//! A large matrix has a few warps, which share the filling, and small ones in a large batch share a warp. For a healthy
+//! matrix, one lane reads one word.
 
 use super::failures::{diagonal_is_finite, lower_is_finite};
-use super::{Failures, Loss, NOT_FINITE, OK};
+use super::{Failures, Inherited, Loss, NOT_FINITE, OK};
 use crate::tile::{TILE, Window, in_eights, strided};
 use crate::{Matrices, Matrix};
 use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, warp_id};
+use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_vote_ballot};
 use simt::{Global, Real};
 
 /// The threads in a block.
@@ -27,8 +28,8 @@ pub struct Args<T> {
     pub triangle: Matrices<T>,
     /// What the kernels saw.
     pub failures: Failures,
-    /// Unless null, the statuses of the operation that made the input. A failure there comes first.
-    pub inherited: Global<i32>,
+    /// The statuses of the input.
+    pub inherited: Inherited,
     /// Receives the statuses.
     pub status: Global<i32>,
     /// The status of a matrix that failed though all its input is finite.
@@ -37,32 +38,43 @@ pub struct Args<T> {
     pub not_finite: i32,
     /// What becomes NaN.
     pub loss: Loss,
-    /// From one inherited status to the next.
-    pub inherited_stride: u32,
     /// The number of matrices.
     pub count: u32,
     /// The warps that each matrix has.
     pub warps: u32,
+    /// The matrices that have the same warps, up to 32.
+    pub per_warp: u32,
 }
 
 family! {
-    /// The grid has [`Args::warps`] warps for each matrix.
+    /// The grid has [`Args::warps`] warps for each [`Args::per_warp`] matrices.
     pub fn epilogue<T: f32 | f64>(Args<T>) = report, max_threads = THREADS;
 }
 
 fn report<T: Real>(args: Args<T>) {
     let (item, warps) = (block_idx_x() * (THREADS / WARP_SIZE) + warp_id(), args.warps.max(1));
-    let (matrix, warp) = (item / warps, item % warps);
-    if matrix >= args.count {
-        return;
+    let (first, warp) = (item / warps * args.per_warp, item % warps);
+    let (own, mut has_failed) = (first + lane_id(), false);
+    if lane_id() < args.per_warp && own < args.count {
+        has_failed = args.inherited.get(own) != OK || args.failures.status(own) != OK;
+        if warp == 0 && !has_failed {
+            args.status.at(own).store(OK);
+        }
     }
-    let inherited =
-        if args.inherited.is_null() { OK } else { args.inherited.at(matrix * args.inherited_stride).load() };
-    let (seen, triangle) = (args.failures.status(matrix), args.triangle.get(matrix));
+    let mut failed = warp_vote_ballot(has_failed);
+    while failed != 0 {
+        report_failure(args, first + failed.trailing_zeros(), warp, warps);
+        failed &= failed - 1;
+    }
+}
+
+/// Has one of a matrix's warps do its part.
+#[inline(always)]
+fn report_failure<T: Real>(args: Args<T>, matrix: u32, warp: u32, warps: u32) {
+    let (inherited, triangle) = (args.inherited.get(matrix), args.triangle.get(matrix));
     if warp == 0 {
-        let status = match (inherited, seen) {
-            (OK, OK) => OK,
-            (OK, _) if seen == NOT_FINITE || !lower_is_finite(triangle) => args.not_finite,
+        let status = match (inherited, args.failures.status(matrix)) {
+            (OK, seen) if seen == NOT_FINITE || !lower_is_finite(triangle) => args.not_finite,
             (OK, pivot) if args.breakdown == PIVOT_INDEX => pivot,
             (OK, _) => args.breakdown,
             _ => inherited,
@@ -71,17 +83,8 @@ fn report<T: Real>(args: Args<T>) {
             args.status.at(matrix).store(status);
         }
     }
-
-    if inherited == OK && seen == OK {
-        return;
-    }
-    let keeps_columns = match args.loss {
-        Loss::Matrix => false,
-        Loss::Columns => inherited == OK,
-        Loss::MarkedColumns => true,
-    };
     // Off the diagonal, an entry of the triangle that is not finite has reached every column already.
-    if keeps_columns && diagonal_is_finite(triangle) {
+    if args.loss.keeps_columns(inherited) && diagonal_is_finite(triangle) {
         let x = args.results[0].get(matrix);
         strided(warp * WARP_SIZE + lane_id(), warps * WARP_SIZE, x.columns, |j| fill_unless_finite(x, j));
     } else {

@@ -10,6 +10,9 @@ mod failures;
 #[cfg(feature = "status")]
 pub mod prologue;
 
+use simt::thread::{sync_threads, thread_idx_x};
+use simt::{Global, Shared};
+
 pub use failures::Failures;
 #[cfg(feature = "cholesky")]
 pub(crate) use failures::diagnose;
@@ -37,4 +40,53 @@ pub enum Loss {
     /// As `Columns`, in the second step of a solve. The first has filled what it lost with NaN, so the status that
     /// it passes on loses nothing more.
     MarkedColumns,
+}
+
+impl Loss {
+    /// Whether the finite columns of a result stay, given the status of the operation that made its input.
+    #[inline(always)]
+    pub fn keeps_columns(self, inherited: i32) -> bool {
+        self == Self::MarkedColumns || (self == Self::Columns && inherited == OK)
+    }
+}
+
+/// The statuses of the operation that made an input, if there are any. A failure there comes first.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Inherited {
+    /// The statuses, or null.
+    pub statuses: Global<i32>,
+    /// Zero if one matrix serves all.
+    stride: u32,
+}
+
+impl Inherited {
+    /// For an input that has none.
+    pub const NONE: Self = Self { statuses: Global::NULL, stride: 0 };
+
+    /// The statuses of `count` matrices.
+    pub fn new(statuses: Global<i32>, count: usize) -> Self {
+        Self { statuses, stride: u32::from(count > 1) }
+    }
+
+    /// The statuses without those of the first `count` matrices.
+    pub fn skip(self, count: i64) -> Self {
+        Self { statuses: self.statuses.offset(count * i64::from(self.stride)), ..self }
+    }
+
+    /// That of a matrix.
+    #[inline(always)]
+    pub fn get(self, matrix: u32) -> i32 {
+        if self.statuses.is_null() { OK } else { self.statuses.at(matrix * self.stride).load() }
+    }
+}
+
+/// Has the block share its statuses, and returns the worst of those of `count` threads from `first` on.
+#[inline(always)]
+pub fn worst(statuses: Shared<i32>, own: i32, first: u32, count: u32) -> i32 {
+    const { assert!(OVERFLOW < SINGULAR && SINGULAR < NOT_FINITE && NOT_FINITE < OK) };
+    statuses.at(thread_idx_x()).store(own);
+    sync_threads();
+    // Without their signs, the codes order as not finite > singular > overflow > ok.
+    (first..first + count).map(|thread| statuses.at(thread).load() as u32).fold(0, u32::max) as i32
 }

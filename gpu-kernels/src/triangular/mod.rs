@@ -1,28 +1,28 @@
 //! Triangular solves, and what surrounds them.
 //!
-//! Both solving kernels know one problem: `L·x = b` for a lower triangular L, where each x and b is a *row* of its
+//! The solving kernels know one problem: `L·x = b` for a lower triangular L, where each x and b is a *row* of its
 //! matrix. The host turns every other form into this one with strides alone: it transposes the right-hand sides for a
 //! solve from the left, and reverses all indices for an upper triangle.
 //!
 //! | kernel | for |
 //! |---|---|
+//! | [`small`] | systems up to order 32 |
 //! | [`trsv`] | few right-hand sides, of any length |
 //! | [`trsm`] | many, as long as 32 of them fit in shared memory |
 //! | [`copy`] | the operands of cuBLAS in a blocked solve, and the first and last steps of an inversion |
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!
 //! A zero on the diagonal, or a NaN or an infinity in L, always leaves the solution not finite. So the solving kernels
-//! record only that, and the [epilogue](crate::status::epilogue) looks for the cause afterwards.
+//! watch only for that, and the cause is looked for afterwards.
 
 pub mod copy;
 pub mod diagonal;
+pub mod small;
 pub mod trsm;
 pub mod trsv;
 
-use crate::tile::{TILE, Tile};
 use crate::{Failures, Matrices};
 use simt::Real;
-use simt::warp::lane_id;
 
 /// A batch of systems. `b` and `x` may be the same memory.
 #[repr(C)]
@@ -43,13 +43,11 @@ pub struct Systems<T> {
 }
 
 impl<T: Real> Systems<T> {
-    /// The reciprocal of this lane's entry on the diagonal of tile (`index`, `index`). It is NaN if the
-    /// entry is not finite. Past the end of L it is one.
+    /// The reciprocal of a row's entry on the diagonal, which `read` gives. It is NaN if the entry is not finite. Past
+    /// the end of L it is one.
     #[inline(always)]
-    fn inverse_diagonal(&self, tile: Tile<T>, index: u32) -> T {
-        let entry = tile.at(lane_id(), lane_id()).load();
-        let is_one = self.unit_diagonal || index * TILE + lane_id() >= self.l.first.rows;
-        let entry = if is_one { T::ONE } else { entry };
+    fn inverse_diagonal(&self, row: u32, read: impl FnOnce() -> T) -> T {
+        let entry = if self.unit_diagonal || row >= self.l.first.rows { T::ONE } else { read() };
         T::ONE / if entry.is_finite() { entry } else { T::NAN }
     }
 

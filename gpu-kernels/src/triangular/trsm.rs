@@ -58,7 +58,8 @@ fn forward_substitution<T: Real>(systems: Systems<T>) {
     for j in 0..side {
         if next == j {
             arrive();
-            let inverse_diagonal = systems.inverse_diagonal(staged, j);
+            let inverse_diagonal =
+                systems.inverse_diagonal(j * TILE + lane_id(), || staged.at(lane_id(), lane_id()).load());
             solve(tile(j), Columns::replace(staged, inverse_diagonal), 0);
             next += warps;
             fetch_l(next, j);

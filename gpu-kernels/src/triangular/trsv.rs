@@ -4,7 +4,7 @@
 //! substitution in the diagonal tile. A block takes a *band* of such rows:
 //!
 //! ```text
-//!   ·                    F: unknowns from earlier bands come through global memory, behind a ready flag;
+//!   ·                    F: unknowns from earlier bands come through global memory, by flag-in-data exchange;
 //!   · ·                  N: those of its own band through shared memory, behind a barrier, which is
 //!   F F D                   ten times as quick.
 //!   F F N D
@@ -14,10 +14,10 @@
 //! tiles in shared memory, so that L is there before the unknowns are.
 
 use super::Systems;
-use crate::group::TicketQueue;
-use crate::tile::{TILE, Tile, Window, warps_in_block};
+use crate::group::{FlagInData, TicketQueue, words_for_rows};
+use crate::tile::{Bits, TILE, Tile, Window, warps_in_block};
+use core::array::from_fn;
 use core::hint::select_unpredictable;
-use simt::flag::ReadyFlag;
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Global, Real, Shared, copy, keep_rolled};
@@ -26,6 +26,14 @@ use simt::{Global, Real, Shared, copy, keep_rolled};
 pub const MAX_WARPS: u32 = 8;
 /// The tiles in a pipeline: one in use, and two on their way.
 const STAGES: u32 = 3;
+/// The unknowns that a step of the substitution finishes. More need fewer rounds of shuffles, and repeat more
+/// arithmetic in every lane.
+const STEP: usize = 4;
+/// The ticket, and a word that aligns the exchanges.
+const TICKET_WORDS: u32 = 2;
+
+/// A lane's row of a tile.
+type Row<T> = [T; TILE as usize];
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -33,8 +41,7 @@ const STAGES: u32 = 3;
 pub struct Args<T> {
     /// The batch.
     pub systems: Systems<T>,
-    /// The next ticket, and then the finished tiles of each right-hand side, all starting at zero.
-    /// Unused if one band covers L.
+    /// The next ticket, and then the exchange of each right-hand side: [`counter_words`] in all, which start at zero.
     pub counters: Global<u32>,
     /// The right-hand sides of all matrices together.
     pub vectors: u32,
@@ -43,7 +50,7 @@ pub struct Args<T> {
 family! {
     /// The grid has a block for each band of each right-hand side.
     pub fn trsv<T: f32 | f64>(Args<T>) = forward_substitution,
-        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 3 };
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
 /// The shared memory for systems of order `n`: the pipelines, the band's unknowns, and the ticket.
@@ -51,28 +58,34 @@ pub const fn shared_bytes<T: Real>(n: u32, warps: u32) -> u32 {
     warps * (stages_for(n.div_ceil(TILE)) * Tile::<T>::BYTES + TILE * size_of::<T>() as u32) + 4
 }
 
+/// The counters for this many right-hand sides of order `n`. If one band covers L, there are none.
+pub const fn counter_words<T>(n: u32, warps: u32, vectors: u32) -> u32 {
+    if n > warps * TILE { TICKET_WORDS + vectors * words_for_rows::<T>(n.div_ceil(TILE)) } else { 0 }
+}
+
 const fn stages_for(side: u32) -> u32 {
     if side < STAGES { side } else { STAGES }
 }
 
-fn forward_substitution<T: Real>(Args { systems, counters, vectors }: Args<T>) {
+fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
     let (warp, warps, lane) = (warp_id(), warps_in_block(), lane_id());
     let (n, side) = (systems.l.first.rows, systems.l.first.rows.div_ceil(TILE));
-    let unknowns = Shared::<T>::base().at(warps * stages_for(side) * Tile::<T>::LEN);
-    let queue = TicketQueue { counter: counters, slot: unknowns.at(warps * TILE).cast() };
+    let unknowns =
+        |warp: u32| Shared::<T>::base().at(warps * stages_for(side) * Tile::<T>::LEN + warp * TILE);
+    let queue = TicketQueue { counter: counters, slot: unknowns(warps).cast() };
     let ticket = if side > warps { queue.draw() } else { block_idx_x() };
     let (vector, first) = (ticket % vectors.max(1), ticket / vectors.max(1) * warps);
     let per_matrix = systems.b.first.rows.max(1);
     let (matrix, row) = (vector / per_matrix, vector % per_matrix);
-    let (l, x, finished) =
-        (systems.l.get(matrix), systems.x.get(matrix), ReadyFlag::new(counters.at(1 + vector)));
+    let (l, x) = (systems.l.get(matrix), systems.x.get(matrix));
+    let exchange = FlagInData::once(counters.at(TICKET_WORDS + vector * words_for_rows::<T>(side)));
 
     let (own, end) = (first + warp, side.min(first + warps));
     let (index, active) = (own * TILE + lane, own < side);
     let stage = |j: u32| Tile::<T>::new(Shared::base(), warp * stages_for(side) + j % STAGES);
     let mut fetched = 0;
-    // Returns tile j of this warp's rows, having started the two after it.
-    let mut take = |j: u32| {
+    // Returns this lane's row of tile j, having started the two after it.
+    let mut take = |j: u32| -> Row<T> {
         sync_warp(); // The oldest stage has been used.
         while fetched < j + STAGES {
             keep_rolled();
@@ -84,59 +97,70 @@ fn forward_substitution<T: Real>(Args { systems, counters, vectors }: Args<T>) {
         }
         copy::wait::<{ STAGES - 1 }>();
         sync_warp();
-        stage(j)
+        stage(j).at(lane, 0).load_array()
     };
 
     let b = if index < n { systems.b.get(matrix).at(row, index).load() } else { T::ZERO };
-    let (mut value, mut known) = (b, 0);
+    let inverse_diagonal = systems.inverse_diagonal(index, || l.at(index, index).load());
+    let mut value = b;
     for j in 0..end {
-        if active && j <= own {
-            if known <= j && j < first {
-                known = finished.wait(j + 1);
-            }
-            let earlier = if j < first { x.at(row, j * TILE + lane).load() } else { T::ZERO };
-            let tile = take(j);
-            if j < first {
-                value -= dot(tile, earlier);
-            } else if j == own {
-                value = substitute(tile, value, systems.inverse_diagonal(tile, own));
-                unknowns.at(warp * TILE + lane).store(value);
-                if index < n {
-                    x.at(row, index).store(value);
+        let works = active && j <= own;
+        let entries = if works { take(j) } else { [T::ZERO; TILE as usize] };
+        if j >= first {
+            if j == own {
+                value = substitute(stage(j), entries, value, inverse_diagonal);
+                unknowns(warp).at(lane).store(value);
+                if end < side {
+                    exchange.send((0, j), value);
                 }
             }
-        }
-        if j >= first {
             sync_threads(); // Tile j of the unknowns is there.
-            if j == own && end < side && lane == 0 {
-                finished.raise(j + 1);
-            } else if active && j < own {
-                value -= dot(stage(j), unknowns.at((j - first) * TILE + lane).load());
-            }
+        } else if works {
+            let [earlier] = exchange.receive(|_| Some((0, j)));
+            unknowns(warp).at(lane).store(earlier);
+            sync_warp();
         }
+        if works && j < own {
+            value -= dot(entries, unknowns(if j < first { warp } else { j - first }).load_array());
+        }
+    }
+    if index < n {
+        x.at(row, index).store(value);
     }
     systems.report(matrix, b.is_finite(), value.is_finite());
 }
 
-/// This lane's row of a tile, times the vector of which each lane holds one entry.
 #[inline(always)]
-fn dot<T: Real>(tile: Tile<T>, entry: T) -> T {
-    let row: [T; TILE as usize] = tile.at(lane_id(), 0).load_array();
+fn dot<T: Real>(entries: Row<T>, unknowns: Row<T>) -> T {
     let mut sums = [T::ZERO; 4];
     for j in 0..TILE as usize {
-        sums[j % 4] = row[j].mul_add(entry.shuffle(j as u32), sums[j % 4]);
+        sums[j % 4] = entries[j].mul_add(unknowns[j], sums[j % 4]);
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
-/// Solves with a diagonal tile. Dividing the rows by their diagonal first would shorten the chain from one
-/// unknown to the next, but overflows or loses terms where the columns have very different scales.
+/// Solves with a diagonal tile. A shuffle takes as long as six multiplications, so every lane fetches four values at
+/// once, and solves their 4 × 4 triangle for itself.
+///
+/// Dividing the rows by their diagonal first would shorten the chain further, but overflows or loses terms where the
+/// columns have very different scales.
 #[inline(always)]
-fn substitute<T: Real>(tile: Tile<T>, mut value: T, inverse_diagonal: T) -> T {
-    let row: [T; TILE as usize] = tile.at(lane_id(), 0).load_array();
-    for j in 0..TILE as usize - 1 {
-        let entry = select_unpredictable(lane_id() > j as u32, row[j], T::ZERO);
-        value = (-entry).mul_add((value * inverse_diagonal).shuffle(j as u32), value);
+fn substitute<T: Real>(tile: Tile<T>, entries: Row<T>, mut value: T, inverse_diagonal: T) -> T {
+    for step in 0..TILE as usize / STEP {
+        let place = |i: usize| (step * STEP + i) as u32;
+        let triangle: [[T; STEP]; STEP] = from_fn(|i| tile.at(place(i), place(0)).load_array());
+        let scales: [T; STEP] = from_fn(|i| inverse_diagonal.shuffle(place(i)));
+        let mut values: [T; STEP] = from_fn(|i| value.shuffle(place(i)));
+        for j in 0..STEP {
+            let solved = values[j] * scales[j];
+            for i in 0..STEP {
+                if i > j {
+                    values[i] = (-triangle[i][j]).mul_add(solved, values[i]);
+                }
+            }
+            let entry = select_unpredictable(lane_id() > place(j), entries[place(j) as usize], T::ZERO);
+            value = (-entry).mul_add(solved, value);
+        }
     }
     value * inverse_diagonal
 }

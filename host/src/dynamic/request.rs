@@ -19,7 +19,7 @@ pub struct Options {
     pub precision: Precision,
     pub jitter: Jitter,
     pub independent_columns: bool,
-    /// Whether Q is square.
+    /// Whether Q is square; or whether a tall least-squares solution has the rest of `Qᵀ·B` below it.
     pub complete: bool,
     /// Whether Cholesky's statuses are LAPACK's `info`, in which a matrix that is not finite fails at pivot 1.
     pub positive_statuses: bool,

@@ -42,7 +42,7 @@ const LIKE_A: Output = of(&[M, N]);
 const LIKE_B: Output = of(&[Dim::Rows(1), Dim::Columns(1)]);
 const LIKE_C: Output = of(&[Dim::Rows(2), Dim::Columns(2)]);
 /// For `A·X = B`.
-const UNKNOWNS: Output = of(&[N, Dim::Columns(1)]);
+const UNKNOWNS: Output = of(&[Dim::IfComplete(&M, &N), Dim::Columns(1)]);
 const PRODUCT: Output = of(&[M, Dim::Columns(1)]);
 const Q: Output = of(&[M, RANK]);
 const R: Output = of(&[RANK, N]);
@@ -92,7 +92,7 @@ impl<T: Scalar> Row<T> {
             )?))
         }),
         Self::new("lstsq", &[General, RightHandSide], &[UNKNOWNS], |r| {
-            boxed(r.qr().prepare_solve::<T>(r.shapes[0], r.shapes[1])?.0)
+            boxed(r.qr().prepare_gels::<T::Device>([r.shapes[0], r.shapes[1]], r.options.complete)?)
         }),
         Self::new("eigh", &[Symmetric], &[EIGENVALUES, LIKE_A], |r| {
             boxed(r.eigh().prepare::<T>(r.shapes[0])?.0)

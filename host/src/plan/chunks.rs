@@ -33,14 +33,24 @@ impl Chunks {
     const BASE_BYTES: usize = 192 << 20;
     /// Beyond this much workspace, larger chunks are no faster.
     const MOST_BYTES: usize = 2 << 30;
+    /// A margin for what the alignment of its arrays can hide of a workspace's growth.
+    const HIDDEN_BYTES: usize = 2048;
 
     /// Chunks of about equal size.
     pub fn new(count: usize, limits: Limits, workspace_bytes: impl Fn(u32) -> usize) -> Self {
         let budget =
             count.saturating_mul(limits.allowance).saturating_add(Self::BASE_BYTES).min(Self::MOST_BYTES);
-        let (one, two) = (workspace_bytes(1), workspace_bytes(2));
-        // Alignment can hide a little of what each further matrix takes, hence the margin.
-        let fitting = if one == 0 { Self::MOST } else { 1 + budget.saturating_sub(one) / (two - one + 2048) };
+        let one = workspace_bytes(1);
+        let each_of =
+            |more: u32| (workspace_bytes(1 + more) - one + Self::HIDDEN_BYTES).div_ceil(more as usize);
+        let fitting = match each_of(1) {
+            _ if one == 0 => Self::MOST,
+            // The margin would outweigh a tiny matrix's own bytes, so many share it.
+            each if each < 2 * Self::HIDDEN_BYTES => {
+                1 + budget.saturating_sub(one + Self::HIDDEN_BYTES) / each_of(1024)
+            }
+            each => 1 + budget.saturating_sub(one) / each,
+        };
         let size = count.div_ceil(count.div_ceil(fitting.min(limits.most).clamp(1, Self::MOST)).max(1));
         let is_rounded = (limits.wave..count).contains(&size);
         Self { count, size: if is_rounded { size / limits.wave * limits.wave } else { size } }
@@ -69,5 +79,13 @@ mod tests {
         assert_eq!(sizes(640), [640]);
         assert_eq!(sizes(400), [264, 264, 112]);
         assert_eq!(sizes(128), [128; 5]);
+    }
+
+    #[test]
+    fn tiny_matrices_fill_the_budget() {
+        let bytes = |count: u32| 256 + (100 * count as usize).next_multiple_of(256);
+        assert_eq!(Chunks::new(1_500_000, Limits::NONE, bytes).size, 1_500_000);
+        let size = Chunks::new(100_000_000, Limits::NONE, bytes).size as u32;
+        assert!((Chunks::BASE_BYTES * 9 / 10..=Chunks::BASE_BYTES).contains(&bytes(size)));
     }
 }

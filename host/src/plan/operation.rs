@@ -2,6 +2,7 @@
 
 use super::{Limits, Signature};
 use crate::runtime::{Result, Stream};
+use gpu_kernels::status::Inherited;
 use gpu_kernels::{Matrices, Shift};
 use simt::{Global, Real};
 use std::fmt::Display;
@@ -60,26 +61,5 @@ impl<'a, T: Real> Chunk<'a, T> {
     /// The last operand, which is an output.
     pub fn last(&self) -> Matrices<T> {
         self.operands[self.operands.len() - 1]
-    }
-}
-
-/// The statuses of the operation that made an input, if there are any.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Inherited {
-    pub statuses: Global<i32>,
-    /// Zero if one matrix serves all.
-    pub stride: u32,
-}
-
-impl Inherited {
-    pub const NONE: Self = Self { statuses: Global::NULL, stride: 0 };
-
-    /// The statuses of `count` matrices.
-    pub fn new(statuses: Global<i32>, count: usize) -> Self {
-        Self { statuses, stride: u32::from(count > 1) }
-    }
-
-    pub fn skip(self, count: i64) -> Self {
-        Self { statuses: self.statuses.offset(count * i64::from(self.stride)), ..self }
     }
 }

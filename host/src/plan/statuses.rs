@@ -9,6 +9,9 @@ use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 
+/// An epilogue of this many warps fills the GPU. With more, the launch only takes longer.
+const ENOUGH_WARPS: u32 = 4096;
+
 /// The part of a workspace that the prologue clears.
 #[derive(Clone, Copy)]
 pub(crate) struct Counters {
@@ -88,23 +91,23 @@ impl<T: Element> Reporter<T> {
         }
         // More warps fill a large matrix that has failed sooner, and make the launch longer for those that have not.
         let warps = tiles.div_ceil(64).clamp(1, 256);
+        let per_warp = if warps == 1 { (count / ENOUGH_WARPS).clamp(1, WARP_SIZE) } else { 1 };
         let args = epilogue::Args {
             results,
             triangle,
             failures: counters.failures,
-            inherited: inherited.statuses,
+            inherited,
             status,
             breakdown,
             not_finite,
             loss,
-            inherited_stride: inherited.stride,
             count,
             warps,
+            per_warp,
         };
+        let grid = Grid::covering(count.div_ceil(per_warp) * warps * WARP_SIZE, epilogue::THREADS);
         // SAFETY: the caller's promise.
-        unsafe {
-            self.epilogue.launch(stream, Grid::covering(count * warps * WARP_SIZE, epilogue::THREADS), args)
-        }?;
+        unsafe { self.epilogue.launch(stream, grid, args) }?;
         stream.end_stage("finish")
     }
 

@@ -21,16 +21,12 @@ def _column_major(like: Tensor, shape: Shape) -> Tensor:
     return like.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
 
 
-def _conform(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
-    try:
-        return list(conform(TENSORS, name, options, inputs))
-    except (TypeError, ArgumentError) as error:
-        raise Unsupported from error
-
-
 def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
     """The statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
-    ready = _conform(name, options, *inputs)
+    try:
+        ready = conform(TENSORS, name, options, inputs)
+    except (TypeError, ArgumentError) as error:
+        raise Unsupported from error
     a, prepared = ready[0], TENSORS.prepare(name, options, ready)
     matrices = len(prepared.batch) + 2
     results = [
@@ -38,11 +34,6 @@ def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
         for x, dtype in prepared.results
     ]
     return TENSORS.run_into(prepared, ready, results, False)
-
-
-def _failures(status: Tensor) -> list[int]:
-    """Waits, and returns all the statuses if any matrix failed. A graph that is being captured has none."""
-    return [] if TENSORS.is_capturing(status) or not status.any() else status.reshape(-1).tolist()
 
 
 def _check_info(info: Tensor, caller: str) -> None:
@@ -73,7 +64,7 @@ def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
 def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
     inverse, status = _run("cholesky_inverse", Options(upper), factor)
     # PyTorch raises for some of these, in its own words, and has a result for the others.
-    if _failures(status):
+    if TENSORS.failures(status):
         raise Unsupported
     return inverse
 
@@ -126,19 +117,17 @@ def _lstsq(
     if (driver or ("gels" if a.is_cuda else "gelsy")) != "gels" or a.ndim - b.ndim not in (0, 1):
         raise Unsupported
     is_vector = b.ndim == 1 or b.shape == a.shape[:-1]
-    if not is_vector and a.ndim != b.ndim or not (a.numel() and b.numel()):
-        raise Unsupported
-    options = Options(any_condition=True)
-    a, columns = _conform("lstsq", options, a, b[..., None] if is_vector else b)
-    x, status = _run("lstsq", options, a, columns)
-    # With a zero on R's diagonal, PyTorch's kernel decides between an error and a result.
-    if Status.SINGULAR in _failures(status):
+    if a.ndim < 2 or (not is_vector and a.ndim != b.ndim) or not (a.numel() and b.numel()):
         raise Unsupported
     (m, n), residuals = a.shape[-2:], a.new_empty(0)
+    options = Options(complete=m > n, any_condition=True)
+    x, status = _run("lstsq", options, a, b[..., None] if is_vector else b)
+    # PyTorch's solution too is the first rows of an array that has the rest of Qᵀ·B below them.
     if m > n:
-        residuals = TENSORS.squared_residuals(a, x, columns)
-        # PyTorch's solution is the first rows of an array that had room for B.
-        x = _column_major(x, columns.shape)[..., :n, :].copy_(x)
+        x, residuals = x[..., :n, :], x[..., n:, :].square().sum(-2)
+    # With a zero on R's diagonal, PyTorch's kernel decides between an error and a result.
+    if Status.SINGULAR in TENSORS.failures(status):
+        raise Unsupported
     return x[..., 0] if is_vector else x, residuals, a.new_empty(0, dtype=torch.int64), a.new_empty(0)
 
 
@@ -146,7 +135,7 @@ def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Te
     if triangle not in ("L", "U", "l", "u"):
         raise Unsupported
     *results, status = _run("eigh" if with_vectors else "eigvalsh", Options(triangle in "Uu"), a)
-    if Status.NOT_FINITE in (codes := _failures(status)):
+    if Status.NOT_FINITE in (codes := TENSORS.failures(status)):
         cause = describe_failure("eigh", codes, status.shape, TENSORS.is_f64(a))
         raise torch.linalg.LinAlgError(f"linalg.eigh: The algorithm failed to converge because {cause}")
     if codes:

@@ -53,8 +53,14 @@ class Tensors(Library):
     def is_capturing(self, array: torch.Tensor) -> bool:
         if not array.is_cuda:
             return False
+        if array.get_device() == torch._C._cuda_getDevice():
+            return torch.cuda.is_current_stream_capturing()
         with torch.cuda.device(array.device):
             return torch.cuda.is_current_stream_capturing()
+
+    def any(self, status: torch.Tensor) -> bool:
+        # Few statuses are read sooner than a reduction is launched.
+        return any(status.reshape(-1).tolist()) if status.numel() <= 256 else bool(status.any())
 
     def needs_gradient(self, array: torch.Tensor) -> bool:
         return array.requires_grad and torch.is_grad_enabled()

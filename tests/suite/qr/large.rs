@@ -15,6 +15,8 @@ pub fn register<T: Float>(suite: &mut Suite) {
         [270_000, 3, 3],
         [70_000, 11, 11],
         [70_000, 20, 20],
+        [68_000, 73, 3],
+        [9000, 700, 5],
         [3000, 100, 100],
         [300, 257, 257],
         [150, 513, 513],
@@ -28,7 +30,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
         [2, 1_000_000, 35],
         [1, 5_000_000, 1],
     ];
-    for shape @ [count, m, n] in many.into_iter().chain(few).chain([[1, 3, 500_000]]) {
+    for shape @ [count, m, n] in many.into_iter().chain(few).chain([[1, 3, 500_000], [50, 40, 2000]]) {
         suite.add(name(&format!("{count}x{m}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, shape));
     }
     suite.add(name("kinds"), On::Gpu, kinds::<T>);

@@ -3,7 +3,7 @@
 use super::batch;
 use crate::cholesky::{all_nan, bits};
 use checks::{Float, QrCase, normal};
-use host::{Batch, Buffer, Context, SpanMut, Status, View, ViewMut};
+use host::{Batch, Buffer, Context, Qr, SpanMut, Status, View, ViewMut};
 
 pub fn failures<T: Float>(ctx: &Context, case: &QrCase) {
     let (m, n) = case.size();
@@ -40,6 +40,35 @@ pub fn failures<T: Float>(ctx: &Context, case: &QrCase) {
     let product = factor.apply_q_transposed(&batch(ctx, &a[size..3 * size], m, n)).unwrap();
     assert_eq!(product.statuses().unwrap(), [Status::NotFinite, Status::Ok]);
     assert!(all_nan(&product.x().to_vec().unwrap()[..size]));
+}
+
+/// A very wide matrix fails as a whole, whichever of its columns is the cause.
+pub fn wide_failures<T: Float>(ctx: &Context) {
+    let (m, n) = (3, 700);
+    let mut a = normal::<T>(6 * m * n, 1);
+    let clean = Qr::new(ctx).run(&batch(ctx, &a, m, n)).unwrap();
+    (a[1], a[2 * m * n - 1]) = (T::round_from(f64::NAN), T::round_from(f64::INFINITY));
+    for (matrix, column) in [(3, 0), (4, n - 1)] {
+        for row in 0..m {
+            a[(matrix * m + row) * n] = T::round_from(1.0);
+            a[(matrix * m + row) * n + column] = T::round_from(T::RANGE[1]);
+        }
+    }
+    let found = Qr::new(ctx).run(&batch(ctx, &a, m, n)).unwrap();
+    let expected =
+        [Status::NotFinite, Status::NotFinite, Status::Ok, Status::Overflow, Status::Overflow, Status::Ok];
+    assert_eq!(found.statuses().unwrap(), expected);
+    let [found, clean] = [found, clean].map(|all| [all.raw().to_vec().unwrap(), all.tau().to_vec().unwrap()]);
+    for (found, clean) in found.iter().zip(&clean) {
+        for ((found, clean), status) in
+            found.chunks(found.len() / 6).zip(clean.chunks(clean.len() / 6)).zip(expected)
+        {
+            assert!(
+                if status == Status::Ok { bits(found) == bits(clean) } else { all_nan(found) },
+                "{status:?}"
+            );
+        }
+    }
 }
 
 /// Plans give the bits of `run` with clean and dirty memory, a misaligned workspace, and in place.

@@ -40,6 +40,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         let name = format!("qr::{}::{}::graph", T::NAME, case.name);
         suite.add(name, On::GpuAlone, move |ctx| interface::graph::<T>(ctx, &case));
     }
+    suite.add(format!("qr::{}::wide_failures", T::NAME), On::GpuAndEmulator, layouts::wide_failures::<T>);
     accuracy::register::<T>(suite);
     least_squares::register::<T>(suite);
     large::register::<T>(suite);

@@ -5,8 +5,7 @@ mod triangular;
 
 use crate::harness::{On, Suite};
 use checks::{Float, SolveCase};
-use host::unstable::Bound;
-use host::unstable::with_solve_tier;
+use host::unstable::{Bound, SolveTier, with_solve_tier};
 use host::{Batch, Context, Solution};
 
 pub fn register(suite: &mut Suite) {
@@ -35,11 +34,28 @@ fn register_type<T: Float>(suite: &mut Suite) {
     }
     let name = |test: &str| format!("solve::{}::{test}", T::NAME);
     suite.add(name("fused"), On::GpuAndEmulator, factored::fused::<T>);
+    for (test, on, count) in
+        [("many_failures", On::GpuAndEmulator, 8201), ("large::many_failures", On::Gpu, 140_001)]
+    {
+        suite.add(name(test), on, move |ctx| {
+            for tier in [SolveTier::Small, SolveTier::Trsv { warps: 1 }] {
+                triangular::many_failures::<T>(&with_solve_tier(ctx, tier), count);
+            }
+        });
+    }
     suite.add(name("empty"), On::Native, factored::empty::<T>);
     suite.add(name("11x100_for_200"), On::GpuAndEmulator, |ctx| factored::built_in::<T>(ctx, [11, 100, 200]));
-    for shape in
-        [[300_000, 3, 2], [70_000, 33, 1], [3, 513, 700], [2, 3001, 3], [1, 2500, 3000], [1, 40, 100_000]]
-    {
+    for shape in [
+        [300_000, 3, 2],
+        [70_000, 33, 1],
+        [9000, 30, 7],
+        [2, 20, 70_000],
+        [300, 300, 2],
+        [3, 513, 700],
+        [2, 3001, 3],
+        [1, 2500, 3000],
+        [1, 40, 100_000],
+    ] {
         suite
             .add(name(&format!("large::{shape:?}")), On::Gpu, move |ctx| factored::built_in::<T>(ctx, shape));
     }

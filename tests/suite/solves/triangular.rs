@@ -103,6 +103,19 @@ pub fn failures<T: Float>(ctx: &Context, case: &SolveCase) {
     }
 }
 
+/// In a large batch, the matrices that one warp of the epilogue reports on may fail in any pattern.
+pub fn many_failures<T: Float>(ctx: &Context, count: usize) {
+    let fails = |index: usize| index.is_multiple_of(7) || index / 50 % 9 == 4;
+    let a: Vec<T> = (0..count).map(|index| T::round_from(if fails(index) { 0.0 } else { 2.0 })).collect();
+    let b = vec![T::round_from(1.0); count];
+    let solution = Triangular::new(ctx).solve(&upload(ctx, 1, 1, &a), &upload(ctx, 1, 1, &b)).unwrap();
+    let (statuses, x) = (solution.statuses().unwrap(), solution.x().to_vec().unwrap());
+    for index in 0..count {
+        assert_eq!(statuses[index], if fails(index) { Status::Singular } else { Status::Ok }, "{index}");
+        assert!(if fails(index) { x[index].into().is_nan() } else { x[index].into() == 0.5 }, "{index}");
+    }
+}
+
 /// One matrix serves a batch, which is column-major with gaps and solved in place, with a dirty workspace.
 pub fn layouts<T: Float>(ctx: &Context, case: &SolveCase) {
     let (n, columns) = case.sizes[3];

@@ -112,12 +112,16 @@ impl<'a> Qr<'a> {
 
     /// A plan for [`solve`](Self::solve) with matrices of shape `a` and right-hand sides of shape `b`.
     pub fn prepare_solve<T: Scalar>(self, a: [usize; 3], b: [usize; 3]) -> Result<LeastSquaresPlan<T>> {
-        Ok(LeastSquaresPlan(self.plan(Gels::load(
-            self.settings,
-            [a, b],
-            Source::Matrices,
-            self.estimates_condition,
-        )?)))
+        Ok(LeastSquaresPlan(self.prepare_gels([a, b], false)?))
+    }
+
+    pub(crate) fn prepare_gels<T: Element>(
+        self,
+        shapes: [[usize; 3]; 2],
+        keeps_rest: bool,
+    ) -> Result<Plan<T>> {
+        let gels = Gels::load(self.settings, shapes, Source::Matrices, self.estimates_condition)?;
+        Ok(self.plan(gels.keeping_rest(keeps_rest)))
     }
 
     /// Times the plans for `shape` on random matrices, and has the context use the best, as

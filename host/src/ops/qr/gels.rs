@@ -22,10 +22,12 @@ pub(super) enum Source {
     Factors,
 }
 
-/// Takes its source and B, and gives X.
+/// Takes its source and B, and gives X. For a tall A, the rest of `Qᵀ·B` may follow below X, as in LAPACK: the norms of
+/// its columns are those of the residuals.
 pub(super) struct Gels<T> {
     a: [usize; 3],
     b: [usize; 3],
+    keeps_rest: bool,
     /// Of the tall one of A and Aᵀ.
     m: u32,
     n: u32,
@@ -78,6 +80,7 @@ impl<T: Element> Gels<T> {
         Ok(Self {
             a,
             b,
+            keeps_rest: false,
             m: m as u32,
             n: n as u32,
             most: count,
@@ -91,6 +94,10 @@ impl<T: Element> Gels<T> {
             )?,
             substitution: Solve::load(ctx, with_r, substituting, [count, n, columns])?,
         })
+    }
+
+    pub fn keeping_rest(self, keeps_rest: bool) -> Self {
+        Self { keeps_rest: keeps_rest && !self.is_wide(), ..self }
     }
 
     fn is_wide(&self) -> bool {
@@ -115,7 +122,11 @@ impl<T: Element> Gels<T> {
         ];
         Workspace {
             factored: [self.m, 1].map(|rows| carver.one_or_all(stored, rows, self.n)),
-            halfway: carver.matrices(count, self.b[1] as u32, self.b[2] as u32),
+            halfway: carver.matrices(
+                if self.keeps_rest { 0 } else { count },
+                self.b[1] as u32,
+                self.b[2] as u32,
+            ),
             statuses: [factors, factors, count].map(|len| carver.take(len as usize)),
             scratch: carver.take(scratch.into_iter().fold(0, usize::max)),
         }
@@ -129,11 +140,8 @@ impl<T: Element> Operation<T> for Gels<T> {
             self.geqrf.is_none().then(|| Operand::values::<T>("array of τ", self.a[0], self.n as usize)),
         );
         inputs.push(Operand::matrices::<T>("right-hand side", self.b));
-        Signature::new(
-            self.b[0],
-            inputs,
-            vec![Operand::matrices::<T>("output", [self.b[0], self.a[2], self.b[2]])],
-        )
+        let x = if self.keeps_rest { self.b } else { [self.b[0], self.a[2], self.b[2]] };
+        Signature::new(self.b[0], inputs, vec![Operand::matrices::<T>("output", x)])
     }
 
     fn limits(&self) -> Limits {
@@ -179,8 +187,9 @@ impl<T: Element> Operation<T> for Gels<T> {
                 self.substitution.launch(stream, first(&solving), scratch)?;
                 self.ormqr.launch(stream, second(&multiplying), scratch)
             } else {
-                let top = halfway.part(0..self.n, 0..x.first.columns);
-                let (multiplying, solving) = ([raw, tau, b, halfway], [r, top, x]);
+                let halfway = if self.keeps_rest { x } else { halfway };
+                let top = |all: Matrices<T>| all.part(0..self.n, 0..x.first.columns);
+                let (multiplying, solving) = ([raw, tau, b, halfway], [r, top(halfway), top(x)]);
                 self.ormqr.launch(stream, first(&multiplying), scratch)?;
                 self.substitution.launch(stream, second(&solving), scratch)
             }

@@ -2,17 +2,15 @@
 
 use super::block_columns::BlockColumns;
 use super::select::{QrTier, Settings, Shape, most_in_a_launch};
+use super::small::Small;
+use super::teams;
 use crate::plan::{Carver, Chunk, Limits, Operand, Operation, Select, Signature};
 use crate::runtime::{Function, Grid, Result, Stream};
 use gpu_kernels::Factored;
-use gpu_kernels::qr::{Problem, small, tiny};
+use gpu_kernels::qr::{Problem, narrow, tiny};
 use gpu_kernels::tile::Element;
 use simt::Global;
-use simt::warp::WARP_SIZE;
 use std::fmt;
-
-/// Narrow matrices are packed no tighter than this much shared memory allows.
-const SMALL_SHARED_BYTES: u32 = 24 << 10;
 
 /// Takes A, and gives the raw form and τ.
 pub(super) struct Geqrf<T> {
@@ -23,25 +21,20 @@ pub(super) struct Geqrf<T> {
 
 enum Kernels<T> {
     Tiny(Function<tiny::Args<T>>),
-    Small { function: Function<small::Args<T>>, block: Grid, per_block: u32 },
+    Small(Small<T>),
+    Narrow(Function<narrow::FactorArgs<T>>, narrow::Layout),
     BlockColumns(BlockColumns<T>),
 }
 
 impl<T: Element> Geqrf<T> {
     pub fn load(settings @ Settings { ctx, .. }: Settings<'_>, shape: [usize; 3]) -> Result<Self> {
-        let shape @ Shape { count, m, n, .. } = settings.shape::<T>(shape)?;
+        let shape @ Shape { m, n, .. } = settings.shape::<T>(shape)?;
         let tier = shape.select::<T>(ctx, settings.tier)?;
         let kernels = match tier {
             QrTier::Tiny => Kernels::Tiny(Function::own(ctx, tiny::kernel(m).map(|(_, kernel)| kernel))?),
-            QrTier::Small { threads } => {
-                let (height, kernel) = small::kernel(m).unzip();
-                let bytes = |per_block| small::shared_bytes::<T>(height.unwrap_or(m), per_block);
-                let spread = count.div_ceil(ctx.properties().multiprocessors as usize);
-                let room = SMALL_SHARED_BYTES / (bytes(1) - bytes(0));
-                let per_block = spread.min((threads / n).min(room) as usize).max(1) as u32;
-                let block =
-                    Grid::new(0, (per_block * n).next_multiple_of(WARP_SIZE)).shared_bytes(bytes(per_block));
-                Kernels::Small { function: Function::own(ctx, kernel)?, block, per_block }
+            QrTier::Small { threads } => Kernels::Small(Small::load(ctx, shape, threads)?),
+            QrTier::Narrow { lanes } => {
+                Kernels::Narrow(Function::own(ctx, narrow::qr_narrow())?, narrow::Layout::new(lanes, m, n))
             }
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 Kernels::BlockColumns(BlockColumns::load(ctx, shape, config, sub_batch, peel)?)
@@ -66,7 +59,8 @@ impl<T: Element> Operation<T> for Geqrf<T> {
 
     fn workspace_bytes(&self, count: u32) -> usize {
         match &self.kernels {
-            Kernels::Tiny(_) | Kernels::Small { .. } => 0,
+            Kernels::Tiny(_) | Kernels::Narrow(..) => 0,
+            Kernels::Small(kernels) => Carver::measure(|carver| kernels.carve(carver, count)),
             Kernels::BlockColumns(kernels) => Carver::measure(|carver| kernels.carve(carver, count)),
         }
     }
@@ -82,9 +76,13 @@ impl<T: Element> Operation<T> for Geqrf<T> {
                     let grid = Grid::covering(count, tiny::THREADS).shared_bytes(bytes);
                     function.launch(stream, grid, tiny::Args::new(problem))?;
                 }
-                &Kernels::Small { ref function, block, per_block } => {
-                    let grid = Grid { blocks: count.div_ceil(per_block), ..block };
-                    function.launch(stream, grid, small::Args { problem, per_block })?;
+                Kernels::Small(kernels) => return kernels.launch(stream, chunk, workspace),
+                &Kernels::Narrow(ref function, layout) => {
+                    function.launch(
+                        stream,
+                        teams::grid::<T>(layout, count),
+                        narrow::FactorArgs::new(problem, layout),
+                    )?;
                 }
                 Kernels::BlockColumns(kernels) => return kernels.launch(stream, chunk, workspace),
             }

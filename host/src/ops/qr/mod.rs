@@ -10,6 +10,8 @@ mod launch;
 mod ormqr;
 mod plans;
 mod select;
+mod small;
+mod teams;
 #[cfg(feature = "unstable")]
 mod unpacked;
 mod upper;

@@ -2,11 +2,12 @@
 
 use super::groups::Groups;
 use super::select::{LaunchConfig, QrTier, Settings, Shape, most_in_a_launch};
+use super::teams::{self, Teams};
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Side, Signature};
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::Factored;
 use gpu_kernels::qr::block_column::{TFactors, apply, larft};
-use gpu_kernels::qr::{Application, Product, small_apply};
+use gpu_kernels::qr::{Application, Product, narrow, small_apply};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
 use simt::Global;
@@ -28,6 +29,7 @@ pub(crate) struct Ormqr<T> {
 
 enum Kernels<T> {
     Small(Function<Application<T>>),
+    Narrow(Function<narrow::ApplyArgs<T>>, narrow::Layout),
     BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
 }
 
@@ -72,11 +74,27 @@ impl<T: Element> Ormqr<T> {
         require_fit(factor, x)?;
         let (factor, x) = (settings.shape::<T>(factor)?, settings.shape::<T>(x)?);
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
-        let kernels = match (tier, small_apply::kernel(factor.m)) {
-            (None | Some(QrTier::Tiny | QrTier::Small { .. }), Some((_, kernel))) => {
+        let teams = Teams {
+            count: x.count,
+            rows: x.m,
+            columns: reflectors + x.n,
+            reflections: reflectors.saturating_mul(x.n),
+        };
+        // With a thread for each column, a single long column leaves too few threads.
+        let lanes = match tier {
+            Some(QrTier::Narrow { lanes }) => Some(lanes),
+            None if x.m > small_apply::MAX_ROWS || (x.m > 16 && x.n == 1) => {
+                teams.built_in::<T>(ctx.properties())
+            }
+            _ => None,
+        };
+        let layout = lanes.and_then(|lanes| teams.layout::<T>(lanes));
+        let kernels = match (tier, layout, small_apply::kernel(factor.m)) {
+            (_, Some(layout), _) => Kernels::Narrow(Function::own(ctx, narrow::qr_narrow_apply())?, layout),
+            (None | Some(QrTier::Tiny | QrTier::Small { .. }), _, Some((_, kernel))) => {
                 Kernels::Small(Function::own(ctx, Some(kernel))?)
             }
-            (forced, _) => {
+            (forced, ..) => {
                 let (kernels, tasks) =
                     (apply::kernels(), x.count.saturating_mul(x.n.div_ceil(TILE) as usize));
                 let config = match forced {
@@ -113,7 +131,7 @@ impl<T: Element> Ormqr<T> {
     fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters, u32) {
         let [[factors, panels], [_, block_columns]] = self.tasks(count);
         let (rows, first, second) = match &self.kernels {
-            Kernels::Small(_) => (0, 0, 0),
+            Kernels::Small(_) | Kernels::Narrow(..) => (0, 0, 0),
             Kernels::BlockColumns { larft, apply } => {
                 (panels * TILE, larft.counters(factors, panels), apply.counters(count, block_columns))
             }
@@ -169,6 +187,10 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                         application,
                     )?;
                 }
+                &Kernels::Narrow(ref function, layout) => {
+                    let args = narrow::ApplyArgs::new(application, layout);
+                    function.launch(stream, teams::grid::<T>(layout, count), args)?;
+                }
                 Kernels::BlockColumns { larft, apply } => {
                     let [[factors, panels], [_, block_columns]] = self.tasks(count);
                     let args = |schedule| larft::Args { factored, t_factors, schedule };
@@ -194,7 +216,11 @@ impl<T: Element> Operation<T> for Ormqr<T> {
 
 impl<T> fmt::Display for Ormqr<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if let Kernels::Small(_) = self.kernels { "small" } else { "block-columns" })
+        f.write_str(match self.kernels {
+            Kernels::Small(_) => "small",
+            Kernels::Narrow(..) => "narrow",
+            Kernels::BlockColumns { .. } => "block-columns",
+        })
     }
 }
 

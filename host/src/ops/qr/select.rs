@@ -1,9 +1,10 @@
 //! Which kernels factor a shape: a pure function of the shape and the device.
 
+use super::teams::Teams;
 use crate::plan::{Precision, Select};
 use crate::runtime::{Context, Properties, Result, require};
 use gpu_kernels::qr::block_column::{self, BySlots, MAX_WARPS, factor};
-use gpu_kernels::qr::{small, tiny};
+use gpu_kernels::qr::{small, small_apply, tiny};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
 use std::fmt;
@@ -51,6 +52,11 @@ pub enum QrTier {
     Small {
         /// A block takes the matrices that fit in this many.
         threads: u32,
+    },
+    /// A few lanes per matrix, in shared memory.
+    Narrow {
+        /// Those lanes: a power of two, up to 32.
+        lanes: u32,
     },
     /// Block columns of width 32, in registers.
     BlockColumns {
@@ -189,6 +195,12 @@ impl Shape {
         self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
     }
 
+    /// What the narrow kernel would hold and do.
+    pub fn teams(self) -> Teams {
+        let reflections = self.n.saturating_mul(self.reflectors());
+        Teams { count: self.count, rows: self.m, columns: self.n, reflections }
+    }
+
     /// The built-in choice among the block-column kernels.
     fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
         let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
@@ -220,10 +232,14 @@ impl Select for Shape {
     type Tier = QrTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> QrTier {
-        let small = QrTier::Small { threads: 128 };
+        let (small, teams) = (QrTier::Small { threads: 128 }, self.teams());
+        // One thread per column is faster where it can be had, unless it leaves most of a warp idle.
+        let has_threads = self.allows::<T>(small, device) && !(self.n <= 2 && teams.fills(device));
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
+        } else if let Some(lanes) = teams.built_in::<T>(device).filter(|_| !has_threads) {
+            QrTier::Narrow { lanes }
         } else if self.allows::<T>(small, device) {
             small
         } else {
@@ -233,12 +249,12 @@ impl Select for Shape {
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
         let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny];
-        tiers.extend(
-            [32, 64, 128, 256]
-                .map(|threads| QrTier::Small { threads })
-                .iter()
-                .filter(|tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n)),
-        );
+        tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
+            |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
+        ));
+        if self.n <= TILE {
+            tiers.extend([2, 4, 8, 16, 32].map(|lanes| QrTier::Narrow { lanes }));
+        }
         let kernels = factor::kernels::<T>();
         let configs = LaunchConfig::in_registers::<T>(&kernels, device).filter(|_| self.m > TILE);
         for config in configs.clone() {
@@ -265,10 +281,11 @@ impl Select for Shape {
                     && tiny::shared_bytes::<T>(self.m, self.n) <= 64 << 10
             }
             QrTier::Small { threads } => {
-                (1..=small::MAX_ROWS).contains(&self.m)
-                    && (1..=small::MAX_THREADS).contains(&self.n)
-                    && threads <= small::MAX_THREADS
+                let most_rows =
+                    if self.n > small::MAX_THREADS { small_apply::MAX_ROWS } else { small::MAX_ROWS };
+                (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
+            QrTier::Narrow { lanes } => self.teams().layout::<T>(lanes).is_some(),
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 let can_hold = |config: LaunchConfig| {
                     factor::kernels::<T>().get(config.slots as usize).is_some_and(Option::is_some)
@@ -288,6 +305,7 @@ impl fmt::Display for QrTier {
         match *self {
             Self::Tiny => f.write_str("tiny"),
             Self::Small { threads } => write!(f, "small threads={threads}"),
+            Self::Narrow { lanes } => write!(f, "narrow lanes={lanes}"),
             Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
                 write!(f, "block-columns slots={slots} warps={warps}")?;
                 if sub_batch != u32::MAX {

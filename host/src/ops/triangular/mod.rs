@@ -5,8 +5,10 @@ mod blocked;
 mod copier;
 mod launch;
 mod pass;
+mod passes;
 mod plans;
 mod select;
+mod small;
 
 pub(crate) use api::require_fit;
 pub use api::{Solution, Triangular};

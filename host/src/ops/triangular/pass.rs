@@ -47,7 +47,7 @@ impl<T: Copy> Pass<T> {
         if !self.backward {
             return self.systems;
         }
-        let l = l.columns_reversed().transposed().columns_reversed().transposed();
+        let l = l.columns_reversed().rows_reversed();
         Systems { l, b: b.columns_reversed(), x: x.columns_reversed(), ..self.systems }
     }
 }

@@ -3,12 +3,14 @@
 use crate::plan::Select;
 use crate::runtime::Properties;
 use gpu_kernels::tile::{Element, TILE};
-use gpu_kernels::triangular::{trsm, trsv};
+use gpu_kernels::triangular::{small, trsm, trsv};
 use std::fmt;
 
 /// A way to solve a batch of triangular systems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SolveTier {
+    /// One thread per right-hand side.
+    Small,
     /// One right-hand side at a time.
     Trsv {
         /// The warps in a band.
@@ -35,17 +37,33 @@ pub(super) struct Shape {
     pub inverts: bool,
 }
 
+impl Shape {
+    /// Whether a thread for each right-hand side beats the kernels that work on whole tiles: because those would be
+    /// mostly empty, or because the batch is so small that their two extra launches count.
+    fn suits_threads(self, multiprocessors: usize) -> bool {
+        let (n, vectors) = (self.n as usize, self.vectors as usize);
+        let is_short = self.count.saturating_mul(n * (n + vectors)) <= 40_000 * multiprocessors;
+        n <= 12 || (n <= 24 && vectors <= 16) || (is_short && self.vectors <= small::THREADS)
+    }
+}
+
 impl Select for Shape {
     type Tier = SolveTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
         let Self { count, n, vectors, inverts } = self;
         let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
-        let bands = count.saturating_mul(vectors as usize * side.div_ceil(trsv::MAX_WARPS) as usize);
-        // One at a time, each right-hand side reads all of L. That is cheap only while they all run at once.
-        if vectors <= 2 || (vectors <= 32 && bands <= 2 * multiprocessors) {
+        if self.allows::<T>(SolveTier::Small, device) && self.suits_threads(multiprocessors) {
+            return SolveTier::Small;
+        }
+        // One at a time, each right-hand side reads all of L. That wins while it hides behind the chain of unknowns,
+        // which is longer for `trsm`, and much longer once that goes by panels.
+        let bytes = count.saturating_mul(vectors as usize * n.max(256) as usize * size_of::<T>());
+        let hidden_bytes = multiprocessors * if n > 512 { 16 << 10 } else { 6 << 10 };
+        if vectors <= 2 || (vectors <= 32 && bytes <= hidden_bytes) {
+            let most = if T::DTYPE.is_double() && side > trsv::MAX_WARPS { 4 } else { trsv::MAX_WARPS };
             let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
-            return SolveTier::Trsv { warps: (1..=side.min(trsv::MAX_WARPS)).rev().find(fits).unwrap_or(1) };
+            return SolveTier::Trsv { warps: (1..=side.min(most)).rev().find(fits).unwrap_or(1) };
         }
         let blocks = count.saturating_mul(vectors.div_ceil(TILE) as usize);
         let warps = if blocks > 4 * multiprocessors { side.div_ceil(2) } else { side }.min(trsm::MAX_WARPS);
@@ -58,11 +76,16 @@ impl Select for Shape {
         let panel = [first, 256, 128].into_iter().find(fits).unwrap_or(64);
         SolveTier::Trsm { warps, panel, depth: if is_deep && n >= 4096 { 1024 } else { panel } }
     }
+
+    fn allows<T: Element>(self, tier: SolveTier, _: &Properties) -> bool {
+        tier != SolveTier::Small || ((1..=small::MAX_ORDER).contains(&self.n) && self.vectors > 0)
+    }
 }
 
 impl fmt::Display for SolveTier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Small => f.write_str("small"),
             Self::Trsv { warps } => write!(f, "trsv warps={warps}"),
             Self::Trsm { warps, panel, depth } => write!(f, "trsm warps={warps} panel={panel} depth={depth}"),
         }

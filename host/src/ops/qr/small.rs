@@ -1,0 +1,98 @@
+//! QR with one thread per column. Of a matrix with more columns than a block has threads, the leading square is
+//! factored, and the rest multiplied by its Qᵀ.
+
+use super::select::Shape;
+use crate::plan::{Carver, Chunk, Counters, Inherited, Report, Reporter};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::qr::{Application, Problem, Product, small, small_apply};
+use gpu_kernels::tile::Element;
+use gpu_kernels::{Factored, Matrices};
+use simt::Global;
+use simt::warp::WARP_SIZE;
+
+/// Narrow matrices are packed no tighter than this much shared memory allows.
+const SHARED_BYTES: u32 = 24 << 10;
+
+pub(super) struct Small<T> {
+    function: Function<small::Args<T>>,
+    block: Grid,
+    per_block: u32,
+    rest: Option<(Function<Application<T>>, Reporter<T>)>,
+}
+
+impl<T: Element> Small<T> {
+    pub fn load(ctx: &Context, Shape { count, m, n, .. }: Shape, threads: u32) -> Result<Self> {
+        let (n, rest) = if n > small::MAX_THREADS {
+            let apply = Function::own(ctx, small_apply::kernel(m).map(|(_, kernel)| kernel))?;
+            (m, Some((apply, Reporter::load(ctx)?)))
+        } else {
+            (n, None)
+        };
+        let (height, kernel) = small::kernel(m).unzip();
+        let bytes = |per_block| small::shared_bytes::<T>(height.unwrap_or(m), per_block);
+        let spread = count.div_ceil(ctx.properties().multiprocessors as usize);
+        let room = SHARED_BYTES / (bytes(1) - bytes(0));
+        let per_block = spread.min((threads / n).min(room) as usize).max(1) as u32;
+        let block = Grid::new(0, (per_block * n).next_multiple_of(WARP_SIZE)).shared_bytes(bytes(per_block));
+        Ok(Self { function: Function::own(ctx, kernel)?, block, per_block, rest })
+    }
+
+    /// The statuses of the leading squares, and the counters of the product, if there is one.
+    pub fn carve(&self, carver: &mut Carver, count: u32) -> Option<(Global<i32>, Counters)> {
+        self.rest.as_ref().map(|_| (carver.take(count as usize), Counters::carve(carver, count, 0)))
+    }
+
+    /// # Safety
+    /// The chunk and the workspace must be valid until the work ends.
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        chunk: Chunk<'_, T>,
+        workspace: Global<u8>,
+    ) -> Result<()> {
+        let ([a, raw, tau], count, per_block) = (chunk.first(), chunk.count, self.per_block);
+        let factor = |a, raw, status| {
+            let problem = Problem { a, factored: Factored { raw, tau }, status, count };
+            let grid = Grid { blocks: count.div_ceil(per_block), ..self.block };
+            // SAFETY: the caller's promise, and the grid is the one that the kernel describes.
+            unsafe { self.function.launch(stream, grid, small::Args { problem, per_block }) }?;
+            stream.end_stage("factor")
+        };
+        let Some(((apply, reporter), (statuses, counters))) =
+            self.rest.as_ref().zip(self.carve(&mut Carver::new(workspace), count))
+        else {
+            return factor(a, raw, chunk.status);
+        };
+
+        let (m, n) = (a.first.rows, a.first.columns);
+        let (square, rest) =
+            (|all: Matrices<T>| all.part(0..m, 0..m), |all: Matrices<T>| all.part(0..m, m..n));
+        factor(square(a), square(raw), statuses)?;
+        let application = Application {
+            factored: Factored { raw: square(raw), tau },
+            b: rest(a),
+            x: rest(raw),
+            failures: counters.failures,
+            product: Product::QTransposed,
+            count,
+        };
+        let chunk = chunk.inheriting(Inherited::new(statuses, count as usize));
+        // SAFETY: as above.
+        unsafe {
+            reporter.around(
+                stream,
+                chunk,
+                counters,
+                Report { results: [raw, tau], ..Report::on(raw) },
+                || {
+                    apply.launch(
+                        stream,
+                        Grid::covering(count * (n - m), small_apply::THREADS),
+                        application,
+                    )?;
+                    stream.end_stage("product with Q")
+                },
+            )
+        }
+    }
+}

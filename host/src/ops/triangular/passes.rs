@@ -1,0 +1,156 @@
+//! Systems of any order, by a launch or a blocked driver for each pass.
+
+use super::Copier;
+use super::blocked::{self, Blocked};
+use super::pass::{Pass, Pattern};
+use super::select::Shape;
+use crate::plan::{Carver, Counters};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::triangular::{Systems, copy, trsm, trsv};
+use simt::Global;
+use simt::warp::WARP_SIZE;
+
+/// The most words for the exchanges of one pass of `trsv`: 32 MiB, which is plenty to fill the device.
+const MAX_EXCHANGE_WORDS: u32 = 8 << 20;
+
+pub(super) struct Passes<T> {
+    shape: Shape,
+    warps: u32,
+    kernel: Kernel<T>,
+    copier: Copier<T>,
+}
+
+enum Kernel<T> {
+    Trsv(Function<trsv::Args<T>>),
+    Trsm(Function<Systems<T>>, Option<Box<Blocked>>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Workspace<T> {
+    /// With those of the `trsv` kernel, for each of two passes.
+    pub counters: Counters,
+    pub blocked: Option<blocked::Workspace<T>>,
+}
+
+impl<T: Element> Passes<T> {
+    pub fn trsv(ctx: &Context, shape: Shape, warps: u32) -> Result<Self> {
+        Ok(Self {
+            shape,
+            warps,
+            kernel: Kernel::Trsv(Function::own(ctx, trsv::trsv())?),
+            copier: Copier::load(ctx)?,
+        })
+    }
+
+    pub fn trsm(ctx: &Context, shape: Shape, warps: u32, panel: u32, depth: u32) -> Result<Self> {
+        let blocked =
+            (shape.n > panel).then(|| Blocked::load::<T>(ctx, panel, depth).map(Box::new)).transpose()?;
+        let kernel = Kernel::Trsm(Function::own(ctx, trsm::trsm())?, blocked);
+        Ok(Self { shape, warps, kernel, copier: Copier::load(ctx)? })
+    }
+
+    fn counters_per_pass(&self, count: u32) -> u32 {
+        match self.kernel {
+            Kernel::Trsv(_) => trsv::counter_words::<T>(self.shape.n, self.warps, count * self.shape.vectors),
+            Kernel::Trsm(..) => 0,
+        }
+    }
+
+    /// The most matrices in a launch.
+    pub fn most(&self) -> usize {
+        MAX_EXCHANGE_WORDS
+            .checked_div(self.counters_per_pass(1))
+            .map_or(usize::MAX, |most| most.max(1) as usize)
+    }
+
+    pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
+        let blocked = match &self.kernel {
+            Kernel::Trsm(_, Some(blocked)) => {
+                Some(blocked.carve(carver, count, self.shape.n, self.shape.vectors))
+            }
+            _ => None,
+        };
+        Workspace { blocked, counters: Counters::carve(carver, count, 2 * self.counters_per_pass(count)) }
+    }
+
+    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
+    ///
+    /// # Safety
+    /// The pass's matrices and the workspace must be valid until the work ends, and its counters cleared.
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        first: Pass<T>,
+        is_factor: bool,
+        workspace: Global<u8>,
+    ) -> Result<()> {
+        let (Pass { systems: Systems { l, x, .. }, count, .. }, inverts) = (first, self.shape.inverts);
+        let workspace = self.carve(&mut Carver::new(workspace), count);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let rewrite = |x, form| {
+                self.copier.launch(stream, copy::Args::new(x, x, form, count))?;
+                stream.end_stage("copies")
+            };
+            if inverts {
+                rewrite(x, copy::Form::Identity)?;
+            }
+            self.pass(stream, first, workspace, 0)?;
+            if is_factor {
+                let systems = Systems { l: l.transposed(), b: x, b_is_input: false, ..first.systems };
+                let pattern = if inverts { Pattern::EndsAtDiagonal } else { Pattern::Full };
+                self.pass(stream, Pass { systems, backward: true, pattern, count }, workspace, 1)?;
+                if inverts {
+                    // The backward pass has finished the upper triangle of the rows.
+                    rewrite(x.transposed(), copy::Form::Mirror)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn pass(
+        &self,
+        stream: Stream<'_>,
+        pass: Pass<T>,
+        workspace: Workspace<T>,
+        index: u32,
+    ) -> Result<()> {
+        let warps = self.warps;
+        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
+        unsafe {
+            match &self.kernel {
+                Kernel::Trsv(function) => {
+                    let (n, vectors) = (self.shape.n, pass.count * self.shape.vectors);
+                    let counters = workspace.counters.start.at(index * self.counters_per_pass(pass.count));
+                    let grid = Grid::new(vectors * n.div_ceil(TILE * warps), warps * WARP_SIZE);
+                    let args = trsv::Args { systems: pass.forward(), counters, vectors };
+                    function.launch(stream, grid.shared_bytes(trsv::shared_bytes::<T>(n, warps)), args)?;
+                    stream.end_stage("substitution")
+                }
+                Kernel::Trsm(function, blocked) => {
+                    let trsm = |pass: Pass<T>| {
+                        let (systems, n) = (pass.forward(), pass.systems.l.first.rows);
+                        let grid =
+                            Grid::new(pass.count * systems.b.first.rows.div_ceil(TILE), warps * WARP_SIZE);
+                        function.launch(
+                            stream,
+                            grid.shared_bytes(trsm::shared_bytes::<T>(n, warps)),
+                            systems,
+                        )?;
+                        stream.end_stage("substitution")
+                    };
+                    match blocked.as_ref().zip(workspace.blocked) {
+                        Some((blocked, workspace)) => {
+                            blocked.launch(stream, pass, workspace, &self.copier, trsm)
+                        }
+                        None => trsm(pass),
+                    }
+                }
+            }
+        }
+    }
+}
