@@ -15,6 +15,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("extreme_scales"), On::Native, extreme_scales::<T>);
     if size_of::<T>() == 4 {
+        suite.add(name("intercepts"), On::GpuAndEmulator, intercepts::<T>);
         suite.add(name("reduced_precision"), On::GpuAndEmulator, reduced_precision::<T>);
     }
 }
@@ -109,6 +110,21 @@ fn random_shapes<T: Float>(ctx: &Context) {
         let a: Vec<T> = (0..random.random_range(1..=3)).flat_map(|i| kind.generate(m, n, seed + i)).collect();
         let factor = Qr::new(ctx).run(&batch(ctx, &a, m, n)).unwrap();
         assert_factors(&a, &factor, Precision::Accurate, |_| format!("{kind:?}, seed {seed}"));
+    }
+}
+
+/// A regression's first column is a constant. The roundings in a long sum of equal terms all have one sign.
+/// In f64, the check's own sums would be further off than the factors.
+fn intercepts<T: Float>(ctx: &Context) {
+    let random = &mut SmallRng::seed_from_u64(7);
+    for [count, m, n] in [[1100, 64, 1], [40, 3800, 1], [40, 2000, 3], [40, 16_000, 1]] {
+        let mut a = normal::<T>(count * m * n, 1);
+        for matrix in a.chunks_mut(m * n) {
+            let constant = T::round_from(random.random_range(1.0..2.0));
+            matrix.iter_mut().step_by(n).for_each(|entry| *entry = constant);
+        }
+        let factor = Qr::new(ctx).run(&batch(ctx, &a, m, n)).unwrap();
+        assert_factors(&a, &factor, Precision::Accurate, |index| format!("matrix {index}"));
     }
 }
 

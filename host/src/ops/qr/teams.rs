@@ -8,6 +8,9 @@ use simt::warp::WARP_SIZE;
 const MAX_SHARED_BYTES: u32 = 64 << 10;
 /// With blocks of this size, a multiprocessor still holds enough to hide their loads.
 const LEAN_SHARED_BYTES: u32 = 9 << 10;
+/// A lane adds its rows in one sum. In a constant column all the roundings have one sign, and 256 rows can cost Q
+/// 40 eps of orthogonality.
+const MAX_ROWS_PER_LANE: u32 = 128;
 
 /// A batch as the narrow kernels see it.
 #[derive(Clone, Copy)]
@@ -24,7 +27,8 @@ impl Teams {
     /// `None` if the matrices do not fit, or if there is nothing to do.
     pub fn layout<T>(self, lanes: u32) -> Option<Layout> {
         let is_valid = lanes.is_power_of_two() && lanes <= WARP_SIZE && self.reflections > 0;
-        let layout = is_valid.then(|| Layout::new(lanes, self.rows, self.columns))?;
+        let is_short = is_valid && self.rows <= MAX_ROWS_PER_LANE * lanes;
+        let layout = is_short.then(|| Layout::new(lanes, self.rows, self.columns))?;
         (layout.shared_bytes::<T>() <= MAX_SHARED_BYTES).then_some(layout)
     }
 
