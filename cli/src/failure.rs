@@ -1,7 +1,5 @@
 //! How a command fails, and with which exit status.
 
-use crate::terminal;
-
 pub type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Debug)]
@@ -15,14 +13,12 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn report(self) -> u8 {
-        let (status, message) = match self {
+    pub fn into_status_and_message(self) -> (u8, String) {
+        match self {
             Self::Matrix(message) => (1, message),
             Self::Input(message) => (2, message),
             Self::Device(message) => (3, message),
-        };
-        terminal::warn(&format!("error: {message}"));
-        status
+        }
     }
 }
 

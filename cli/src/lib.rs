@@ -71,5 +71,8 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Bench(arguments) => bench::run(&arguments, &common),
         Command::Tune(arguments) => tune::run(&arguments, &common),
     };
-    outcome.map_or_else(|failure| failure.report(), |()| 0)
+    let Err(failure) = outcome else { return 0 };
+    let (status, message) = failure.into_status_and_message();
+    terminal::warn(&format!("error: {message}"));
+    status
 }

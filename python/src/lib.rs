@@ -4,39 +4,23 @@
 
 mod array;
 mod devices;
+mod error;
 mod options;
 mod plan;
 mod staging;
 mod table;
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
-use pyo3::prelude::*;
-
-pyo3::create_exception!(
-    warpfactor._native,
-    DeviceError,
-    PyRuntimeError,
-    "The GPU, its driver or cuBLAS cannot do the work."
-);
-
-fn exception(error: host::Error) -> PyErr {
-    match error {
-        host::Error::InvalidInput(message) => PyValueError::new_err(message),
-        host::Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
-        host::Error::NoGpu(message) | host::Error::Device(message) => DeviceError::new_err(message),
-        _ => PyRuntimeError::new_err(error.to_string()),
-    }
-}
+use pyo3::pymodule;
 
 #[pymodule]
 mod _native {
-    use super::{devices, exception};
+    use super::{devices, error::exception};
     use pyo3::prelude::*;
     use std::ffi::OsString;
     use std::path::PathBuf;
 
     #[pymodule_export]
-    use super::{DeviceError, plan::Plan, table::operations};
+    use super::{error::DeviceError, plan::Plan, table::operations};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

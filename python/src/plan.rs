@@ -1,9 +1,10 @@
 //! The one class of the module: an operation that is prepared for its shapes, device and stream.
 
 use crate::array::Array;
+use crate::devices;
+use crate::error::exception;
 use crate::options::Fields;
 use crate::staging::Staged;
-use crate::{devices, exception};
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use host::unstable::dynamic::{AnyPlan, DType, Request};
 use host::unstable::{beside_capture, planning_for};

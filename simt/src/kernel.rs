@@ -60,22 +60,12 @@ pub fn launch_bounds<const THREADS: u32, const BLOCKS: u32>() {
     ptx!("// launch bounds {} {}", const THREADS, const BLOCKS)
 }
 
-/// An instruction set that kernels are compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Architecture {
-    /// Ampere's, which every later GPU runs too.
-    Sm80,
-    /// Hopper's own, with [`wgmma`](crate::wgmma) and [`bulk`](crate::bulk) copies.
-    Sm90a,
-}
-
-/// Whether this is the GPU build for [`Architecture::Sm90a`]: for choosing launch bounds. A kernel's
-/// body asks [`is_hopper`] instead, which the emulator can answer too.
+/// Whether this is the GPU build for [`Architecture::Sm90a`](crate::Architecture::Sm90a): for choosing launch
+/// bounds. A kernel's body asks [`is_hopper`] instead, which the emulator can answer too.
 pub const BUILT_FOR_HOPPER: bool = cfg!(simt_hopper);
 
-/// Whether the kernel runs as [`Architecture::Sm90a`]. On the GPU this is a constant, so the other
-/// arm of a branch on it is never compiled.
+/// Whether the kernel runs as [`Architecture::Sm90a`](crate::Architecture::Sm90a). On the GPU this is a constant,
+/// so the other arm of a branch on it is never compiled.
 #[inline(always)]
 pub fn is_hopper() -> bool {
     bodies! {

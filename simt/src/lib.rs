@@ -74,6 +74,7 @@ pub mod flag;
 pub mod fp16;
 mod global;
 pub mod grid;
+mod hardware;
 mod image;
 #[cfg(target_arch = "nvptx64")]
 mod intrinsics;
@@ -87,11 +88,12 @@ pub mod wgmma;
 mod word;
 
 pub use global::Global;
+pub use hardware::Architecture;
 pub use image::Image;
 #[cfg(target_arch = "nvptx64")]
 #[doc(hidden)]
 pub use kernel::launch_bounds;
-pub use kernel::{Architecture, BUILT_FOR_HOPPER, Kernel, is_hopper, keep_rolled, rolled};
+pub use kernel::{BUILT_FOR_HOPPER, Kernel, is_hopper, keep_rolled, rolled};
 pub use real::Real;
 pub use shared::Shared;
 pub use word::Word;

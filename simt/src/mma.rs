@@ -9,12 +9,7 @@ use crate::emulator::{current, tensor};
 #[cfg(target_arch = "nvptx64")]
 use crate::intrinsics::converge;
 
-/// The row and column, in a warp's 16 rows of a result, of a lane's `index`th accumulator.
-/// Each four accumulators cover eight more columns.
-#[inline(always)]
-pub const fn accumulator_position(lane: u32, index: u32) -> (u32, u32) {
-    (lane / 4 + index / 2 % 2 * 8, index / 4 * 8 + lane % 4 * 2 + index % 2)
-}
+pub use crate::hardware::accumulator_position;
 
 /// Loads four 8×8 patches of FP16. Lanes `8p..8p + 8` name the 16-byte rows of patch `p`, and lane
 /// `4g + t` receives pair `t` of row `g` of each: the layout that [`f16_m16n8k16`] takes.

@@ -6,8 +6,7 @@ use crate::emulator::current;
 use crate::intrinsics;
 use crate::thread::thread_idx_x;
 
-/// The number of lanes in a warp.
-pub const WARP_SIZE: u32 = 32;
+pub use crate::hardware::WARP_SIZE;
 
 /// This thread's index in its warp.
 #[inline(always)]

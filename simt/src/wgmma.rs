@@ -31,13 +31,6 @@ impl Operand {
         const EIGHT_ROWS_APART: u64 = (1024 / 16) << 32;
         Self(SWIZZLE_128_BYTES | EIGHT_ROWS_APART | u64::from(rows.address() / 16 % 0x4000 + 2 * step))
     }
-
-    /// The address of one of a row's two chunks, as the hardware decodes it.
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub(crate) fn chunk_address(self, row: u32, chunk: u32) -> u32 {
-        let plain = self.0 as u32 % 0x4000 * 16 + row * 128 + chunk * 16;
-        plain ^ (plain / 128 % 8 * 16)
-    }
 }
 
 /// An instruction that has all accumulators as its first operands, so that the compiler moves no use of them across it.
@@ -77,7 +70,7 @@ pub fn f16_m64n64k16<const ACCUMULATE: bool>(d: &mut [f32; 32], a: Operand, b: O
     bodies! {
         gpu => with_accumulators!(32, d, "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16",
             ", {32}, {33}, {34}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Fp16, a, b, ACCUMULATE),
+        emulator => current().start_product(Format::Fp16, a.0, b.0, ACCUMULATE),
     }
 }
 
@@ -88,7 +81,7 @@ pub fn f16_m64n128k16<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: 
     bodies! {
         gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16",
             ", {64}, {65}, {66}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Fp16, a, b, ACCUMULATE),
+        emulator => current().start_product(Format::Fp16, a.0, b.0, ACCUMULATE),
     }
 }
 
@@ -99,7 +92,7 @@ pub fn tf32_m64n128k8<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: 
     bodies! {
         gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32",
             ", {64}, {65}, {66}, 1, 1;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Tf32, a, b, ACCUMULATE),
+        emulator => current().start_product(Format::Tf32, a.0, b.0, ACCUMULATE),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Compressed input, which is told by its first bytes.
 
-use super::invalid;
+use super::messages::invalid;
 use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
 use std::io::{self, BufRead, Read};

@@ -1,6 +1,6 @@
 //! A file that is being written. It has no name until it is whole, so even a killed process leaves nothing.
 
-use super::invalid;
+use super::messages::invalid;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use std::fs::{self, File, Permissions};
 use std::io;

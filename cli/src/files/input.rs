@@ -1,7 +1,9 @@
 //! Opening a file of matrices: its format, told by its content, and the limits on its size.
 
+use super::messages::{invalid, named};
+use super::number::Stored;
 use super::table::{self, Labels, Table};
-use super::{Stored, compression, invalid, matrix_market, named, npy};
+use super::{compression, matrix_market, npy};
 use crate::failure::Result;
 use crate::options::Dtype;
 use crate::terminal;

@@ -1,6 +1,7 @@
 //! The Matrix Market format: coordinate and array; real, integer and pattern; with any symmetry.
 
-use super::{OUT_OF_RANGE, Stored, excerpt, invalid, is_out_of_range, narrow, parse_number};
+use super::messages::{excerpt, invalid};
+use super::number::{OUT_OF_RANGE, Stored, is_out_of_range, narrow, parse_number};
 use std::io::{self, BufRead, Read, Write};
 
 /// The format allows 1024 characters in a line. This is lenient, and still stops on a binary file.

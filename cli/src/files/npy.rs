@@ -1,6 +1,7 @@
 //! NumPy's `.npy` format. npyz parses the header; every real type is converted here.
 
-use super::{Stored, excerpt, invalid, narrow};
+use super::messages::{excerpt, invalid};
+use super::number::{Stored, narrow};
 use crate::options::Dtype;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{self, Read, Write};

@@ -1,7 +1,9 @@
 //! An output that appears whole or not at all: it is written as a draft, and renamed into its place.
 
 use super::draft::{Draft, folder};
-use super::{Stored, invalid, matrix_market, named, npy, table};
+use super::messages::{invalid, named};
+use super::number::Stored;
+use super::{matrix_market, npy, table};
 use crate::failure::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;

@@ -1,6 +1,6 @@
 //! The checks of Cholesky, and of the solves with its factor.
 
-use super::Verdict;
+use super::verdict::Verdict;
 use checks::{Case, Float, Kind};
 use host::unstable::{cholesky_error, properties, random_spd, with_solve_tier};
 use host::{Batch, Cholesky, Context, Status, Triangle};

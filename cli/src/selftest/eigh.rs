@@ -1,6 +1,6 @@
 //! The checks of the eigendecomposition.
 
-use super::Verdict;
+use super::verdict::Verdict;
 use checks::{EighCase, Float, Symmetric};
 use host::unstable::{EighTier, GroupSize, Reduce};
 use host::{Batch, Context, Status};

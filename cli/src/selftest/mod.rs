@@ -3,6 +3,7 @@
 mod cholesky;
 mod eigh;
 mod qr;
+mod verdict;
 
 use crate::failure::{Failure, Result};
 use crate::options::Common;
@@ -12,6 +13,7 @@ use host::Context;
 use host::unstable::dynamic::operations;
 use host::unstable::measure::selftest;
 use serde::Serialize;
+use verdict::Verdict;
 
 #[derive(Serialize)]
 struct Check {
@@ -19,9 +21,6 @@ struct Check {
     /// What went wrong, if anything did.
     fault: Option<String>,
 }
-
-/// A check's outcome: any error is a fault to report, and the other checks still run.
-type Verdict = std::result::Result<(), Box<dyn std::error::Error>>;
 
 pub fn run(common: &Common) -> Result<()> {
     let ctx = &common.context()?;

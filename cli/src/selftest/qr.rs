@@ -1,6 +1,6 @@
 //! The checks of QR and least squares.
 
-use super::Verdict;
+use super::verdict::Verdict;
 use checks::{Float, General};
 use host::{Batch, Context, Precision, Qr, Status};
 

@@ -37,12 +37,10 @@ use crate::tile::packed::SLICE_CHUNKS;
 use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS};
 use core::array::from_fn;
 use core::ops::Range;
+use output::TILE;
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::warp_id;
 use simt::{Shared, is_hopper, keep_rolled, rolled};
-
-/// The order of a block's tile of C.
-const TILE: u32 = 2 * BLOCK_TILE;
 
 /// The rows of tiles that are worked on together. The blocks that run at once then cover a square of C, and so find
 /// most of A and B in L2.

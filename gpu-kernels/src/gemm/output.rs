@@ -1,12 +1,16 @@
 //! The GEMM's epilogue: from the accumulators in registers to C, whatever its strides and alignment.
 
-use super::{Band, TILE};
+use super::band::Band;
 use crate::Matrices;
+use crate::tile::BLOCK_TILE;
 use core::array::from_fn;
 use core::ops::Range;
 use simt::Real;
 use simt::mma::accumulator_position;
 use simt::warp::{lane_id, warp_vote_ballot};
+
+/// The order of a block's tile of C.
+pub(super) const TILE: u32 = 2 * BLOCK_TILE;
 
 /// C, and how a product enters it.
 #[repr(C)]

@@ -1,45 +1,9 @@
 //! Asynchronous copies. Each lands as late as the hardware may let it: when a thread waits for it.
 
+use super::fault::fault;
+use super::memory::Use;
+use super::pending::{Barrier, Copy};
 use super::thread::Thread;
-use super::{Use, fault};
-use std::collections::VecDeque;
-
-struct Copy {
-    to: u32,
-    from: u64,
-    bytes: u32,
-    /// How many of those are read. The rest are zeros.
-    read: u32,
-}
-
-/// One thread's `cp.async` copies, each with the number of its group.
-#[derive(Default)]
-pub(super) struct ThreadCopies {
-    pending: VecDeque<(u32, Copy)>,
-    committed: u32,
-}
-
-#[derive(Default)]
-struct Barrier {
-    phase: u32,
-    expected: Option<u32>,
-    pending: Vec<Copy>,
-    /// When the last phase completed.
-    completed: u32,
-}
-
-/// A block's `mbarrier`s, by address.
-#[derive(Default)]
-pub(super) struct CopyBarriers(Vec<(u32, Barrier)>);
-
-impl CopyBarriers {
-    fn get(&mut self, address: u32) -> &mut Barrier {
-        match self.0.iter_mut().rev().find(|(at, _)| *at == address) {
-            Some((_, barrier)) => barrier,
-            None => fault(format_args!("the copy barrier at {address} was never initialised")),
-        }
-    }
-}
 
 impl Thread<'_> {
     fn source(&self, copy: &Copy) -> &[u32] {

@@ -4,7 +4,7 @@
 //! access that overruns one never lands in the next. Behind its bytes, an allocation has a mark for
 //! every word, which says whether anything has written it.
 
-use super::fault;
+use super::fault::fault;
 use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
 

@@ -1,26 +1,10 @@
 //! `wgmma`. A product reads its operands as late as the hardware may: when the warp waits for it.
 
-use super::fault;
+use super::fault::fault;
+use super::pending::{Format, Products};
 use super::tensor;
 use super::thread::Thread;
-use crate::mma::accumulator_position;
-use crate::warp::WARP_SIZE;
-use crate::wgmma::Operand;
-
-/// The type of a product's operands.
-#[derive(Clone, Copy)]
-pub(crate) enum Format {
-    Fp16,
-    Tf32,
-}
-
-/// The products that a thread has started and not yet waited for.
-#[derive(Default)]
-pub(super) struct Products {
-    accumulators: Vec<f32>,
-    started: Vec<(Format, Operand, Operand, bool)>,
-    committed: usize,
-}
+use crate::hardware::{WARP_SIZE, accumulator_position};
 
 impl Thread<'_> {
     /// Takes the accumulators, and leaves NaN so that a use before the wait shows.
@@ -30,7 +14,7 @@ impl Thread<'_> {
         accumulators.fill(f32::NAN);
     }
 
-    pub fn start_product(&self, format: Format, a: Operand, b: Operand, accumulate: bool) {
+    pub fn start_product(&self, format: Format, a: u64, b: u64, accumulate: bool) {
         self.products.borrow_mut().started.push((format, a, b, accumulate));
     }
 
@@ -74,10 +58,10 @@ impl Thread<'_> {
         }
     }
 
-    fn operand<const N: usize>(&self, operand: Operand, first_row: u32) -> [[[u32; 4]; 2]; N] {
+    fn operand<const N: usize>(&self, descriptor: u64, first_row: u32) -> [[[u32; 4]; 2]; N] {
         std::array::from_fn(|row| {
             [0, 1].map(|chunk| {
-                let address = operand.chunk_address(first_row + row as u32, chunk);
+                let address = chunk_address(descriptor, first_row + row as u32, chunk);
                 let words = self.load_shared(address);
                 if let Some((writer, time)) = self.block.shared.writer(address)
                     && self.block.fenced[writer as usize].get() <= time
@@ -90,6 +74,12 @@ impl Thread<'_> {
             })
         })
     }
+}
+
+/// The address of one of a row's two chunks, as the hardware decodes it from an operand's descriptor.
+fn chunk_address(descriptor: u64, row: u32, chunk: u32) -> u32 {
+    let plain = descriptor as u32 % 0x4000 * 16 + row * 128 + chunk * 16;
+    plain ^ (plain / 128 % 8 * 16)
 }
 
 fn words_as_f32(row: [[u32; 4]; 2]) -> [f32; 8] {

@@ -3,8 +3,8 @@
 //! The block's clock ticks at every barrier. Two accesses race if one of them writes, they come from
 //! different threads, and no barrier that covers both threads lies between them.
 
-use super::fault;
-use crate::warp::WARP_SIZE;
+use super::fault::fault;
+use crate::hardware::WARP_SIZE;
 use std::cell::Cell;
 use std::fmt;
 

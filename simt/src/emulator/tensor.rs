@@ -3,7 +3,7 @@
 //! Hopper multiplies FP16 values exactly, aligns the 16 products and the accumulator to the largest
 //! of their exponents, drops what lies more than 25 bits below it, adds, and truncates the sum to FP32.
 
-use crate::mma::accumulator_position;
+use crate::hardware::accumulator_position;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use std::array::from_fn;

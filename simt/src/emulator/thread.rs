@@ -1,12 +1,12 @@
 //! The running CUDA thread: its memory accesses, and its meetings with the rest of its warp and block.
 
-use super::copies::{CopyBarriers, ThreadCopies};
-use super::memory::Use;
-use super::products::Products;
+use super::fault::fault;
+use super::memory::{Memory, Use};
+use super::options::Grid;
+use super::pending::{CopyBarriers, Products, ThreadCopies};
 use super::shadow::{Observer, SharedMemory};
-use super::{Grid, Memory, fault};
-use crate::warp::WARP_SIZE;
-use crate::{Architecture, Word};
+use crate::hardware::{Architecture, WARP_SIZE};
+use bytemuck::Pod;
 use corosensei::Yielder;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::MaybeUninit;
@@ -202,29 +202,26 @@ impl<'a> Thread<'a> {
 
     // The four accesses stay out of line, or every kernel would take minutes to compile.
     #[inline(never)]
-    pub fn load_shared<T: Word>(&self, address: u32) -> T {
-        let mut words = [0; 4];
-        self.block.shared.read(self.observer(), address, &mut words[..size_of::<T>() / 4]);
-        // SAFETY: a `Word` has at most 16 bytes, and any bits are a value of it.
-        unsafe { words.as_ptr().cast::<T>().read_unaligned() }
+    pub fn load_shared<T: Pod>(&self, address: u32) -> T {
+        let mut value = [T::zeroed()];
+        self.block.shared.read(self.observer(), address, bytemuck::cast_slice_mut(&mut value));
+        value[0]
     }
 
     #[inline(never)]
-    pub fn store_shared<T: Word>(&self, address: u32, value: T) {
-        // SAFETY: a `Word` is a whole number of aligned `u32`s, with no padding.
-        let words = unsafe { std::slice::from_raw_parts(ptr::from_ref(&value).cast(), size_of::<T>() / 4) };
-        self.block.shared.write(self.observer(), address, words);
+    pub fn store_shared<T: Pod>(&self, address: u32, value: T) {
+        self.block.shared.write(self.observer(), address, bytemuck::cast_slice(&[value]));
     }
 
     #[inline(never)]
-    pub fn load_global<T: Word>(&self, address: u64) -> T {
+    pub fn load_global<T: Pod>(&self, address: u64) -> T {
         let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>(), Use::Read);
         // SAFETY: `access` checked bounds and alignment, and the launch has the memory to itself.
         unsafe { at.cast::<T>().read() }
     }
 
     #[inline(never)]
-    pub fn store_global<T: Word>(&self, address: u64, value: T) {
+    pub fn store_global<T: Pod>(&self, address: u64, value: T) {
         let at = self.block.device.memory.access(address, size_of::<T>(), size_of::<T>(), Use::Write);
         self.block.device.written.set(true);
         // SAFETY: as for a load.

@@ -1,6 +1,7 @@
 //! What one cell holds: a number, something that was meant as one, or a label.
 
-use crate::files::{OUT_OF_RANGE, excerpt, is_out_of_range, parse_number};
+use crate::files::messages::excerpt;
+use crate::files::number::{OUT_OF_RANGE, is_out_of_range, parse_number};
 
 /// What programs write for a value that is missing, in lower case.
 const MISSING: [&str; 8] = ["na", "n/a", "<na>", "null", "none", "-", "?", "."];

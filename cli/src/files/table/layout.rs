@@ -5,7 +5,7 @@
 
 use super::cell::is_label;
 use super::text::{Row, Text};
-use crate::files::invalid;
+use crate::files::messages::invalid;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::io;

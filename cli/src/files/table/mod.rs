@@ -7,7 +7,8 @@ mod text;
 pub use layout::Labels;
 pub use text::MAX_BYTES;
 
-use super::{Stored, excerpt, invalid, narrow};
+use super::messages::{excerpt, invalid};
+use super::number::{Stored, narrow};
 use layout::Layout;
 use std::io::{self, Read, Write};
 use text::{Row, Text};

@@ -1,7 +1,7 @@
 //! A table's text: its encoding, its separator and its rows.
 
 use super::cell;
-use crate::files::invalid;
+use crate::files::messages::invalid;
 use csv::{ReaderBuilder, StringRecord};
 use std::io::{self, Read};
 use std::iter;

@@ -3,7 +3,7 @@
 //! A pass takes the first part of T that has not split. It shifts by the eigenvalue of that part's top 2 × 2
 //! corner, and rotates each pair of neighbours from the bottom up. About two passes split off the top entry.
 
-use super::Slot;
+use super::slot::Slot;
 use crate::tile::{Bits, fold};
 use core::hint::select_unpredictable;
 use core::ops::Range;

@@ -6,6 +6,7 @@
 
 mod iteration;
 mod reduction;
+mod slot;
 
 use super::tiny::{Args, MAX_ORDER, THREADS};
 use super::{Scale, sorted};
@@ -14,7 +15,8 @@ use crate::tile::{Bits, Staging};
 use core::array::from_fn;
 use iteration::{Iteration, turn};
 use simt::warp::warp_vote_ballot;
-use simt::{Real, Shared, keep_rolled};
+use simt::{Real, keep_rolled};
+use slot::{Slot, slot_len};
 
 family! {
     /// The grid has a thread for each matrix.
@@ -25,37 +27,6 @@ family! {
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
     Staging::<T>::shared_bytes(slot_len(n))
-}
-
-/// The elements of a [`Slot`].
-const fn slot_len(n: u32) -> u32 {
-    n * n + 2 * n
-}
-
-/// A matrix in shared memory: A with both its triangles, which turns into Q and then V, and T's two diagonals.
-#[derive(Clone, Copy)]
-struct Slot<T> {
-    start: Shared<T>,
-    n: u32,
-}
-
-impl<T: Bits> Slot<T> {
-    #[inline(always)]
-    fn column(self, column: u32) -> Shared<T> {
-        self.start.at(column * self.n)
-    }
-
-    /// T's diagonal, and in the end the eigenvalues.
-    #[inline(always)]
-    fn diagonal(self) -> Shared<T> {
-        self.column(self.n)
-    }
-
-    /// What lies below each entry of the diagonal.
-    #[inline(always)]
-    fn below(self) -> Shared<T> {
-        self.diagonal().at(self.n)
-    }
 }
 
 fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {

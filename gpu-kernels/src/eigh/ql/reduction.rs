@@ -2,7 +2,7 @@
 //!
 //! Step j turns x, the part of column j below its subdiagonal, into the reflector's v = (1, scale·x).
 
-use super::Slot;
+use super::slot::Slot;
 use crate::tile::{Bits, Reflector, in_eights};
 use core::ops::Range;
 use simt::{Shared, keep_rolled};

@@ -16,19 +16,19 @@
 mod group;
 mod product;
 mod rows;
+mod scratch;
 
 pub use group::{SUMS_LEN, max_warps, shared_bytes};
+pub use scratch::{remainder, scratch_rows};
 
 use super::tridiagonal::{Norm, Reduction, clear_unused};
 use super::{Scale, symmetric_entry};
 use crate::tile::{Bits, TILE, in_eights, strided};
 use crate::{Matrices, Matrix};
 use group::GroupWarp;
+use scratch::Scratch;
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, keep_rolled};
-
-/// The steps that wait in a panel. It has their v, and then their w, as rows.
-const PANEL: u32 = TILE / 2;
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -50,70 +50,6 @@ family! {
     /// The grid has a group of blocks for each matrix. A thread has 128 registers in f32, and all in f64.
     pub fn sytrd_streamed<T: f32 | f64>(Args<T>) = reduce,
         max_threads = max_warps::<T>() * WARP_SIZE, min_blocks = 1;
-}
-
-/// The rows of scratch memory for a matrix of order `n`.
-pub const fn scratch_rows(n: u32) -> u32 {
-    n.next_multiple_of(TILE) + n.div_ceil(TILE) + TILE + 2
-}
-
-/// The lower triangles that the kernel leaves in the scratch memory of matrices of order `n`.
-pub fn remainder<T: Copy>(scratch: Matrices<T>, n: u32, steps: u32) -> Matrices<T> {
-    let top = scratch_rows(n) - n.next_multiple_of(TILE);
-    scratch.part(top + steps..top + n, steps..n).transposed()
-}
-
-/// A matrix's scratch memory: rows that are `side` tiles long, and aligned.
-#[derive(Clone, Copy)]
-struct Scratch<T> {
-    start: Global<T>,
-    side: u32,
-}
-
-impl<T: Bits> Scratch<T> {
-    #[inline(always)]
-    fn row(self, row: u32) -> Global<T> {
-        self.start.offset(i64::from(row) * i64::from(self.side * TILE))
-    }
-
-    #[inline(always)]
-    fn x(self) -> Global<T> {
-        self.row(0)
-    }
-
-    /// Each step's α.
-    #[inline(always)]
-    fn alphas(self) -> Global<T> {
-        self.row(1)
-    }
-
-    #[inline(always)]
-    fn panel(self, row: u32, i: u32) -> Global<T> {
-        self.start.at((2 + row) * self.side * TILE + i)
-    }
-
-    /// Entry i of the partial sum of `A·x` that comes from 32 entries of x.
-    #[inline(always)]
-    fn partial(self, tile: u32, i: u32) -> Global<T> {
-        self.panel(TILE + tile, i)
-    }
-
-    /// A row of A, from its diagonal block on. Its rows are what the algorithm calls columns.
-    #[inline(always)]
-    fn a(self, row: u32) -> Global<T> {
-        self.row(2 + TILE + self.side + row)
-    }
-
-    /// Takes entry i of column j, once all earlier steps are in it.
-    #[inline(always)]
-    fn begin_column(self, diagonal: Global<T>, (i, j): (u32, u32), entry: T) {
-        if i == j {
-            diagonal.store(entry);
-        } else if i == j + 1 {
-            self.alphas().at(j).store(entry);
-        }
-        self.x().at(i).store(if i > j + 1 { entry } else { T::ZERO });
-    }
 }
 
 fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {

@@ -4,7 +4,7 @@
 //! A tile above the diagonal stands for its mirror image too, and is multiplied from both sides.
 
 use super::group::GroupWarp;
-use super::{PANEL, Scratch};
+use super::scratch::{PANEL, Scratch};
 use crate::tile::{Bits, TILE, reduce_scatter, reduce_scatter_four};
 use core::array::from_fn;
 use simt::warp::lane_id;

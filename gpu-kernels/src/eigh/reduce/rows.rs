@@ -3,7 +3,7 @@
 //! The matrix as it should be by now is `B = A − V·Wᵀ − W·Vᵀ`, with V and W from the panel.
 
 use super::group::GroupWarp;
-use super::{PANEL, Scratch};
+use super::scratch::{PANEL, Scratch};
 use crate::Matrix;
 use crate::eigh::tridiagonal::Step;
 use crate::tile::{Bits, Reflector, TILE, all_reduce, fold, in_steps};
