@@ -88,23 +88,29 @@ pub struct SolveCase {
 }
 
 /// The cases of solves.
-pub fn solve_cases() -> [SolveCase; 8] {
+pub fn solve_cases() -> [SolveCase; 10] {
     let case = |name, tier, sizes| SolveCase { name, tier, sizes };
     [
-        case("small_8", SolveTier::Small, [(1, 1), (3, 128), (8, 1), (5, 3)]),
+        case("small_4", SolveTier::Small, [(1, 1), (3, 128), (2, 129), (4, 3)]),
+        case("small_8", SolveTier::Small, [(5, 1), (6, 128), (8, 1), (5, 3)]),
         case("small_32", SolveTier::Small, [(9, 1), (32, 2), (32, 65), (21, 5)]),
         case("small_pieces", SolveTier::Small, [(1, 129), (8, 256), (32, 130), (10, 260)]),
         case("trsv", SolveTier::Trsv { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),
         case("trsv_bands", SolveTier::Trsv { warps: 2 }, [(64, 1), (65, 2), (128, 1), (170, 2)]),
         case(
             "trsm",
+            SolveTier::Trsm { warps: 3, panel: 256, depth: 256 },
+            [(1, 1), (32, 32), (33, 64), (70, 17)],
+        ),
+        case(
+            "trsm_bands",
             SolveTier::Trsm { warps: 2, panel: 256, depth: 256 },
-            [(1, 1), (32, 32), (33, 64), (132, 35)],
+            [(64, 16), (65, 17), (128, 1), (132, 35)],
         ),
         case(
             "trsm_blocked",
-            SolveTier::Trsm { warps: 1, panel: 32, depth: 32 },
-            [(33, 1), (64, 32), (65, 4), (100, 37)],
+            SolveTier::Trsm { warps: 1, panel: 64, depth: 64 },
+            [(65, 1), (128, 32), (97, 4), (132, 37)],
         ),
         case(
             "trsm_deep",
@@ -157,8 +163,13 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         ),
         case("small_40", small(128), &[(17, 17), (32, 32), (40, 41), (40, 300), (33, 1), (37, 33)]),
         case("small_72", small(256), &[(41, 41), (72, 72), (65, 34)]),
-        case("narrow_4", QrTier::Narrow { lanes: 4 }, &[(1, 1), (3, 7), (4, 4), (5, 1), (73, 3), (22, 6)]),
-        case("narrow_32", QrTier::Narrow { lanes: 32 }, &[(2, 2), (32, 1), (35, 34), (300, 4), (70, 5)]),
+        case(
+            "narrow_4",
+            QrTier::Narrow,
+            &[(1, 1), (2, 4), (4, 4), (5, 1), (32, 2), (33, 4), (256, 4), (73, 3)],
+        ),
+        case("narrow_8", QrTier::Narrow, &[(3, 7), (8, 8), (64, 5), (65, 8), (22, 6)]),
+        case("narrow_blocks", QrTier::Narrow, &[(257, 1), (2048, 8), (1000, 4), (600, 5)]),
         case(
             "slots_1",
             block_columns(1, 4, u32::MAX),

@@ -10,6 +10,8 @@
 ///
 /// The GPU gets the entries `double_f32` and `double_f64`. The host finds one with `double::<T>()`, which is `None`
 /// for any other type. The launch bounds may depend on `T`.
+///
+/// Each entry begins with [`simt::grid::wait_for_previous_launch`], so the host may start any of them early.
 macro_rules! family {
     ($(
         $(#[$doc:meta])*
@@ -35,8 +37,14 @@ macro_rules! family {
                 use $crate::Typed;
                 #[allow(dead_code, reason = "a kernel of one type need not name it")]
                 type $T = $scalar;
+                #[inline(always)]
+                fn in_order(args: $args) {
+                    simt::grid::wait_for_previous_launch();
+                    let body: fn($args) = $body;
+                    body(args)
+                }
                 Some(simt::entry!(
-                    concat!(stringify!($name), "_", stringify!($scalar)), $args, $body, $threads, $blocks
+                    concat!(stringify!($name), "_", stringify!($scalar)), $args, in_order, $threads, $blocks
                 ))
             };)+
         }

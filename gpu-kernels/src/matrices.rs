@@ -31,6 +31,13 @@ impl<T: Copy> Matrix<T> {
         Self { start: self.at(0, first), columns: (self.columns - first).min(width), ..self }
     }
 
+    /// The transpose.
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        let Self { start, row_stride, column_stride, rows, columns } = self;
+        Self { start, row_stride: column_stride, column_stride: row_stride, rows: columns, columns: rows }
+    }
+
     /// Whether neighbours in a row lie closer together than neighbours in a column.
     #[inline(always)]
     pub fn is_row_major(self) -> bool {
@@ -102,10 +109,8 @@ impl<T: Copy> Matrices<T> {
     }
 
     /// Each matrix transposed.
-    pub fn transposed(mut self) -> Self {
-        core::mem::swap(&mut self.first.rows, &mut self.first.columns);
-        core::mem::swap(&mut self.first.row_stride, &mut self.first.column_stride);
-        self
+    pub fn transposed(self) -> Self {
+        Self { first: self.first.transposed(), ..self }
     }
 }
 

@@ -4,7 +4,9 @@
 
 use crate::runtime::device::cuda::Cuda;
 use crate::runtime::device::emulator::Emulator;
-use crate::runtime::{Buffer, Context, Result, Stream, require};
+use crate::runtime::{Buffer, Context, Function, Grid, Result, SpanMut, Stream, require};
+use gpu_kernels::status::any;
+use simt::Global;
 use std::sync::Arc;
 
 /// The table of operations, for callers that learn the operation and the type at run time.
@@ -72,6 +74,28 @@ pub fn planning_for(stream: Stream<'_>) -> Context {
         clone.properties = Arc::new(Properties { multiprocessors, ..clone.properties().clone() });
     }
     clone
+}
+
+/// Whether the plans that were made on a clone [for a stream](planning_for) still suit it. A default stream has
+/// the multiprocessors of whichever green context is current.
+pub fn is_planned_for(stream: Stream<'_>) -> bool {
+    let all = stream.device().properties().multiprocessors;
+    stream.device().partition(stream.handle).unwrap_or(all) == stream.ctx.properties().multiprocessors
+}
+
+/// Waits for a stream, and tells whether any of the statuses is a failure.
+pub fn any_failure(stream: Stream<'_>, statuses: SpanMut<'_, i32>) -> Result<bool> {
+    const MOST: usize = 1 << 30;
+    statuses.require(stream.ctx, 0, "status array")?;
+    let function = Function::own(stream.ctx, any::any_failure::<f32>())?;
+    stream.device().ask(stream.handle, &|answer| {
+        (0..statuses.len).step_by(MOST).try_for_each(|first| {
+            let (start, count) = (statuses.start.offset(first as i64), MOST.min(statuses.len - first) as u32);
+            let args = any::Args { statuses: start, answer: Global::new(answer), count };
+            // SAFETY: the span vouches for its memory, and the device for the word.
+            unsafe { function.launch(stream, Grid::covering(count.div_ceil(8), any::THREADS), args) }
+        })
+    })
 }
 
 /// Waits for the context's stream, and copies the first bytes of a buffer to the host.

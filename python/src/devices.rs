@@ -1,8 +1,16 @@
 //! The process's contexts, each opened on its first use and never closed: a captured graph needs its kernels.
 
-use host::{Context, Error, Result};
+use host::{Context, Error, Result, Stream};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
+
+/// A GPU's ordinal and a `CUstream`.
+pub type Queue = (u32, usize);
+
+pub fn borrow(ctx: &Context, stream: usize) -> Stream<'_> {
+    // SAFETY: the Python half passes the current stream of the arrays' library on their device, for one call.
+    unsafe { Stream::from_raw(ctx, std::ptr::with_exposed_provenance_mut(stream)) }
+}
 
 pub fn gpu(ordinal: u32) -> Result<Context> {
     static OPEN: Mutex<BTreeMap<u32, Context>> = Mutex::new(BTreeMap::new());

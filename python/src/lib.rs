@@ -14,13 +14,16 @@ use pyo3::pymodule;
 
 #[pymodule]
 mod _native {
-    use super::{devices, error::exception};
+    use super::devices::{self, Queue, borrow};
+    use super::error::exception;
+    use host::SpanMut;
+    use host::unstable::beside_capture;
     use pyo3::prelude::*;
     use std::ffi::OsString;
     use std::path::PathBuf;
 
     #[pymodule_export]
-    use super::{error::DeviceError, plan::Plan, table::operations};
+    use super::{error::DeviceError, plan::Call, plan::Plan, table::operations};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -29,6 +32,19 @@ mod _native {
     #[pyfunction]
     fn why_no_gpu(py: Python<'_>) -> PyResult<Option<String>> {
         Ok(py.detach(devices::for_host_memory).map_err(exception)?.1)
+    }
+
+    /// Waits for a GPU's stream, and tells whether any of the `count` statuses at this address is a failure.
+    #[pyfunction]
+    fn any_failure(py: Python<'_>, address: u64, count: usize, queue: Queue) -> PyResult<bool> {
+        let ask = || {
+            let ctx = &devices::gpu(queue.0)?;
+            // SAFETY: the Python half passes an array of its own on this GPU, which it keeps for the call.
+            host::unstable::any_failure(borrow(ctx, queue.1), unsafe {
+                SpanMut::from_raw(ctx, address, count)
+            })
+        };
+        py.detach(|| beside_capture(ask)).map_err(exception)
     }
 
     /// What a status code says of a matrix.

@@ -1,18 +1,15 @@
-//! The one class of the module: an operation that is prepared for its shapes, device and stream.
+//! An operation that is prepared for its shapes, device and stream, and a call of it that can be repeated.
 
 use crate::array::Array;
-use crate::devices;
+use crate::devices::{self, Queue, borrow};
 use crate::error::exception;
 use crate::options::Fields;
 use crate::staging::Staged;
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use host::unstable::dynamic::{AnyPlan, DType, Request};
-use host::unstable::{beside_capture, planning_for};
+use host::unstable::{beside_capture, is_planned_for, planning_for};
 use host::{Buffer, Context, Error, Result, SpanMut, Stream};
 use pyo3::prelude::*;
-
-/// A GPU's ordinal and a `CUstream`.
-type Queue = (u32, usize);
 
 #[pyclass(frozen)]
 pub struct Plan {
@@ -20,9 +17,36 @@ pub struct Plan {
     /// `None` for arrays in host memory.
     queue: Option<Queue>,
     prepared: Box<dyn AnyPlan>,
-    /// Whether it holds no side stream, and suits any share of the GPU's multiprocessors.
-    #[pyo3(get)]
-    is_light: bool,
+}
+
+/// A call that has been made, with the layouts of its arrays.
+#[pyclass(frozen)]
+pub struct Call {
+    plan: Py<Plan>,
+    /// The inputs, the results, their statuses and any workspace.
+    arrays: Vec<Array>,
+}
+
+#[pymethods]
+impl Call {
+    /// Those of its arrays.
+    #[getter]
+    fn addresses(&self) -> Vec<u64> {
+        self.arrays.iter().map(|array| array.address).collect()
+    }
+
+    /// Makes the same call on other arrays of the same layouts and device. Returns `false`, with nothing done, if
+    /// the plan no longer suits its stream.
+    fn repeat(&self, py: Python<'_>, addresses: Vec<u64>) -> PyResult<bool> {
+        let plan = self.plan.get();
+        if addresses.len() != self.arrays.len() || !plan.suits_stream() {
+            return Ok(false);
+        }
+        let moved = |(array, address): (&Array, u64)| Array { address, ..array.clone() };
+        let arrays: Vec<_> = self.arrays.iter().zip(addresses).map(moved).collect();
+        // SAFETY: the Python half passes such arrays, and keeps them for the call.
+        py.detach(|| unsafe { plan.run_on(&arrays) }).map(|()| true).map_err(exception)
+    }
 }
 
 #[pymethods]
@@ -45,9 +69,7 @@ impl Plan {
             let shapes =
                 &shapes.iter().map(|shape| with_one_batch_axis(shape)).collect::<Result<Vec<_>>>()?;
             let prepared = Request { ctx: &ctx, name, dtype, options, shapes }.prepare()?;
-            // Such plans all need a workspace, unless there is nothing to do.
-            let is_light = prepared.workspace_bytes() == 0 && !shapes.iter().any(|shape| shape.contains(&0));
-            Ok(Self { prepared, ctx, queue, is_light })
+            Ok(Self { prepared, ctx, queue })
         };
         py.detach(|| beside_capture(prepare)).map_err(exception)
     }
@@ -58,37 +80,44 @@ impl Plan {
         self.queue.map_or(0, |_| self.prepared.workspace_bytes())
     }
 
+    /// Whether its stream still has the multiprocessors that it was planned for.
+    fn suits_stream(&self) -> bool {
+        self.queue.is_none_or(|(_, stream)| is_planned_for(borrow(&self.ctx, stream)))
+    }
+
     /// Takes the capsules of the inputs, and of new arrays for the results, their statuses and any workspace.
     /// Work on a GPU's arrays is only enqueued, so their library must free memory in the order of the stream.
-    fn run(
-        &self,
-        py: Python<'_>,
-        inputs: Vec<Bound<'_, PyAny>>,
-        outputs: Vec<Bound<'_, PyAny>>,
-        workspace: Option<Bound<'_, PyAny>>,
-    ) -> PyResult<()> {
-        let capsules = inputs.iter().chain(&outputs).chain(&workspace);
-        let owners: Vec<_> = capsules
-            .map(|capsule| from_dlpack(capsule.as_borrowed(), None, None))
-            .collect::<PyResult<_>>()?;
+    fn run(this: Py<Self>, py: Python<'_>, capsules: Vec<Bound<'_, PyAny>>) -> PyResult<Call> {
+        let import = |capsule: &Bound<'_, PyAny>| from_dlpack(capsule.as_borrowed(), None, None);
+        let (plan, owners) = (this.get(), capsules.iter().map(import).collect::<PyResult<Vec<_>>>()?);
         let arrays: Vec<_> =
-            owners.iter().map(|owner| self.array(owner)).collect::<Result<_>>().map_err(exception)?;
-        let (inputs, rest) = arrays.split_at(inputs.len());
-        let (outputs, workspace) = rest.split_at(outputs.len());
-        let run = || match self.queue {
-            Some((_, stream)) => {
-                let workspace = workspace.first().map_or((0, 0), |array| (array.address, array.len()));
-                // SAFETY: the arrays are on this GPU, and the caller orders their use and release on this stream.
-                unsafe { self.enqueue(borrow(&self.ctx, stream), inputs, outputs, workspace) }
-            }
-            // SAFETY: the arrays are in host memory, and `owners` keeps them alive.
-            None => unsafe { self.run_on_copies(inputs, outputs) },
-        };
-        py.detach(run).map_err(exception)
+            owners.iter().map(|owner| plan.array(owner)).collect::<Result<_>>().map_err(exception)?;
+        // SAFETY: the arrays are on the plan's device, and `owners` keeps them alive.
+        py.detach(|| unsafe { plan.run_on(&arrays) }).map_err(exception)?;
+        Ok(Call { plan: this, arrays })
     }
 }
 
 impl Plan {
+    /// # Safety
+    /// The arrays must be on the plan's device, and be alive. The caller orders a GPU's on the plan's stream.
+    unsafe fn run_on(&self, arrays: &[Array]) -> Result<()> {
+        let signature = self.prepared.signature();
+        let too_few = || Error::InvalidInput("the operation takes more arrays".into());
+        let (inputs, rest) = arrays.split_at_checked(signature.inputs.len()).ok_or_else(too_few)?;
+        let (outputs, workspace) = rest
+            .split_at_checked(signature.outputs.len() + usize::from(signature.has_status))
+            .ok_or_else(too_few)?;
+        let workspace = workspace.first().map_or((0, 0), |array| (array.address, array.len()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.queue {
+                Some((_, stream)) => self.enqueue(borrow(&self.ctx, stream), inputs, outputs, workspace),
+                None => self.run_on_copies(inputs, outputs),
+            }
+        }
+    }
+
     fn array(&self, owner: &ImportedDlpack) -> Result<Array> {
         let array = Array::of(owner.validate().map_err(|error| Error::InvalidInput(error.to_string()))?)?;
         if array.len() > 0 && array.gpu != self.queue.map(|(ordinal, _)| ordinal) {
@@ -148,9 +177,4 @@ fn with_one_batch_axis(shape: &[usize]) -> Result<[usize; 3]> {
         [batch @ .., rows, columns] => Ok([batch.iter().product(), *rows, *columns]),
         _ => Err(Error::InvalidInput("a matrix needs two dimensions".into())),
     }
-}
-
-fn borrow(ctx: &Context, stream: usize) -> Stream<'_> {
-    // SAFETY: the Python half passes the current stream of the arrays' library on their device, for one call.
-    unsafe { Stream::from_raw(ctx, std::ptr::with_exposed_provenance_mut(stream)) }
 }

@@ -1,6 +1,7 @@
 """Each test that takes `kind` runs on every library and device that the machine has, and skips the others."""
 
 import importlib
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,4 +100,14 @@ def calls(monkeypatch):
     """The operations that reach the native module."""
     names, prepare = [], _library.prepare
     monkeypatch.setattr(_library, "prepare", lambda name, *rest: names.append(name) or prepare(name, *rest))
+    if "torch" in sys.modules:
+        repeats = importlib.import_module("warpfactor._torch.repeats")
+        again = repeats.again
+
+        def record(key, inputs):
+            if outputs := again(key, inputs):
+                names.append(key[0])
+            return outputs
+
+        monkeypatch.setattr(repeats, "again", record)
     return names

@@ -97,7 +97,7 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
 def call(name: str, options: Options, inputs: Sequence[Array], check: bool) -> tuple[Library, list[Array]]:
     """The inputs' library, and the results followed by the statuses."""
     library = library_of(inputs[0])
-    if len(inputs) == 1 and (outputs := library.run_again(name, options, inputs[0], check)):
+    if outputs := library.run_directly(name, options, inputs, check):
         return library, outputs
     return library, library.run(name, options, conform(library, name, options, inputs), check)
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import cupy
 
+from . import _native
 from ._library import Library
 from ._operations import Array, Options, Shape
-from ._plans import Queue
 
 
 class CuPy(Library):
@@ -22,7 +22,7 @@ class CuPy(Library):
     def export(self, array: Array) -> object:
         return array.__dlpack__(stream=-1)
 
-    def queue(self, array: Array) -> Queue:
+    def queue(self, array: Array) -> tuple[int, int]:
         return array.device.id, cupy.cuda.get_current_stream(array.device.id).ptr
 
     def is_capturing(self, array: Array) -> bool:
@@ -39,8 +39,9 @@ class CuPy(Library):
             return super().squared_residuals(a, x, b)
 
     def any(self, status: Array) -> bool:
-        # CuPy takes seconds to compile its first reduction, and few statuses are copied as quickly.
-        return bool((status.get() if status.size <= 1 << 15 else status).any())
+        # CuPy would take seconds to compile its first reduction.
+        with status.device:
+            return _native.any_failure(status.data.ptr, status.size, self.queue(status))
 
     def info(self, status: Array) -> Array:
         with status.device:

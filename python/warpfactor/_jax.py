@@ -71,10 +71,9 @@ def _computation(name: str, options: Options, gpu: int | None) -> Callable[..., 
         return prepare(name, options, LIBRARY.is_f64(inputs[0]), tuple(x.shape for x in inputs), queue)
 
     def launch(context: Any, outputs: list[Any], *inputs: Any) -> None:
-        *results, workspace = map(LIBRARY.export, outputs)
         kind, ordinal = map(int, inputs[0].__dlpack_device__())
         queue = (ordinal, context.stream) if kind == _DLPACK_CUDA else None
-        prepared_for(inputs, queue).plan.run([LIBRARY.export(x) for x in inputs], results, workspace)
+        prepared_for(inputs, queue).plan.run([LIBRARY.export(x) for x in (*inputs, *outputs)])
 
     def compute(*inputs: Array) -> list[Array]:
         prepared = prepared_for(inputs, None if gpu is None else (gpu, 0))

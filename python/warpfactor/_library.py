@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy
 
+from . import _native
 from ._operations import OPERATIONS, ArgumentError, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._status import describe_failure
@@ -63,8 +64,8 @@ class Library(ABC):
             return a @ b
         factors = [_one_batch_axis(self._with_contiguous_lines(self.stored(x))) for x in (a, b)]
         prepared = self.prepare("product", Options(), (a, b))
-        result, workspace = self.empty(a, *prepared.results[0]), self._workspace(a, prepared)
-        prepared.plan.run([*map(self.export, factors)], [self.export(result)], workspace)
+        result = self.empty(a, *prepared.results[0])
+        prepared.plan.run([*map(self.export, (*factors, result, *self._workspace(a, prepared)))])
         return result
 
     def _with_contiguous_lines(self, array: Array) -> Array:
@@ -92,10 +93,15 @@ class Library(ABC):
     def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
         """The results and the statuses. With `check` it waits, and raises if a matrix failed."""
         a, prepared = inputs[0], self.prepare(name, options, inputs)
-        return self.run_into(prepared, inputs, [self.empty(a, *result) for result in prepared.results], check)
+        outputs, _ = self.run_into(prepared, inputs, [self.empty(a, *result) for result in prepared.results])
+        if check:
+            self.raise_for_failure(name, outputs[-1], a)
+        return outputs
 
-    def run_again(self, name: str, options: Options, a: Array, check: bool) -> list[Array] | None:
-        """`run` by a shorter way, if the library has one for a call that is like an earlier one."""
+    def run_directly(
+        self, name: str, options: Options, inputs: Sequence[Array], check: bool
+    ) -> list[Array] | None:
+        """`conform` and `run` by a shorter way, if the library has one for these inputs."""
         return None
 
     def prepare(self, name: str, options: Options, inputs: Sequence[Array]) -> Prepared:
@@ -105,21 +111,19 @@ class Library(ABC):
         return prepare(name, options, self.is_f64(a), tuple([x.shape for x in inputs]), self.queue(a))
 
     def run_into(
-        self, prepared: Prepared, inputs: Sequence[Array], results: list[Array], check: bool
-    ) -> list[Array]:
-        a, export = inputs[0], self.export
+        self, prepared: Prepared, inputs: Sequence[Array], results: Sequence[Array]
+    ) -> tuple[list[Array], _native.Call]:
+        """The results and the statuses, and the call that has been made."""
+        a = inputs[0]
         if OPERATIONS[prepared.name].has_tau:
             inputs = (a, self.contiguous(inputs[1]), *inputs[2:])
         outputs = [*results, self.empty(a, prepared.batch, "int32")]
-        capsules = [export(_one_batch_axis(self.stored(x))) for x in inputs]
-        prepared.plan.run(capsules, [*map(export, outputs)], self._workspace(a, prepared))
-        if check:
-            self.raise_for_failure(prepared.name, outputs[-1], a)
-        return outputs
+        arrays = [*[_one_batch_axis(self.stored(x)) for x in inputs], *outputs, *self._workspace(a, prepared)]
+        return outputs, prepared.plan.run([*map(self.export, arrays)])
 
-    def _workspace(self, like: Array, prepared: Prepared) -> object | None:
+    def _workspace(self, like: Array, prepared: Prepared) -> list[Array]:
         size = prepared.workspace_bytes
-        return self.export(self.empty(like, (size,), "uint8")) if size else None
+        return [self.empty(like, (size,), "uint8")] if size else []
 
     def any(self, status: Array) -> bool:
         """Waits, and tells whether any status is not zero."""

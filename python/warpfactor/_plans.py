@@ -1,6 +1,7 @@
-"""The native module's plans, of which those for short calls are kept."""
+"""The native module's plans, which are kept for the next call of the same shapes."""
 
 import functools
+import math
 import warnings
 from typing import NamedTuple
 
@@ -18,35 +19,32 @@ class Prepared(NamedTuple):
     # The shapes and types of the results, and the shape of the statuses.
     results: list[tuple[Shape, str | None]]
     batch: Shape
+    is_kept: bool
 
 
-_MOST_KEPT = 1024
+MOST_KEPT = 1024
+# The plan for a larger matrix may hold a side stream, which the next can use once this one has gone.
+_MOST_ELEMENTS = 1 << 25
 # By the arguments of `prepare`.
-KEPT: dict[tuple[str, Options, bool, tuple[Shape, ...], Queue], Prepared] = {}
+_KEPT: dict[tuple[str, Options, bool, tuple[Shape, ...], Queue], Prepared] = {}
 
 
 def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...], queue: Queue) -> Prepared:
     """For inputs of these shapes."""
     key = name, options, is_f64, shapes, queue
-    if prepared := KEPT.get(key):
+    if (prepared := _KEPT.get(key)) and prepared.plan.suits_stream():
         return prepared
     if queue is None:
         _warn_of_emulator()
     plan = _native.Plan(name, options, is_f64, shapes, queue)
-    prepared = Prepared(name, plan, plan.workspace_bytes, *_describe(name, options, shapes))
-    # Any other plan may hold a side stream, which the next can use once this one has gone.
-    if plan.is_light and not OPERATIONS[name].waits:
-        if len(KEPT) >= _MOST_KEPT:
-            KEPT.clear()
-        KEPT[key] = prepared
+    is_kept = not OPERATIONS[name].waits and math.prod(shapes[0][-2:]) <= _MOST_ELEMENTS
+    results = describe_results(name, options, shapes)
+    prepared = Prepared(name, plan, plan.workspace_bytes, results, batch_shape(shapes), is_kept)
+    if is_kept:
+        if len(_KEPT) >= MOST_KEPT:
+            _KEPT.clear()
+        _KEPT[key] = prepared
     return prepared
-
-
-@functools.lru_cache(_MOST_KEPT)
-def _describe(
-    name: str, options: Options, shapes: tuple[Shape, ...]
-) -> tuple[list[tuple[Shape, str | None]], Shape]:
-    return describe_results(name, options, shapes), batch_shape(shapes)
 
 
 @functools.cache

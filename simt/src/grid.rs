@@ -1,8 +1,27 @@
-//! Synchronising all the blocks of a launch.
+//! Synchronising all the blocks of a launch, and one launch with the next.
 
 use crate::flag::ReadyFlag;
 use crate::thread::{device_fence, grid_dim_x, sync_threads, thread_idx_x};
-use crate::{Global, atomic};
+use crate::{Global, atomic, is_hopper};
+
+/// Waits until the stream's previous kernel has ended and its writes can be read.
+///
+/// An ordinary launch starts only then, and this returns at once. With Hopper's *programmatic dependent launch* a
+/// kernel starts earlier, which hides the time that starting takes, and must call this before it touches global memory.
+#[inline(always)]
+pub fn wait_for_previous_launch() {
+    if is_hopper() {
+        bodies! { gpu => ptx!("griddepcontrol.wait;"), emulator => () }
+    }
+}
+
+/// Lets such a kernel start behind this one, once every block of this one has called it or ended.
+#[inline(always)]
+pub fn allow_next_launch() {
+    if is_hopper() {
+        bodies! { gpu => ptx!("griddepcontrol.launch_dependents;"), emulator => () }
+    }
+}
 
 /// A barrier for the whole grid. It needs a cooperative launch, in which all blocks are resident.
 #[derive(Debug)]

@@ -4,8 +4,8 @@
 //! algorithm, and written once:
 //!
 //! ```text
-//!   L                 step k:  one warp factors F;                                    potrf
-//!   L F                        each warp solves some S against F;                     trsm
+//!   L                 step k:  one warp factors F, and solves the first S;            potrf
+//!   L F                        each warp solves some other S against F;               trsm
 //!   L S U                      each warp subtracts products of two S from some U.     syrk, gemm
 //!   L S U U
 //! ```
@@ -14,12 +14,12 @@
 //! pivot. A barrier follows each of the three parts, since the next reads its result.
 
 use super::Problem;
+use crate::status;
 use crate::status::diagnose;
 use crate::tile::{
-    Columns, TILE, Tile, Window, factor_with_look_ahead, packed_lower, solve, strided, subtract_product,
-    warps_in_block,
+    Columns, SplitOperand, TILE, Tile, Window, factor_with_look_ahead, packed_lower, solve, strided,
+    subtract_product, warps_in_block,
 };
-use crate::{Matrix, status};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Real, Shared, copy};
@@ -56,7 +56,7 @@ struct OnChip<T> {
     warps: u32,
 }
 
-fn cholesky<T: Real>(problem: Problem<T>) {
+fn cholesky<T: SplitOperand>(problem: Problem<T>) {
     let index = block_idx_x();
     let (a, shift) = (problem.a.get(index), problem.shift.get(index));
     let side = problem.n().div_ceil(TILE).max(1);
@@ -67,10 +67,13 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     copy::wait_all();
     sync_threads();
 
-    let failed_pivot = chip.factor(shift);
+    // The zeros go out now, while memory has nothing else to do.
     let l = problem.l.get(index);
+    chip.over_triangle(1, 1, |i, j, _| Window::new(l, j - 1, i, padding).fill(T::ZERO));
+
+    let failed_pivot = chip.factor(shift);
     if failed_pivot == HEALTHY {
-        chip.store(l);
+        chip.over_triangle(0, 1, |i, j, _| chip.tile(i, j).store(Window::new(l, i, j, padding)));
         if thread_idx_x() == 0 {
             problem.report(index, status::OK);
         }
@@ -83,7 +86,7 @@ fn cholesky<T: Real>(problem: Problem<T>) {
     }
 }
 
-impl<T: Real> OnChip<T> {
+impl<T: SplitOperand> OnChip<T> {
     #[inline(always)]
     fn tile(self, i: u32, j: u32) -> Tile<T> {
         Tile::new(self.tiles, triangle(i) + j)
@@ -96,22 +99,28 @@ impl<T: Real> OnChip<T> {
         let verdict = self.tile(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
         loop {
-            let padding = if k == 0 { self.padding } else { 0 };
+            let (padding, below) = (if k == 0 { self.padding } else { 0 }, self.side - k - 1);
             // Taking turns spreads the work over the multiprocessor's four schedulers.
             if self.warp == (self.side - k) % self.warps.max(1) {
-                let failed_row =
-                    factor_with_look_ahead(self.tile(k, k), columns, padding..TILE, shift, T::inverse_sqrt);
+                let next = (below > 0).then_some(self.tile(k + 1, k));
+                let failed_row = factor_with_look_ahead(
+                    self.tile(k, k),
+                    next,
+                    columns,
+                    padding..TILE,
+                    shift,
+                    T::inverse_sqrt,
+                );
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * TILE + row - self.padding));
                 }
             }
             sync_threads();
-            let below = self.side - k - 1;
             if verdict.load() != HEALTHY || below == 0 {
                 return verdict.load();
             }
 
-            self.strided(below, |i| solve(self.tile(k + 1 + i, k), columns, padding));
+            self.strided(below - 1, |i| solve(self.tile(k + 2 + i, k), columns, padding));
             sync_threads();
 
             // Half a tile at a time, so that even the last update keeps two warps busy.
@@ -123,16 +132,6 @@ impl<T: Real> OnChip<T> {
             sync_threads();
             k += 1;
         }
-    }
-
-    #[inline(always)]
-    fn store(self, l: Matrix<T>) {
-        self.over_triangle(0, 1, |i, j, _| {
-            self.tile(i, j).store(Window::new(l, i, j, self.padding));
-            if i != j {
-                Window::new(l, j, i, self.padding).fill(T::ZERO);
-            }
-        });
     }
 
     #[inline(always)]

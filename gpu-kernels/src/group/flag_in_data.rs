@@ -7,7 +7,7 @@
 //! r + 1, and so have read r.
 
 use crate::tile::{Bits, TILE};
-use simt::warp::{lane_id, sync_warp};
+use simt::warp::{lane_id, sync_warp, warp_vote_ballot};
 use simt::{Global, atomic, thread};
 
 /// The 32-bit words that a group of `size` blocks needs, which must be zero when the kernel starts.
@@ -86,6 +86,27 @@ impl FlagInData {
                 return words.map(|[low, high]| T::with_bits(high << 32 | u64::from(low as u32)));
             }
             thread::spin();
+        }
+    }
+
+    /// Reads a row once, without waiting for it. Other work can hide the time that this takes.
+    #[inline(always)]
+    pub fn peek<T: Bits>(self, place: (u32, u32)) -> [u64; 2] {
+        let mut words = [u64::from(self.round) << 32; 2];
+        for half in 0..size_of::<T>() / 4 {
+            words[half] = atomic::load_relaxed(self.word::<T>(place, half));
+        }
+        words
+    }
+
+    /// Has a warp take a row from what it has [peeked](Self::peek), or wait for it if that was too early.
+    #[inline(always)]
+    pub fn receive_peeked<T: Bits>(self, place: (u32, u32), [low, high]: [u64; 2]) -> T {
+        let is_missing = ((low >> 32) as u32 != self.round) | ((high >> 32) as u32 != self.round);
+        if warp_vote_ballot(is_missing) == 0 {
+            T::with_bits(high << 32 | u64::from(low as u32))
+        } else {
+            self.receive::<T, 1>(|_| Some(place))[0]
         }
     }
 

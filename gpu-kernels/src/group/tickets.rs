@@ -32,6 +32,16 @@ impl TicketQueue {
         }
     }
 
+    /// The same, with `work` done while the ticket is on its way. That must wait for no other block.
+    #[inline(always)]
+    pub fn request_during(self, work: impl FnOnce()) {
+        let ticket = if thread_idx_x() == 0 { self.take() } else { 0 };
+        work();
+        if thread_idx_x() == 0 {
+            self.slot.store(ticket);
+        }
+    }
+
     /// Has one thread take the next ticket.
     #[inline(always)]
     pub fn take(self) -> u32 {

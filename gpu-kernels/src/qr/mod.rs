@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`tiny`] | large batches of matrices that one thread can do |
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
-//! | [`narrow`] | matrices with few columns that fit in shared memory |
+//! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |

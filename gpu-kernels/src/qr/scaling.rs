@@ -15,11 +15,7 @@ impl<T: Bits> Scaling<T> {
     /// For a column that is all here.
     #[inline(always)]
     pub fn of<const N: usize>(entries: [T; N]) -> Self {
-        let mut largest = T::ZERO;
-        for i in 0..N {
-            largest = largest.larger(entries[i].magnitude());
-        }
-        Self::new(largest)
+        Self::new(largest(entries))
     }
 
     #[inline(always)]
@@ -28,6 +24,16 @@ impl<T: Bits> Scaling<T> {
         let shift = (top - largest.exponent()).clamp(-limit, limit);
         Self { forth: T::power_of_two(shift), back: T::power_of_two(-shift) }
     }
+}
+
+/// The largest magnitude.
+#[inline(always)]
+pub(super) fn largest<T: Bits, const N: usize>(entries: [T; N]) -> T {
+    let mut largest = T::ZERO;
+    for i in 0..N {
+        largest = largest.larger(entries[i].magnitude());
+    }
+    largest
 }
 
 /// Scales a thread's results back, and notes whether any was not finite before, or overflows.

@@ -5,12 +5,16 @@
 //! that turns them into statuses.
 
 #[cfg(feature = "status")]
+pub mod any;
+#[cfg(feature = "status")]
 pub mod epilogue;
 mod failures;
 #[cfg(feature = "status")]
 pub mod prologue;
 
-use simt::thread::{sync_threads, thread_idx_x};
+use crate::tile::strided;
+use simt::thread::{block_dim_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 use simt::{Global, Shared};
 
 pub use failures::Failures;
@@ -81,12 +85,22 @@ impl Inherited {
     }
 }
 
+/// The status that comes first in the order: not finite, singular, overflow, ok.
+#[inline(always)]
+pub fn worse(a: i32, b: i32) -> i32 {
+    const { assert!(OVERFLOW < SINGULAR && SINGULAR < NOT_FINITE && NOT_FINITE < OK) };
+    (a as u32).max(b as u32) as i32
+}
+
 /// Has the block share its statuses, and returns the worst of those of `count` threads from `first` on.
 #[inline(always)]
 pub fn worst(statuses: Shared<i32>, own: i32, first: u32, count: u32) -> i32 {
-    const { assert!(OVERFLOW < SINGULAR && SINGULAR < NOT_FINITE && NOT_FINITE < OK) };
     statuses.at(thread_idx_x()).store(own);
     sync_threads();
-    // Without their signs, the codes order as not finite > singular > overflow > ok.
-    (first..first + count).map(|thread| statuses.at(thread).load() as u32).fold(0, u32::max) as i32
+    let mut has_failed = false;
+    strided(lane_id(), WARP_SIZE, block_dim_x(), |thread| has_failed |= statuses.at(thread).load() != OK);
+    if warp_vote_ballot(has_failed) == 0 {
+        return OK;
+    }
+    (first..first + count).map(|thread| statuses.at(thread).load()).fold(OK, worse)
 }

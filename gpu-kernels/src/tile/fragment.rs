@@ -62,6 +62,22 @@ impl<T: SplitOperand> Fragment<T> {
         }
     }
 
+    /// Reads the transpose of a tile.
+    #[inline(always)]
+    pub fn read_transposed(tile: Tile<T>) -> Self {
+        let own = tile.corner(place().1, 2 * place().0);
+        Self(from_fn(|q| from_fn(|i| own.at(8 * q as u32, down(i)).load())))
+    }
+
+    /// Writes what [`read_transposed`](Self::read_transposed) reads.
+    #[inline(always)]
+    pub fn write_transposed(&self, tile: Tile<T>) {
+        let own = tile.corner(place().1, 2 * place().0);
+        for at in 0..32 {
+            own.at((at / 8 * 8) as u32, down(at % 8)).store(self.0[at / 8][at % 8]);
+        }
+    }
+
     /// Reads the `index`th 32 rows of a matrix's first 32 columns. What lies outside it is zero.
     #[inline(always)]
     pub fn load(matrix: Matrix<T>, index: u32) -> Self {
@@ -108,27 +124,48 @@ impl<T: SplitOperand> Fragment<T> {
         }
     }
 
-    /// Subtracts `V·Wᵀ`. The order of the inner index is free, so each lane takes eight consecutive terms, which
-    /// it loads as vectors.
+    /// Subtracts `V·Wᵀ`.
     #[inline(always)]
     pub fn subtract_product<const ACCURATE: bool, const HALVES: usize>(&mut self, v: Tile<T>, w: Tile<T>) {
-        let terms = |tile: Tile<T>, patch: usize| {
-            tile.corner(place().1, 8 * place().0).at(8 * patch as u32, 0).load_array::<8>().map(T::split)
-        };
         for half in 0..HALVES {
             let left = [terms(w, 2 * half), terms(w, 2 * half + 1)];
             for p in 0..4 {
-                let (right, mut sum) = (terms(v, p), [[-T::ZERO; 2]; 2]);
-                for k in 0..4 {
-                    let pair = |terms: [T::Parts; 8]| [terms[2 * k], terms[2 * k + 1]];
-                    sum = T::add_product::<ACCURATE>(sum, left.map(pair), pair(right));
-                }
+                let sum = patch_product::<T, ACCURATE>(left, terms(v, p));
                 for i in 0..4 {
                     self.0[2 * half + i / 2][2 * p + i % 2] -= sum[i / 2][i % 2];
                 }
             }
         }
     }
+}
+
+/// This lane's eight terms of row `8·patch + g`, as an operand. The order of the inner index is free, so a lane loads
+/// them as vectors: in pairs, which puts the lanes of a load in different banks.
+#[inline(always)]
+pub(super) fn terms<T: SplitOperand>(tile: Tile<T>, patch: usize) -> [T::Parts; 8] {
+    let vectors = tile.corner(place().1, 0).at(8 * patch as u32, 0).cast::<T::Vector>().at(2 * place().0);
+    let mut terms = [T::ZERO; 8];
+    for v in 0..8 / T::PER_VECTOR {
+        let vector = vectors.at((v % 2 + v / 2 * 8) as u32).load();
+        for e in 0..T::PER_VECTOR {
+            terms[v * T::PER_VECTOR + e] = vector[e];
+        }
+    }
+    terms.map(T::split)
+}
+
+/// The 16×8 product of two patches of [`terms`] with a third.
+#[inline(always)]
+pub(super) fn patch_product<T: SplitOperand, const ACCURATE: bool>(
+    left: [[T::Parts; 8]; 2],
+    right: [T::Parts; 8],
+) -> Quad<T> {
+    let mut sum = [[-T::ZERO; 2]; 2];
+    for k in 0..4 {
+        let pair = |terms: [T::Parts; 8]| [terms[2 * k], terms[2 * k + 1]];
+        sum = T::add_product::<ACCURATE>(sum, left.map(pair), pair(right));
+    }
+    sum
 }
 
 /// A sum of products `Cᵀ·V` for fragments C. Lane `4g + t` holds columns `8t..8t + 8` of rows g, g + 8, ….

@@ -9,7 +9,9 @@
 //!   ·  ·  ·      The update of its whole row fills the time in which the next root is computed.
 //! ```
 //!
-//! Each entry goes through the same operations as in `factor`, in the same order.
+//! There is time for a second row too. So each lane also solves a row of the tile below, with the same loads.
+//!
+//! Each entry goes through the same operations as in `factor` or [`solve`](super::solve), in the same order.
 
 use super::columns::PANEL;
 use super::factor::finish_diagonal;
@@ -20,13 +22,15 @@ use core::ops::Range;
 use simt::Real;
 use simt::warp::{lane_id, sync_warp};
 
-/// As [`factor`](super::factor). `columns` keeps the whole factor, for [`solve`](super::solve).
+/// As [`factor`](super::factor), and then [`solve`](super::solve) for the tile `below`, if there is one. `columns` keeps
+/// the whole factor, for other such tiles.
 ///
 /// Only the rows and columns `inside` belong to the matrix. Those before are the padding, and those after must have a
 /// positive diagonal and nothing else.
 #[inline(always)]
 pub fn factor_with_look_ahead<T: Real>(
     tile: Tile<T>,
+    below: Option<Tile<T>>,
     columns: Columns<T>,
     inside: Range<u32>,
     shift: T,
@@ -34,6 +38,8 @@ pub fn factor_with_look_ahead<T: Real>(
 ) -> Option<u32> {
     let (lane, own_row) = (lane_id(), tile.at(lane_id(), 0));
     let mut row: [T; TILE as usize] = own_row.load_array();
+    let lower_row = below.unwrap_or(tile).at(lane, 0);
+    let mut lower: [T; TILE as usize] = lower_row.load_array();
     let mut own_pivot = if lane < inside.start { T::ONE } else { own_row.at(lane).load() + shift };
     let mut pivot = own_pivot.shuffle(inside.start / PANEL as u32 * PANEL as u32);
 
@@ -52,14 +58,22 @@ pub fn factor_with_look_ahead<T: Real>(
 
             let l = select_unpredictable(lane > j as u32, row[j] * scale, T::ZERO);
             (row[j], own_pivot) = (l, (-l).mul_add(l, own_pivot));
+            let x = lower[j] * scale;
+            lower[j] = x;
+            let mut eliminate = |k: usize, entry: T| {
+                (row[k], lower[k]) = ((-l).mul_add(entry, row[k]), (-x).mul_add(entry, lower[k]));
+            };
             if next > j {
-                row[next] = (-l).mul_add(next_l, row[next]);
+                eliminate(next, next_l);
             }
             columns.column(j as u32).at(lane).store(l);
             sync_warp(); // The column is whole.
-            columns.eliminate(&mut row, l, j as u32, j + 2..TILE as usize);
+            columns.for_each_entry(j as u32, j + 2..TILE as usize, eliminate);
         }
         own_row.at(first as u32).store_array::<PANEL>(from_fn(|j| row[first + j]));
+        if below.is_some() {
+            lower_row.at(first as u32).store_array::<PANEL>(from_fn(|j| lower[first + j]));
+        }
     }
     finish_diagonal(tile, columns, own_pivot, inverse_sqrt(own_pivot))
 }

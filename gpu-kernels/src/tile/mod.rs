@@ -2,7 +2,7 @@
 //!
 //! | tile | size | where it is | what is done with it |
 //! |---|---|---|---|
-//! | [`Tile`] | 32×32 | shared memory | a warp can [`factor`] it, [`solve`] it, or [`subtract_product`], by fused multiply-adds |
+//! | [`Tile`] | 32×32 | shared memory | a warp can [`factor`] it, [`solve`] it, or [`subtract_product`] |
 //! | [`Fragment`] | 32×32 | a warp's registers | products on the tensor cores, in 3xTF32 or f64 |
 //! | [`BlockTile`] | 64×64 | shared memory | four warps work on its four quadrants, each a `Tile` |
 //! | [`Accumulator`] | 64×64 | four warps' registers | products on the tensor cores, of [`packed`] tiles from a [`Pipeline`] |

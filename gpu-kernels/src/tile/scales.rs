@@ -4,7 +4,7 @@
 //! be chosen from the diagonal alone. Scaling by a power of two changes no digit.
 
 use super::Element;
-use simt::Global;
+use simt::{Global, Shared, copy};
 
 /// The scale of each row of each matrix, or no scaling at all.
 #[repr(C)]
@@ -52,6 +52,12 @@ impl<T: Element> Scales<T> {
     #[inline(always)]
     pub fn get(self, row: u32) -> T {
         if self.is_none() { T::ONE } else { self.start.at(row).load() }
+    }
+
+    /// Starts copying the scale of a row to shared memory.
+    #[inline(always)]
+    pub fn fetch(self, row: u32, to: Shared<T>) {
+        if self.is_none() { to.store(T::ONE) } else { copy::start(to, self.start.at(row)) }
     }
 
     /// Chooses a row's scale from its diagonal entry.

@@ -1,9 +1,10 @@
-//! The product of two tiles by one warp, with fused multiply-adds: the `gemm` and `syrk` of Cholesky's trailing update.
+//! The product of two tiles by one warp: the `gemm` and `syrk` of Cholesky's trailing update.
 //!
-//! Lane `4g + t` owns rows g, g + 8, … and columns t, t + 4, … of the result. So the lanes of a load
-//! read 8 or 4 neighbouring rows of an operand, which lie in different banks.
+//! f64 runs on the tensor cores, which round as its other instructions do. f32 takes fused multiply-adds.
 
-use super::{TILE, Tile};
+use super::fragment::{patch_product, terms};
+use super::{FULL_PRECISION, SplitOperand, TILE, Tile};
+use simt::mma::accumulator_position;
 use simt::warp::lane_id;
 use simt::{Real, rolled};
 
@@ -13,7 +14,44 @@ const TERMS: usize = 4;
 /// Has a warp subtract `A·Bᵀ` from the top left `ROWS × COLUMNS` of C. The first `padding` columns
 /// of A and B must be zero.
 #[inline(always)]
-pub fn subtract_product<T: Real, const ROWS: u32, const COLUMNS: u32>(
+pub fn subtract_product<T: SplitOperand, const ROWS: u32, const COLUMNS: u32>(
+    c: Tile<T>,
+    a: Tile<T>,
+    b: Tile<T>,
+    padding: u32,
+) {
+    match size_of::<T>() == size_of::<f64>() {
+        true => on_tensor_cores::<T, ROWS, COLUMNS>(c, a, b),
+        false => by_multiply_adds::<T, ROWS, COLUMNS>(c, a, b, padding),
+    }
+}
+
+#[inline(always)]
+fn on_tensor_cores<T: SplitOperand, const ROWS: u32, const COLUMNS: u32>(c: Tile<T>, a: Tile<T>, b: Tile<T>) {
+    let (top, left) = accumulator_position(lane_id(), 0);
+    for band in 0..ROWS as usize / 16 {
+        let own = |i: usize| {
+            let (down, right) = accumulator_position(0, i as u32);
+            c.corner(top, left).at(16 * band as u32 + down, right)
+        };
+        let (rows, mut results) =
+            ([terms(a, 2 * band), terms(a, 2 * band + 1)], [T::ZERO; TILE as usize / 2]);
+        for patch in 0..COLUMNS as usize / 8 {
+            let product = patch_product::<T, FULL_PRECISION>(rows, terms(b, patch));
+            for i in 0..4 {
+                results[4 * patch + i] = own(4 * patch + i).load() - product[i / 2][i % 2];
+            }
+        }
+        for i in 0..COLUMNS as usize / 2 {
+            own(i).store(results[i]);
+        }
+    }
+}
+
+/// Lane `4g + t` owns rows g, g + 8, … and columns t, t + 4, … of the result. So the lanes of a load
+/// read 8 or 4 neighbouring rows of an operand, which lie in different banks.
+#[inline(always)]
+fn by_multiply_adds<T: Real, const ROWS: u32, const COLUMNS: u32>(
     c: Tile<T>,
     a: Tile<T>,
     b: Tile<T>,

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | [`small`] | systems up to order 32 |
 //! | [`trsv`] | few right-hand sides, of any length |
-//! | [`trsm`] | many, as long as 32 of them fit in shared memory |
+//! | [`trsm`] | many, of any length |
 //! | [`copy`] | the operands of cuBLAS in a blocked solve, and the first and last steps of an inversion |
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!

@@ -9,14 +9,17 @@
 //!   triangles:  system 0: l00 l10 l11 l20 l21 l22 ·   …             read by all the threads of a system at once
 //! ```
 //!
-//! A barrier stands on either side of the arithmetic, because a thread moves other threads' elements. A system with more
-//! right-hand sides than a block has threads is cut into *pieces*, and then its status is left to the
+//! A barrier stands on either side of the arithmetic, because a thread moves other threads' elements. Up to order
+//! [`DIRECT_ORDER`] that costs more than it saves: a system is a sector or two, so each thread reads and writes its own.
+//!
+//! A system with more right-hand sides than a block has threads is cut into *pieces*, and then its status is left to the
 //! [epilogue](crate::status::epilogue).
 
 use super::Systems;
 use crate::status::{self, Inherited, Loss};
 use crate::tile::{TILE, Walk, packed_lower, unrolled};
 use crate::{Matrices, Typed};
+use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::{Global, Kernel, Real, Shared, copy};
 
@@ -24,6 +27,8 @@ use simt::{Global, Kernel, Real, Shared, copy};
 pub const THREADS: u32 = 128;
 /// The largest order.
 pub const MAX_ORDER: u32 = TILE;
+/// The largest that does not pass through shared memory.
+pub const DIRECT_ORDER: u32 = 4;
 
 /// The argument of the kernels.
 #[repr(C)]
@@ -47,8 +52,18 @@ pub struct Args<T> {
     pub is_factor: bool,
 }
 
+impl<T> Args<T> {
+    /// Whether X is the inverse of `L·Lᵀ`, which is written as one triangle and its mirror image.
+    #[inline(always)]
+    fn is_symmetric(&self) -> bool {
+        self.is_factor && !self.systems.b_is_input
+    }
+}
+
 family! {
-    /// For n ≤ 8. The grid has a block for each piece of each [`Args::per_block`] systems.
+    /// For n ≤ 4. The grid has a block for each piece of each [`Args::per_block`] systems.
+    pub fn solve_small_4<T: f32 | f64>(Args<T>) = solve::<T, 4>, max_threads = THREADS;
+    /// The same for n ≤ 8.
     pub fn solve_small_8<T: f32 | f64>(Args<T>) = solve::<T, 8>, max_threads = THREADS;
     /// The same for n ≤ 32.
     pub fn solve_small_32<T: f32 | f64>(Args<T>) = solve::<T, 32>,
@@ -57,7 +72,11 @@ family! {
 
 /// The kernel with the fewest registers that hold `n` unknowns.
 pub fn kernel<T: Typed>(n: u32) -> Option<Kernel<Args<T>>> {
-    if n <= 8 { solve_small_8() } else { solve_small_32() }
+    match n {
+        ..=DIRECT_ORDER => solve_small_4(),
+        5..=8 => solve_small_8(),
+        _ => solve_small_32(),
+    }
 }
 
 /// The orders in which a block moves L, and a piece of B and of X.
@@ -65,9 +84,10 @@ pub fn orders<T: Copy>(Systems { l, b, x, .. }: Systems<T>) -> [Walk; 3] {
     [l, b, x].map(|all| Walk::over(all.part(0..all.first.rows.min(THREADS), 0..all.first.columns), 1))
 }
 
-/// The shared memory of a block: the vectors, the triangles, and a status for each thread.
+/// The shared memory of a block: a status for each thread, the vectors, and the triangles.
 pub const fn shared_bytes<T: Real>(n: u32, vectors: u32, per_block: u32) -> u32 {
-    per_block * (vectors * vector_stride(n) + triangle_stride(n)) * size_of::<T>() as u32 + THREADS * 4
+    let staged = if n > DIRECT_ORDER { vectors * vector_stride(n) + triangle_stride(n) } else { 0 };
+    THREADS * 4 + per_block * staged * size_of::<T>() as u32
 }
 
 const fn vector_stride(n: u32) -> u32 {
@@ -101,7 +121,7 @@ impl Share {
 
     #[inline(always)]
     fn vector<T>(self, system: u32, row: u32) -> Shared<T> {
-        Shared::base().at((system * self.vectors + row) * vector_stride(self.n))
+        Shared::<i32>::base().at(THREADS).cast().at((system * self.vectors + row) * vector_stride(self.n))
     }
 
     #[inline(always)]
@@ -117,29 +137,40 @@ impl Share {
 }
 
 fn solve<T: Real, const MAX: usize>(args: Args<T>) {
-    let (systems, share) = (args.systems, Share::new(&args));
-    fetch(&args, share);
+    allow_next_launch();
+    let (systems, share, is_staged) = (args.systems, Share::new(&args), MAX as u32 > DIRECT_ORDER);
+    if is_staged {
+        fetch(&args, share);
+    }
 
     let (system, row) = (thread_idx_x() / share.vectors.max(1), thread_idx_x() % share.vectors.max(1));
-    let (active, index) = (system < share.count, share.first + system);
+    let (active, index, own) = (system < share.count, share.first + system, share.first_vector + row);
     let (vector, triangle) = (share.vector::<T>(system, row), share.triangle::<T>(system));
+    let l = |i: u32, j: u32| match is_staged {
+        _ if i == j && systems.unit_diagonal => T::ONE,
+        true => triangle.at(packed_lower(i, j)).load(),
+        false => systems.l.get(index).at(i, j).load(),
+    };
+    let b = |i: u32| match is_staged {
+        _ if !systems.b_is_input => unit(i == row),
+        true => vector.at(i).load(),
+        false => systems.b.get(index).at(own, i).load(),
+    };
     let (mut x, mut own_status, mut inherited) = ([T::ZERO; MAX], status::OK, status::OK);
     if active {
         inherited = args.inherited.get(index);
-        let given = |i: u32| if systems.b_is_input { vector.at(i).load() } else { unit(i == row) };
-        unrolled(MAX, share.n, |i| x[i] = given(i as u32));
-        substitute(&systems, triangle, &mut x);
+        unrolled(MAX, share.n, |i| x[i] = b(i as u32));
+        substitute(&systems, l, &mut x);
         if args.is_factor {
-            substitute_transposed(&systems, triangle, &mut x);
+            substitute_transposed(&systems, l, &mut x);
         }
-        own_status = diagnose(x, given, triangle, share.n);
+        own_status = diagnose(x, b, l, share.n);
     }
 
     let mut is_lost = own_status != status::OK;
     if systems.x.first.rows <= THREADS {
-        let (statuses, threads) =
-            (share.triangle::<T>(share.count).cast(), if active { share.vectors } else { 0 });
-        let worst = status::worst(statuses, own_status, system * share.vectors, threads);
+        let threads = if active { share.vectors } else { 0 };
+        let worst = status::worst(Shared::base(), own_status, system * share.vectors, threads);
         let status = if inherited == status::OK { worst } else { inherited };
         is_lost |= status != status::OK && !args.loss.keeps_columns(inherited);
         if active && row == 0 {
@@ -148,10 +179,21 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
     } else if active {
         systems.report(index, own_status != status::NOT_FINITE, !is_lost);
     }
-    if active {
-        unrolled(MAX, share.n, |i| vector.at(i as u32).store(if is_lost { T::NAN } else { x[i] }));
+
+    unrolled(MAX, if active { share.n } else { 0 }, |i| {
+        let (value, i, x) = (if is_lost { T::NAN } else { x[i] }, i as u32, systems.x.get(index));
+        if is_staged {
+            vector.at(i).store(value);
+        } else if !args.is_symmetric() {
+            x.at(own, i).store(value);
+        } else if i >= own {
+            x.at(own, i).store(value);
+            x.at(i, own).store(value);
+        }
+    });
+    if is_staged {
+        store(&args, share);
     }
-    store(&args, share);
 }
 
 #[inline(always)]
@@ -165,9 +207,7 @@ fn fetch<T: Real>(&Args { systems, orders, .. }: &Args<T>, share: Share) {
     let (l, b) = (systems.l.skip(share.first.into()), share.piece_of(systems.b));
     orders[0].for_each(share.count, |place| {
         let staged = share.triangle(place.matrix).at(packed_lower(place.row, place.column));
-        if place.column == place.row && systems.unit_diagonal {
-            staged.store(T::ONE);
-        } else if place.column <= place.row {
+        if place.column <= place.row {
             copy::start(staged, place.of(l));
         }
     });
@@ -180,10 +220,10 @@ fn fetch<T: Real>(&Args { systems, orders, .. }: &Args<T>, share: Share) {
     sync_threads();
 }
 
-/// Has the block write its solutions out, after a barrier. The inverse of `L·Lᵀ` is one triangle and its mirror image.
+/// Has the block write its solutions out, after a barrier.
 #[inline(always)]
-fn store<T: Real>(&Args { systems, orders, is_factor, .. }: &Args<T>, share: Share) {
-    let (x, is_symmetric) = (share.piece_of(systems.x), is_factor && !systems.b_is_input);
+fn store<T: Real>(args @ &Args { systems, orders, .. }: &Args<T>, share: Share) {
+    let (x, is_symmetric) = (share.piece_of(systems.x), args.is_symmetric());
     sync_threads();
     orders[2].for_each(share.count, |place| {
         let is_mirrored = is_symmetric && place.column < place.row;
@@ -196,9 +236,9 @@ fn store<T: Real>(&Args { systems, orders, is_factor, .. }: &Args<T>, share: Sha
 
 /// Solves with L, from the top. Row i of L gives unknown i.
 #[inline(always)]
-fn substitute<T: Real, const MAX: usize>(systems: &Systems<T>, l: Shared<T>, x: &mut [T; MAX]) {
+fn substitute<T: Real, const MAX: usize>(systems: &Systems<T>, l: impl Fn(u32, u32) -> T, x: &mut [T; MAX]) {
     for i in 0..MAX {
-        let entry = |j: usize| l.at(packed_lower(i as u32, j as u32)).load();
+        let entry = |j: usize| l(i as u32, j as u32);
         if (i as u32) < systems.l.first.rows {
             for j in 0..MAX {
                 if j < i {
@@ -212,10 +252,14 @@ fn substitute<T: Real, const MAX: usize>(systems: &Systems<T>, l: Shared<T>, x: 
 
 /// Solves with Lᵀ, from the bottom. Row i of L takes unknown i out of those above it.
 #[inline(always)]
-fn substitute_transposed<T: Real, const MAX: usize>(systems: &Systems<T>, l: Shared<T>, x: &mut [T; MAX]) {
+fn substitute_transposed<T: Real, const MAX: usize>(
+    systems: &Systems<T>,
+    l: impl Fn(u32, u32) -> T,
+    x: &mut [T; MAX],
+) {
     for step in 0..MAX {
         let i = MAX - 1 - step;
-        let entry = |j: usize| l.at(packed_lower(i as u32, j as u32)).load();
+        let entry = |j: usize| l(i as u32, j as u32);
         if (i as u32) < systems.l.first.rows {
             x[i] *= systems.inverse_diagonal(i as u32, || entry(i));
             for j in 0..MAX {
@@ -229,16 +273,19 @@ fn substitute_transposed<T: Real, const MAX: usize>(systems: &Systems<T>, l: Sha
 
 /// The status of one solution. Only if that is not finite are its right-hand side and L looked through.
 #[inline(always)]
-fn diagnose<T: Real, const MAX: usize>(x: [T; MAX], given: impl Fn(u32) -> T, l: Shared<T>, n: u32) -> i32 {
+fn diagnose<T: Real, const MAX: usize>(
+    x: [T; MAX],
+    b: impl Fn(u32) -> T,
+    l: impl Fn(u32, u32) -> T,
+    n: u32,
+) -> i32 {
     let mut is_finite = true;
     for i in 0..MAX {
         is_finite &= x[i].is_finite();
     }
     if is_finite {
         status::OK
-    } else if (0..n).all(|i| given(i).is_finite())
-        && (0..packed_lower(n, 0)).all(|i| l.at(i).load().is_finite())
-    {
+    } else if (0..n).all(|i| b(i).is_finite() && (0..i + 1).all(|j| l(i, j).is_finite())) {
         status::SINGULAR
     } else {
         status::NOT_FINITE

@@ -1,86 +1,164 @@
-//! BLAS's `trsm`: solves for many right-hand sides. One block per 32 of them, which stay in shared memory as a row of
-//! tiles.
+//! BLAS's `trsm`: solves for 32 right-hand sides at a time, on the tensor cores.
+//!
+//! It is [`trsv`](super::trsv) with a tile of unknowns in the place of each vector of 32. A warp keeps one such tile in
+//! registers, and walks along its 32 rows of L. A block takes a *band* of such rows:
 //!
 //! ```text
-//!   x x S U U U      step j:  the owner of S solves it against L's diagonal tile j;
-//!                             the owner of each U subtracts S times a tile of L from it.
+//!   ·                    step j:  each warp below row j subtracts its tile j of L times tile j of X.
+//!   · ·                  F: that tile of X is from an earlier band. It is fetched from the output, behind a ready flag.
+//!   F F D                N: a warp of this band has just solved it, by substitution in its diagonal tile D.
+//!   F F N D
 //! ```
 //!
-//! The tiles are distributed cyclically: warp w owns tiles w, w + warps, …. It has one more tile, through which L
-//! passes. Only S is read by other warps, so there is one barrier in a step.
+//! Bands are drawn from a [`TicketQueue`], so none waits for one that has not started.
+//!
+//! Shared memory has two stages, each with a tile of X and a tile of L for each warp. One is filled while the other is
+//! used, so a step needs one barrier, between the arrival of its X and the products with it.
 
 use super::Systems;
-use crate::tile::{Columns, TILE, Tile, Window, solve, strided, subtract_product, warps_in_block};
+use crate::group::TicketQueue;
+use crate::tile::{FULL_PRECISION, Fragment, SplitOperand, TILE, Tile, Window, warps_in_block};
+use core::array::from_fn;
+use simt::flag::ReadyFlag;
+use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads};
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Real, Shared, copy};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
+use simt::{Global, Real, Shared, copy, keep_rolled};
 
-/// The most warps in a block.
+/// The most warps in a band.
 pub const MAX_WARPS: u32 = 8;
+/// The unknowns that a step of the substitution finishes: one or two vectors of each row of L.
+const STEP: usize = 4;
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// The batch.
+    pub systems: Systems<T>,
+    /// The next ticket, and then a ready flag for each row of tiles: [`counter_words`] in all, which start at zero.
+    pub counters: Global<u32>,
+    /// The rows of tiles in the right-hand sides of all matrices together.
+    pub tile_rows: u32,
+}
 
 family! {
-    /// The grid has a block for each 32 right-hand sides of each matrix.
-    pub fn trsm<T: f32 | f64>(Systems<T>) = forward_substitution,
+    /// The grid has a block for each band of each row of tiles.
+    pub fn trsm<T: f32 | f64>(Args<T>) = forward_substitution,
         max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
-/// The shared memory for systems of order `n`.
+/// The shared memory for systems of order `n`: the stages, and the ticket.
 pub const fn shared_bytes<T: Real>(n: u32, warps: u32) -> u32 {
-    (n.div_ceil(TILE) + warps) * Tile::<T>::BYTES
+    (if n > TILE { 2 } else { 1 }) * (1 + warps) * Tile::<T>::BYTES + 4
 }
 
-fn forward_substitution<T: Real>(systems: Systems<T>) {
-    let (warp, warps) = (warp_id(), warps_in_block());
-    let (side, tile_rows) = (systems.l.first.rows.div_ceil(TILE), systems.b.first.rows.div_ceil(TILE).max(1));
-    let (matrix, tile_row) = (block_idx_x() / tile_rows, block_idx_x() % tile_rows);
-    let tile = |j: u32| Tile::<T>::new(Shared::base(), j);
-    let (l, staged) = (systems.l.get(matrix), tile(side + warp));
+/// The counters for systems of order `n`. If one band covers L, there are none.
+pub const fn counter_words(n: u32, warps: u32, tile_rows: u32) -> u32 {
+    if n > warps * TILE { 1 + tile_rows } else { 0 }
+}
 
-    // The first of this warp's tiles that is not solved yet.
-    let mut next = warp;
-    let fetch_l = |i: u32, j: u32| {
-        sync_warp(); // The tile before it has been used.
-        if i < side {
-            staged.fetch_lower(Window::new(l, i, j, 0));
+fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: Args<T>) {
+    allow_next_launch();
+    let (warp, warps, n) = (warp_id(), warps_in_block(), systems.l.first.rows);
+    let tile = |index: u32| Tile::<T>::new(Shared::base(), index);
+    let (x_tile, l_tile) =
+        (|j: u32| tile(j % 2 * (1 + warps)), |j: u32| tile(j % 2 * (1 + warps) + 1 + warp));
+
+    let (side, queue) =
+        (n.div_ceil(TILE), TicketQueue { counter: counters, slot: tile(2 + 2 * warps).at(0, 0).cast() });
+    let ticket = if side > warps { queue.draw() } else { block_idx_x() };
+    let (task_row, first) = (ticket % tile_rows.max(1), ticket / tile_rows.max(1) * warps);
+    let per_matrix = systems.b.first.rows.div_ceil(TILE).max(1);
+    let (matrix, tile_row) = (task_row / per_matrix, task_row % per_matrix);
+    let (l, x, solved) =
+        (systems.l.get(matrix), systems.x.get(matrix), ReadyFlag::new(counters.at(1 + task_row)));
+    let (own, end) = (first + warp, side.min(first + warps));
+    let (is_active, is_half) = (own < side, x.rows - tile_row * TILE <= TILE / 2);
+
+    let fetch_l = |j: u32| {
+        if is_active && j <= own {
+            l_tile(j).fetch_lower(Window::new(l, own, j, 0));
         }
+        copy::commit();
     };
-    let arrive = || {
-        copy::wait_all();
-        sync_warp();
-    };
-
-    strided(warp, warps, side, |j| tile(j).fetch(Window::new(systems.b.get(matrix), tile_row, j, 0)));
-    fetch_l(next, 0);
-    arrive();
-    let mut b_is_finite = true;
-    strided(warp, warps, side, |j| b_is_finite &= tile(j).row_is_finite(lane_id()));
-
-    for j in 0..side {
-        if next == j {
-            arrive();
-            let inverse_diagonal =
-                systems.inverse_diagonal(j * TILE + lane_id(), || staged.at(lane_id(), lane_id()).load());
-            solve(tile(j), Columns::replace(staged, inverse_diagonal), 0);
-            next += warps;
-            fetch_l(next, j);
+    // The warps take turns at this.
+    let mut known_solved = 0;
+    let mut fetch_x = |j: u32| {
+        if j < first && j % warps.max(1) == warp {
+            if known_solved <= j {
+                known_solved = warp_shuffle_idx(solved.wait(j + 1), 0);
+                sync_warp();
+            }
+            x_tile(j).fetch(Window::new(x, tile_row, j, 0));
         }
-        sync_threads();
-        let mut i = next;
-        while i < side {
-            arrive();
-            subtract_product::<T, 32, 32>(tile(i), tile(j), staged, 0);
-            i += warps;
-            let (row, column) = if i < side { (i, j) } else { (next, j + 1) };
-            fetch_l(row, column);
+        copy::commit();
+    };
+
+    let (index, b_tile) = (own * TILE + lane_id(), if own == 0 { x_tile(0) } else { l_tile(1) });
+    let (mut sums, mut b_is_finite, mut x_is_finite) = (Fragment::ZERO, true, true);
+    if is_active {
+        b_tile.fetch(Window::new(systems.b.get(matrix), tile_row, own, 0));
+    }
+    fetch_l(0);
+    let inverse_diagonal = systems.inverse_diagonal(index, || l.at(index, index).load());
+    copy::wait_all();
+    sync_warp();
+    if is_active {
+        (sums, b_is_finite) = (Fragment::read_transposed(b_tile), b_tile.row_is_finite(lane_id()));
+    }
+    fetch_x(0);
+
+    for j in 0..end {
+        keep_rolled();
+        sync_warp(); // The other stage's L has been used.
+        fetch_l(j + 1);
+        copy::wait::<1>();
+        if j == own {
+            sums.write_transposed(x_tile(j));
+            sync_warp();
+            x_is_finite = substitute(x_tile(j), l_tile(j), inverse_diagonal);
+        }
+        sync_threads(); // Tile j of X is there, and the one before it has been used.
+        fetch_x(j + 1);
+        if j == own {
+            x_tile(j).store(Window::new(x, tile_row, j, 0));
+            sync_warp();
+            if end < side && lane_id() == 0 {
+                solved.raise(j + 1);
+            }
+        } else if is_active && j < own {
+            match is_half {
+                true => sums.subtract_product::<FULL_PRECISION, 1>(l_tile(j), x_tile(j)),
+                false => sums.subtract_product::<FULL_PRECISION, 2>(l_tile(j), x_tile(j)),
+            }
         }
     }
-
-    let mut x_is_finite = true;
-    strided(warp, warps, side, |j| {
-        tile(j).store_with(Window::new(systems.x.get(matrix), tile_row, j, 0), |_, _, value| {
-            x_is_finite &= value.is_finite();
-            value
-        });
-    });
     systems.report(matrix, b_is_finite, x_is_finite);
+}
+
+/// Solves with a diagonal tile, one right-hand side to a lane. Returns whether this lane's solution is finite.
+#[inline(always)]
+fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T) -> bool {
+    let (own_row, mut is_finite) = (x.at(lane_id(), 0), true);
+    let mut row: [T; TILE as usize] = own_row.load_array();
+    for step in 0..TILE as usize / STEP {
+        let first = step * STEP;
+        for i in 0..TILE as usize {
+            if i > first {
+                let entries: [T; STEP] = l.at(i as u32, first as u32).load_array();
+                for j in 0..STEP {
+                    if first + j < i {
+                        row[i] = (-entries[j]).mul_add(row[first + j], row[i]);
+                    }
+                }
+            }
+            if i / STEP == step {
+                row[i] *= inverse_diagonal.shuffle(i as u32);
+                is_finite &= row[i].is_finite();
+            }
+        }
+        own_row.at(first as u32).store_array::<STEP>(from_fn(|j| row[first + j]));
+    }
+    is_finite
 }

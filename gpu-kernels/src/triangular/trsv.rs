@@ -18,6 +18,7 @@ use crate::group::{FlagInData, TicketQueue, words_for_rows};
 use crate::tile::{Bits, TILE, Tile, Window, warps_in_block};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
+use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Global, Real, Shared, copy, keep_rolled};
@@ -68,6 +69,7 @@ const fn stages_for(side: u32) -> u32 {
 }
 
 fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
+    allow_next_launch();
     let (warp, warps, lane) = (warp_id(), warps_in_block(), lane_id());
     let (n, side) = (systems.l.first.rows, systems.l.first.rows.div_ceil(TILE));
     let unknowns =
@@ -83,13 +85,17 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
     let (own, end) = (first + warp, side.min(first + warps));
     let (index, active) = (own * TILE + lane, own < side);
     let stage = |j: u32| Tile::<T>::new(Shared::base(), warp * stages_for(side) + j % STAGES);
+    // Below the diagonal a tile is copied as it lies, which is by columns in the transpose of a row-major matrix.
+    let is_transposed = |j: u32| j < own && !l.is_row_major();
     let mut fetched = 0;
     // Returns this lane's row of tile j, having started the two after it.
     let mut take = |j: u32| -> Row<T> {
         sync_warp(); // The oldest stage has been used.
         while fetched < j + STAGES {
             keep_rolled();
-            if fetched <= own {
+            if is_transposed(fetched) {
+                stage(fetched).fetch(Window::new(l.transposed(), fetched, own, 0));
+            } else if fetched <= own {
                 stage(fetched).fetch_lower(Window::new(l, own, fetched, 0));
             }
             copy::commit();
@@ -97,7 +103,10 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
         }
         copy::wait::<{ STAGES - 1 }>();
         sync_warp();
-        stage(j).at(lane, 0).load_array()
+        match is_transposed(j) {
+            true => from_fn(|column| stage(j).corner(0, lane).at(column as u32, 0).load()),
+            false => stage(j).at(lane, 0).load_array(),
+        }
     };
 
     let b = if index < n { systems.b.get(matrix).at(row, index).load() } else { T::ZERO };
@@ -105,6 +114,7 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
     let mut value = b;
     for j in 0..end {
         let works = active && j <= own;
+        let peeked = if works && j < first { exchange.peek::<T>((0, j)) } else { [0; 2] };
         let entries = if works { take(j) } else { [T::ZERO; TILE as usize] };
         if j >= first {
             if j == own {
@@ -116,8 +126,7 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
             }
             sync_threads(); // Tile j of the unknowns is there.
         } else if works {
-            let [earlier] = exchange.receive(|_| Some((0, j)));
-            unknowns(warp).at(lane).store(earlier);
+            unknowns(warp).at(lane).store(exchange.receive_peeked((0, j), peeked));
             sync_warp();
         }
         if works && j < own {

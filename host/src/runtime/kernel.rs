@@ -19,6 +19,8 @@ pub struct Function<A> {
     ctx: Context,
     kernel: Kernel<A>,
     handle: Handle,
+    /// Whether it is one of warpfactor's, each of which waits for the launch before it.
+    is_own: bool,
 }
 
 impl<A: Copy> Function<A> {
@@ -28,7 +30,7 @@ impl<A: Copy> Function<A> {
         let is_it = |image: &&Image| image.architecture() == architecture && image.name() == kernel.name;
         let missing = || Error::InvalidInput(format!("kernel {} is not among these images", kernel.name));
         let image = images.iter().find(is_it).ok_or_else(missing)?;
-        Ok(Self { ctx: ctx.clone(), kernel, handle: ctx.device().load(image)? })
+        Ok(Self { ctx: ctx.clone(), kernel, handle: ctx.device().load(image)?, is_own: false })
     }
 
     /// Loads the instance that one of warpfactor's own families has for a type.
@@ -37,7 +39,7 @@ impl<A: Copy> Function<A> {
         let kernel = kernel.ok_or_else(missing)?;
         let key = (ctx.properties().architecture as u8, kernel.name);
         let before = IMAGES.partition_point(|image| (image.architecture() as u8, image.name()) < key);
-        Self::load(ctx, &IMAGES[before..], kernel)
+        Ok(Self { is_own: true, ..Self::load(ctx, &IMAGES[before..], kernel)? })
     }
 
     /// Enqueues the kernel. On the emulator it has run, or its fault is returned, when this returns.
@@ -62,7 +64,13 @@ impl<A: Copy> Function<A> {
         if blocks == 0 {
             return Ok(());
         }
-        let call = Call { name, function: self.handle, args: (&raw const args).cast(), body: &|| body(args) };
+        let call = Call {
+            name,
+            function: self.handle,
+            args: (&raw const args).cast(),
+            waits: self.is_own,
+            body: &|| body(args),
+        };
         // SAFETY: the caller's promise, and `args` is the kernel's one parameter.
         unsafe { stream.device().launch(stream.handle, grid, call) }
     }

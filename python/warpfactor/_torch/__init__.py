@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import torch
 from torch.autograd import forward_ad
-from torch.utils.dlpack import to_dlpack
 
+from .._call import conform
 from .._operations import Options
-from .._plans import KEPT
+from . import repeats
 from .operators import OPERATORS, PRODUCT
-from .tensors import TYPES, Tensors
+from .tensors import Tensors
 
 
 class PyTorch(Tensors):
@@ -27,26 +27,22 @@ class PyTorch(Tensors):
     def product(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return PRODUCT(a, b)  # type: ignore[no-any-return]
 
-    def run_again(
-        self, name: str, options: Options, a: torch.Tensor, check: bool
+    def run_directly(
+        self, name: str, options: Options, inputs: Sequence[torch.Tensor], check: bool
     ) -> list[torch.Tensor] | None:
-        # A kept plan vouches for the shape and the options, and needs no workspace.
         if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_observed():
             return None
-        if not _is_plain(a):
-            return None
-        is_f64, shape = self.is_f64(a), a.shape
-        prepared = KEPT.get((name, options, is_f64, (shape,), self.queue(a)))
-        if prepared is None or len(shape) > 3:
-            return None
-        outputs = [
-            a.new_empty(size=size, dtype=TYPES[dtype]) if dtype else a.new_empty(size=size)
-            for size, dtype in prepared.results
-        ]
-        outputs.append(a.new_empty(size=prepared.batch, dtype=torch.int32))
-        prepared.plan.run((self.export(self.stored(a)),), [*map(to_dlpack, outputs)], None)
+        for x in inputs:
+            if not _is_plain(x) or x.layout is not torch.strided or x.is_nested or not (x.is_cuda or x.is_cpu):
+                return None
+        key = repeats.key_of(name, options, inputs, False)
+        if not (outputs := repeats.again(key, inputs)):
+            ready = conform(self, name, options, inputs)
+            prepared = self.prepare(name, options, ready)
+            results = [self.empty(ready[0], *result) for result in prepared.results]
+            outputs = repeats.first(key, inputs, prepared, ready, results)
         if check:
-            self.raise_for_failure(name, outputs[-1], a)
+            self.raise_for_failure(name, outputs[-1], inputs[0])
         return outputs
 
 

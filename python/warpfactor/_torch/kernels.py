@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from .._call import as_row, conform
-from .._operations import ArgumentError, Options, Shape
+from .._operations import OPERATIONS, ArgumentError, Options, Shape
 from .._status import Status, describe_failure
+from . import repeats
 from .tensors import TENSORS
 
 
@@ -18,13 +19,22 @@ class Unsupported(Exception):
 
 
 def _column_major(like: Tensor, shape: Shape) -> Tensor:
-    return like.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
+    strides = [1, max(shape[-2], 1)]
+    step = strides[1] * max(shape[-1], 1)
+    for length in reversed(shape[:-2]):
+        strides.insert(0, step)
+        step *= max(length, 1)
+    return like.new_empty_strided(shape, strides)
 
 
 def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
     """The statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
+    key = repeats.key_of(name, options, inputs, True)
+    if outputs := repeats.again(key, inputs):
+        return outputs
     try:
-        ready = conform(TENSORS, name, options, inputs)
+        arranged = (inputs[0], as_row(inputs[1]), *inputs[2:]) if OPERATIONS[name].has_tau else inputs
+        ready = conform(TENSORS, name, options, arranged)
     except (TypeError, ArgumentError) as error:
         raise Unsupported from error
     a, prepared = ready[0], TENSORS.prepare(name, options, ready)
@@ -33,12 +43,12 @@ def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
         _column_major(a, x) if len(x) == matrices else TENSORS.empty(a, x, dtype)
         for x, dtype in prepared.results
     ]
-    return TENSORS.run_into(prepared, ready, results, False)
+    return repeats.first(key, inputs, prepared, ready, results)
 
 
 def _check_info(info: Tensor, caller: str) -> None:
     """Raises in PyTorch's own words, which programs match."""
-    if not TENSORS.is_capturing(info):
+    if TENSORS.failures(info):
         torch.ops.aten._linalg_check_errors(info, caller, is_matrix=info.ndim == 0)
 
 
@@ -78,10 +88,8 @@ def _solve_triangular(
 def _triangular_solve(
     b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
-    if a.ndim < 2:
-        raise Unsupported
-    x = _solve_triangular(a.mT if transpose else a, b, upper=upper != transpose, unitriangular=unitriangular)
-    return x, _column_major(a, (*x.shape[:-2], *a.shape[-2:])).copy_(a)
+    x = _run("solve_triangular", Options(upper, True, unitriangular, transpose=transpose), a, b)[0]
+    return x, _column_major(a, x.shape[:-2] + a.shape[-2:]).copy_(a)
 
 
 def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -99,15 +107,13 @@ def _qr(a: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
 
 
 def _householder_product(a: Tensor, tau: Tensor) -> Tensor:
-    if tau.ndim == 0:
-        raise Unsupported
-    return _run("householder_product", Options(), a, as_row(tau))[0]
+    return _run("householder_product", Options(), a, tau)[0]
 
 
 def _ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     if tau.ndim == 0 or a.ndim < 2 or tau.shape[-1] != min(a.shape[-2:]):
         raise Unsupported
-    return _run("ormqr", Options(left=left, transpose=transpose), a, as_row(tau), other)[0]
+    return _run("ormqr", Options(left=left, transpose=transpose), a, tau, other)[0]
 
 
 def _lstsq(
@@ -124,7 +130,8 @@ def _lstsq(
     x, status = _run("lstsq", options, a, b[..., None] if is_vector else b)
     # PyTorch's solution too is the first rows of an array that has the rest of Qᵀ·B below them.
     if m > n:
-        x, residuals = x[..., :n, :], x[..., n:, :].square().sum(-2)
+        x, rest = x.split_with_sizes((n, m - n), -2)
+        residuals = torch.linalg.vector_norm(rest, dim=-2).square_()
     # With a zero on R's diagonal, PyTorch's kernel decides between an error and a result.
     if Status.SINGULAR in TENSORS.failures(status):
         raise Unsupported

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch.utils.dlpack import to_dlpack
 
+from .. import _native
 from .._library import Library, wrong_type
 from .._operations import ArgumentError, Shape
 from .._plans import Queue
 
 TYPES = {"int32": torch.int32, "int64": torch.int64, "uint8": torch.uint8}
-_is_lazy_clone = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+is_lazy_clone = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 
 class Tensors(Library):
@@ -26,7 +27,7 @@ class Tensors(Library):
         return array.expand(shape)
 
     def export(self, array: torch.Tensor) -> object:
-        return to_dlpack(_alias(array) if _is_lazy_clone(array) else array)
+        return to_dlpack(_alias(array) if is_lazy_clone(array) else array)
 
     def is_contiguous(self, array: torch.Tensor) -> bool:
         return array.is_contiguous()
@@ -59,8 +60,9 @@ class Tensors(Library):
             return torch.cuda.is_current_stream_capturing()
 
     def any(self, status: torch.Tensor) -> bool:
-        # Few statuses are read sooner than a reduction is launched.
-        return any(status.reshape(-1).tolist()) if status.numel() <= 256 else bool(status.any())
+        if queue := self.queue(status):
+            return _native.any_failure(status.data_ptr(), status.numel(), queue)
+        return bool(status.any())
 
     def needs_gradient(self, array: torch.Tensor) -> bool:
         return array.requires_grad and torch.is_grad_enabled()

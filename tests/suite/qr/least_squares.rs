@@ -17,7 +17,8 @@ pub fn tall_and_wide<T: Float>(ctx: &Context, case: &QrCase) {
     for (factors, columns) in [(3, 1), (1, 5)] {
         let (a, b) = (normal::<T>(factors * long * short, 1), normal::<T>(3 * long * columns, 2));
         let (matrices, right) = (batch(ctx, &a, long, short), batch(ctx, &b, long, columns));
-        for solution in [qr.solve(&matrices, &right), qr.run(&matrices).unwrap().solve(&right)] {
+        let unchecked = qr.estimate_condition(false).solve(&matrices, &right);
+        for solution in [qr.solve(&matrices, &right), unchecked, qr.run(&matrices).unwrap().solve(&right)] {
             let x = solution.unwrap().x().to_vec().unwrap();
             for ((a, x), b) in
                 a.chunks(long * short).cycle().zip(x.chunks(short * columns)).zip(b.chunks(long * columns))
@@ -39,6 +40,26 @@ pub fn tall_and_wide<T: Float>(ctx: &Context, case: &QrCase) {
         let error = norm(&(x - &expected)) / norm(&expected) / T::EPS * singular_values[short - 1]
             / singular_values[0];
         assert!(error <= Bound::FLOOR, "wide, {factors} factors: {error} eps over the condition");
+    }
+}
+
+/// Without the estimate of the condition, only a zero on R's diagonal is singular.
+pub fn unchecked_failures<T: Float>(ctx: &Context, case: &QrCase) {
+    let (m, n) = case.size();
+    let (mut a, mut b) = (normal::<T>(4 * m * n, 1), normal::<T>(4 * m * 2, 2));
+    (0..m).for_each(|i| a[(m + i) * n + n - 1] = T::default());
+    (a[3 * m * n - 1], b[4 * m * 2 - 1]) = (T::round_from(f64::INFINITY), T::round_from(f64::NAN));
+    for independent in [false, true] {
+        let qr = case.qr(ctx).estimate_condition(false).independent_columns(independent);
+        let solution = qr.solve(&batch(ctx, &a, m, n), &batch(ctx, &b, m, 2)).unwrap();
+        assert_eq!(
+            solution.statuses().unwrap(),
+            [Status::Ok, Status::Singular, Status::NotFinite, Status::NotFinite]
+        );
+        for (at, &entry) in solution.x().to_vec().unwrap().iter().enumerate() {
+            let stays = at < 2 * n || (independent && at >= 6 * n && at % 2 == 0);
+            assert!(if stays { entry.into().is_finite() } else { entry.into().is_nan() }, "{at}");
+        }
     }
 }
 

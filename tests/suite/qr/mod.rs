@@ -19,7 +19,7 @@ pub fn register(suite: &mut Suite) {
 
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &QrCase);
-    let for_each_case: [(&str, Test); 8] = [
+    let for_each_case: [(&str, Test); 9] = [
         ("sizes", accuracy::sizes::<T>),
         ("kinds", accuracy::kinds::<T>),
         ("products", accuracy::products::<T>),
@@ -28,6 +28,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         ("strides", layouts::strides::<T>),
         ("least_squares", least_squares::tall_and_wide::<T>),
         ("singular", least_squares::singular::<T>),
+        ("unchecked_failures", least_squares::unchecked_failures::<T>),
     ];
     for case in checks::qr_cases::<T>() {
         for (name, test) in for_each_case {

@@ -5,13 +5,14 @@ mod triangular;
 
 use crate::harness::{On, Suite};
 use checks::{Float, SolveCase};
-use host::unstable::{Bound, SolveTier, with_solve_tier};
-use host::{Batch, Context, Solution};
+use host::unstable::{Bound, SolveTier, any_failure, with_solve_tier};
+use host::{Batch, Buffer, Context, Solution};
 
 pub fn register(suite: &mut Suite) {
     register_type::<f32>(suite);
     register_type::<f64>(suite);
     suite.add("solve::bad_arguments", On::Native, factored::bad_arguments);
+    suite.add("solve::any_failure", On::GpuAndEmulator, finds_any_failure);
 }
 
 fn register_type<T: Float>(suite: &mut Suite) {
@@ -58,6 +59,16 @@ fn register_type<T: Float>(suite: &mut Suite) {
     ] {
         suite
             .add(name(&format!("large::{shape:?}")), On::Gpu, move |ctx| factored::built_in::<T>(ctx, shape));
+    }
+}
+
+fn finds_any_failure(ctx: &Context) {
+    for count in [0usize, 1, 2048, 5001] {
+        for failed in [0, count / 2, count.saturating_sub(1), count] {
+            let statuses: Vec<i32> = (0..count).map(|index| -i32::from(index == failed)).collect();
+            let mut statuses = Buffer::from_slice(ctx, &statuses).unwrap();
+            assert_eq!(any_failure(ctx.stream(), (&mut statuses).into()), Ok(failed < count));
+        }
     }
 }
 

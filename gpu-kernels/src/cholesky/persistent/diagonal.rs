@@ -10,7 +10,7 @@
 
 use crate::tile::packed::Chunk;
 use crate::tile::{
-    BLOCK_TILE_THREADS, BlockTile, Columns, Element, TILE, Tile, factor, factor_with_look_ahead, solve,
+    BLOCK_TILE_THREADS, BlockTile, Columns, Element, TILE, Tile, factor_with_look_ahead, solve,
     subtract_product,
 };
 use core::ops::Range;
@@ -40,12 +40,10 @@ impl<T: Element> FactoredDiagonal<T> {
         Tile::new(self.0.at(Columns::<T>::LEN), 0)
     }
 
-    /// Copies these halves in from global memory, and ends with a barrier.
+    /// Has the block start copying these halves in from global memory.
     #[inline(always)]
     pub fn fetch(self, from: Global<Chunk>, halves: Range<u32>) {
         Self::share_chunks(halves, |chunk| copy::start(self.0.cast().at(chunk), from.at(chunk)));
-        copy::wait_all();
-        sync_threads();
     }
 
     /// Has one warp copy the first half out.
@@ -105,17 +103,11 @@ impl<T: Element> FactoredDiagonal<T> {
             if warp == 2 * half {
                 let (quadrant, columns) = (tile.quadrant(half, half), self.columns(half));
                 let (inside, shift) = (0..rows - half * TILE, shift(half * TILE + lane_id()));
-                // In f64 the look-ahead's longer code costs what it saves.
-                let failed_row = match T::DTYPE.is_double() {
-                    true => factor(quadrant, columns, 0, shift),
-                    false => factor_with_look_ahead(quadrant, columns, inside, shift, T::scaled_inverse_sqrt),
-                };
+                let below = more.then_some(tile.quadrant(1, 0));
+                let failed_row =
+                    factor_with_look_ahead(quadrant, below, columns, inside, shift, T::scaled_inverse_sqrt);
                 if let (Some(row), 0) = (failed_row, lane_id()) {
                     failed(half * TILE + row);
-                }
-                if more {
-                    sync_warp();
-                    solve(tile.quadrant(1, 0), self.columns(0), 0);
                 }
             } else if warp == PUBLISHING_WARP && half == 1 {
                 first_is_done();
@@ -137,12 +129,12 @@ impl<T: Element> FactoredDiagonal<T> {
         }
     }
 
-    /// Replaces a tile B with `B·L⁻ᵀ`. `need(half)` must return once that half is in shared memory, and B is too.
+    /// Replaces a tile B with `B·L⁻ᵀ`. The first half must be here, and the second after `need_second`,
+    /// which ends with a barrier.
     #[inline(always)]
-    pub fn solve(self, tile: BlockTile<T>, warp: u32, rows: u32, mut need: impl FnMut(u32)) {
+    pub fn solve(self, tile: BlockTile<T>, warp: u32, rows: u32, need_second: impl Fn()) {
         let halves = halves(rows);
         for half in 0..rolled(2) {
-            need(half);
             if warp / 2 == half && warp % 2 < halves {
                 solve(tile.quadrant(warp % 2, half), self.columns(half), 0);
             }
@@ -158,7 +150,7 @@ impl<T: Element> FactoredDiagonal<T> {
                         0,
                     );
                 }
-                sync_threads();
+                need_second();
             }
         }
     }

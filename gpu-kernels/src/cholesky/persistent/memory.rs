@@ -9,7 +9,7 @@ use simt::flag::ReadyFlag;
 use simt::{Global, Shared};
 
 /// It streams one row of tiles for A, and one for B.
-pub(super) type Pipeline = crate::tile::Pipeline<2, 3>;
+pub(super) type Pipeline = crate::tile::Pipeline<2, 2>;
 
 /// How blocks pass finished tiles to each other.
 #[repr(C)]
@@ -80,8 +80,8 @@ impl Exchange {
 /// A block's shared memory. The pipeline's stages serve the products, and are then reused as in the second line:
 ///
 /// ```text
-///   | stages                               | barriers | scales | unscale | ticket | published |
-///   | diagonal or packed | tile | factored |
+///   | stages                        | tile | barriers | scales | output scales | ticket | published |
+///   | diagonal or packed | factored |
 /// ```
 #[derive(Clone, Copy)]
 pub(super) struct Scratch<T> {
@@ -93,22 +93,21 @@ pub(super) struct Scratch<T> {
     pub barriers: Shared<u64>,
     /// The input's scale for each row of the tile, and then for each column.
     pub scales: Shared<T>,
-    /// The reciprocal of the output's scale for each row.
-    pub unscale: Shared<T>,
+    /// The output's scale for each row.
+    pub output_scales: Shared<T>,
     pub ticket: Shared<u32>,
-    /// How many halves of the diagonal tile above are ready.
+    /// How many halves of the diagonal tile above are ready: a word for each of the three times that a task looks.
     pub published: Shared<u32>,
 }
 
 impl<T: Element> Scratch<T> {
-    const TILE_AT: u32 = max(T::SLICES * SLICE_BYTES, BlockTile::<T>::BYTES);
-    const FACTORED_AT: u32 = Self::TILE_AT + BlockTile::<T>::BYTES;
-    const BARRIERS_AT: u32 =
-        max(Pipeline::STAGES_BYTES, Self::FACTORED_AT + FactoredDiagonal::<T>::CHUNKS * 16);
+    const FACTORED_AT: u32 = max(T::SLICES * SLICE_BYTES, BlockTile::<T>::BYTES);
+    const TILE_AT: u32 = max(Pipeline::STAGES_BYTES, Self::FACTORED_AT + FactoredDiagonal::<T>::CHUNKS * 16);
+    const BARRIERS_AT: u32 = Self::TILE_AT + BlockTile::<T>::BYTES;
     const SCALES_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
-    const UNSCALE_AT: u32 = Self::SCALES_AT + 2 * BLOCK_TILE * size_of::<T>() as u32;
-    const TICKET_AT: u32 = Self::UNSCALE_AT + BLOCK_TILE * size_of::<T>() as u32;
-    pub const BYTES: u32 = Self::TICKET_AT + 8;
+    const OUTPUT_SCALES_AT: u32 = Self::SCALES_AT + 2 * BLOCK_TILE * size_of::<T>() as u32;
+    const TICKET_AT: u32 = Self::OUTPUT_SCALES_AT + BLOCK_TILE * size_of::<T>() as u32;
+    pub const BYTES: u32 = Self::TICKET_AT + 16;
 
     #[inline(always)]
     pub fn new() -> Self {
@@ -121,7 +120,7 @@ impl<T: Element> Scratch<T> {
             factored: FactoredDiagonal(bytes.at(Self::FACTORED_AT).cast()),
             barriers: bytes.at(Self::BARRIERS_AT).cast(),
             scales: bytes.at(Self::SCALES_AT).cast(),
-            unscale: bytes.at(Self::UNSCALE_AT).cast(),
+            output_scales: bytes.at(Self::OUTPUT_SCALES_AT).cast(),
             ticket: bytes.at(Self::TICKET_AT).cast(),
             published: bytes.at(Self::TICKET_AT + 4).cast(),
         }

@@ -31,14 +31,16 @@ pub use stopwatch::{LAPS, Stopwatch};
 
 use crate::group::TicketQueue;
 use crate::tile::packed::{self, Packing, Rounded, SLICE_CHUNKS};
-use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Scales};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales};
 use crate::{Failures, Matrices, Shift};
+use core::cell::Cell;
 use core::marker::PhantomData;
 use diagonal::PUBLISHING_WARP;
 use memory::{Pipeline, Row, Scratch};
 use schedule::{Cursor, Task};
+use simt::grid::allow_next_launch;
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::{WARP_SIZE, warp_id, warp_shuffle_idx};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::wgmma::swizzled;
 use simt::{copy, rolled};
 use stopwatch::Moment;
@@ -90,14 +92,17 @@ fn cholesky<T: Element, P: Packing<T>>(args: Args<T>) {
     let mut pipeline = Pipeline::new(scratch.stages, scratch.barriers);
     let mut cursor = Cursor::default();
     let queue = TicketQueue { counter: args.exchange.counters, slot: scratch.ticket };
+    allow_next_launch();
+    queue.request();
     loop {
-        queue.request();
         Pipeline::release();
         let ticket = queue.receive(); // Its barrier also says that the last task has left shared memory.
         let Some(task) = args.schedule.task(&mut cursor, ticket) else { return };
         let (warp, is_diagonal) = (warp_id(), args.schedule.is_diagonal(task));
-        Worker { args: &args, scratch, task, warp, is_diagonal, packing: PhantomData::<P> }
-            .run(&mut pipeline);
+        let worker = Worker { args: &args, scratch, task, warp, is_diagonal, packing: PhantomData::<P> };
+        worker.run(&mut pipeline);
+        // Nothing waits for the output, so it comes last.
+        queue.request_during(|| worker.store_tiles());
     }
 }
 
@@ -114,18 +119,34 @@ struct Worker<'a, T, P> {
 impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
     #[inline(always)]
     fn run(&self, pipeline: &mut Pipeline) {
-        let Self { task, is_diagonal, .. } = *self;
+        let Self { scratch, task, is_diagonal, .. } = *self;
         let (column, has_tile) = (task.stage.saturating_sub(1), task.stage > 0);
-        self.stage_scales(column);
-        let [tile, mut diagonal] = self.products(pipeline, column);
+        self.fetch_scales(column);
+        if has_tile {
+            self.fetch(scratch.tile, column);
+        }
+        let ([tile, mut diagonal], level_above) = self.products(pipeline, column);
 
-        self.for_each_tile(|tile, column| self.fetch(tile, column));
+        // What the last look at the flags found of the diagonal tile above comes without another look.
         copy::wait_all();
-        sync_threads(); // The input and its scales are there.
-        self.add_input(tile, &mut diagonal);
+        let mut halves = self.fetch_above(column, 0, 0, || level_above);
+        if is_diagonal {
+            self.fetch(scratch.diagonal, task.row);
+        }
+        if has_tile {
+            self.add_input(tile);
+            if halves == 0 {
+                halves = self.fetch_above(column, 1, 0, || self.row(column).finished.wait(column + 1));
+            }
+        }
+        copy::wait_all();
+        sync_threads(); // The input and the first half are there.
+        if is_diagonal {
+            self.add_diagonal_input(&mut diagonal);
+        }
 
         if has_tile {
-            self.solve(column);
+            self.solve(column, halves);
             self.pack(column);
         }
         if is_diagonal {
@@ -137,19 +158,19 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         if is_diagonal {
             self.factor_diagonal();
         }
-
-        // Nothing waits for the output, so it comes last.
-        self.for_each_tile(|tile, column| self.store(tile, column));
     }
 
-    /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`.
+    /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`. The first warp also gets the level that B's flag has reached.
     #[inline(always)]
-    fn products(&self, pipeline: &mut Pipeline, column: u32) -> [Accumulator<T>; 2] {
+    fn products(&self, pipeline: &mut Pipeline, column: u32) -> ([Accumulator<T>; 2], u32) {
         let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];
-        let (a, b) = (self.row(self.task.row), self.row(column));
+        let (a, b, level_of_b) = (self.row(self.task.row), self.row(column), Cell::new(0));
         let wait_for = |slice: u32| {
-            let tiles = slice / P::SLICES + 1;
-            a.finished.wait(tiles).min(b.finished.wait(tiles)) * P::SLICES
+            // One load reads both flags.
+            let level = if lane_id() == 0 { b.finished } else { a.finished }.wait(slice / P::SLICES + 1);
+            sync_warp();
+            level_of_b.set(warp_shuffle_idx(level, 0));
+            warp_shuffle_idx(level, 1).min(level_of_b.get()) * P::SLICES
         };
         pipeline.stream(self.warp, [a.slices, b.slices], column * P::SLICES, wait_for, |[a, b]| {
             tile.subtract_slices::<P>(a, b);
@@ -157,29 +178,35 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
                 diagonal.subtract_slices::<P>(a, a);
             }
         });
-        [tile, diagonal]
+        ([tile, diagonal], level_of_b.get())
     }
 
-    /// Solves the tile against the diagonal tile above, each half of which it may have to wait for.
+    /// Has one thread find the `level` of the diagonal tile above, and the block start copying its ready halves from
+    /// `first` on. Returns how many are ready. Each `look` of a task has its own number.
     #[inline(always)]
-    fn solve(&self, column: u32) {
-        let (Scratch { factored, published, tile, .. }, above, mut fetched) =
-            (self.scratch, self.row(column), 0);
-        let need = |half: u32| {
-            if half == fetched {
-                if thread_idx_x() == 0 {
-                    published.store(above.finished.wait(column + 1 + half) - column);
-                }
-                sync_threads(); // All warps learn how many halves are ready.
-                let ready = warp_shuffle_idx(published.load(), 0);
-                factored.fetch(above.factored, half..ready);
-                fetched = ready;
+    fn fetch_above(&self, column: u32, look: u32, first: u32, level: impl FnOnce() -> u32) -> u32 {
+        let published = self.scratch.published.at(look);
+        if thread_idx_x() == 0 {
+            published.store(level().saturating_sub(column));
+        }
+        sync_threads(); // All warps learn how many halves are ready.
+        let ready = warp_shuffle_idx(published.load(), 0);
+        self.scratch.factored.fetch(self.row(column).factored, first..ready);
+        ready
+    }
+
+    /// Solves the tile against the diagonal tile above, of which so many `halves` are here.
+    #[inline(always)]
+    fn solve(&self, column: u32, halves: u32) {
+        let need_second = || {
+            if halves == 1 {
+                self.fetch_above(column, 2, 1, || self.row(column).finished.wait(column + 2));
+                copy::wait_all();
             }
-            if half == 1 {
-                self.note(Moment::Ready);
-            }
+            sync_threads();
+            self.note(Moment::Ready);
         };
-        factored.solve(tile, self.warp, self.rows_left(), need);
+        self.scratch.factored.solve(self.scratch.tile, self.warp, self.rows_left(), need_second);
         self.note(Moment::Solved);
     }
 
@@ -253,12 +280,12 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         }
     }
 
-    /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
+    /// Writes the task's one or two tiles to the output.
     #[inline(always)]
-    fn for_each_tile(&self, work: impl Fn(BlockTile<T>, u32)) {
+    fn store_tiles(&self) {
         let Self { scratch, task, is_diagonal, .. } = *self;
         for column in task.stage.saturating_sub(1)..task.stage + u32::from(is_diagonal) {
-            work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
+            self.store(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
         }
     }
 

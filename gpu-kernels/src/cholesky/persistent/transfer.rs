@@ -1,6 +1,7 @@
 //! A task's traffic with the caller's matrices: scaling on the way in, and undoing it on the way out.
 
 use super::Worker;
+use super::memory::Scratch;
 use crate::tile::packed::Packing;
 use crate::tile::{Accumulator, BLOCK_TILE, BlockTile, Element, SCALED_BOUND, TILE, Window};
 use simt::Shared;
@@ -8,17 +9,15 @@ use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
 
 impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
-    /// Brings the scales of the task's rows and columns into shared memory. A barrier must follow.
+    /// Starts copying the scales of the task's rows and columns.
     #[inline(always)]
-    pub(super) fn stage_scales(&self, column: u32) {
+    pub(super) fn fetch_scales(&self, column: u32) {
         let Self { args, scratch, task, .. } = *self;
         let (thread, offset) = (thread_idx_x(), thread_idx_x() % BLOCK_TILE);
         let first = if thread < BLOCK_TILE { task.row * BLOCK_TILE } else { column * BLOCK_TILE };
-        let scale = args.input_scales.from(task.matrix, first).get(offset);
-        let unscale = args.output_scales.from(task.matrix, task.row * BLOCK_TILE).get(offset).invert_scale();
-        scratch.scales.at(thread).store(scale);
+        args.input_scales.from(task.matrix, first).fetch(offset, scratch.scales.at(thread));
         if thread < BLOCK_TILE {
-            scratch.unscale.at(thread).store(unscale);
+            args.output_scales.from(task.matrix, first).fetch(offset, scratch.output_scales.at(thread));
         }
     }
 
@@ -36,28 +35,43 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         }
     }
 
-    /// Adds `S·A·S` to the products: into the fetched tile, and from the fetched diagonal tile.
+    /// Adds `S·A·S` to the products, in the place of the fetched tile.
     #[inline(always)]
-    pub(super) fn add_input(&self, tile: Accumulator<T>, diagonal: &mut Accumulator<T>) {
-        let Self { args, scratch, task, is_diagonal, .. } = *self;
-        let (row, column) = tile.origin();
-        let row_scales = [scratch.scales.at(row).load(), scratch.scales.at(row + 8).load()];
-        let mut finite = true;
-        let mut add = |input: BlockTile<T>, column_scales: Shared<T>, down: u32, right: u32, sum: T| {
+    pub(super) fn add_input(&self, products: Accumulator<T>) {
+        let (Scratch { tile, scales, .. }, mut finite) = (self.scratch, true);
+        products.store_with(tile, self.adder(products.origin(), tile, scales.at(BLOCK_TILE), &mut finite));
+        self.report_input(finite);
+    }
+
+    /// Adds the same from the fetched diagonal tile.
+    #[inline(always)]
+    pub(super) fn add_diagonal_input(&self, products: &mut Accumulator<T>) {
+        let (Scratch { diagonal, scales, .. }, mut finite) = (self.scratch, true);
+        products.update(self.adder(products.origin(), diagonal, scales, &mut finite));
+        self.report_input(finite);
+    }
+
+    /// What adds a scaled element of `input` to a sum, given its offsets from an accumulator's origin.
+    #[inline(always)]
+    fn adder(
+        &self,
+        (row, column): (u32, u32),
+        input: BlockTile<T>,
+        column_scales: Shared<T>,
+        finite: &mut bool,
+    ) -> impl FnMut(u32, u32, T) -> T {
+        let row_scales = [row, row + 8].map(|row| self.scratch.scales.at(row).load());
+        move |down, right, sum| {
             let value = BlockTile(input.at(row, column)).at(down, right).load();
-            finite &= value.is_finite();
+            *finite &= value.is_finite();
             (value * row_scales[down as usize / 8]).mul_add(column_scales.at(column).at(right).load(), sum)
-        };
-        if task.stage > 0 {
-            tile.store_with(scratch.tile, |down, right, sum| {
-                add(scratch.tile, scratch.scales.at(BLOCK_TILE), down, right, sum)
-            });
         }
-        if is_diagonal {
-            diagonal.update(|down, right, sum| add(scratch.diagonal, scratch.scales, down, right, sum));
-        }
-        if !finite && !args.input_scales.is_none() {
-            args.failures.not_finite(task.matrix);
+    }
+
+    #[inline(always)]
+    fn report_input(&self, is_finite: bool) {
+        if !is_finite && !self.args.input_scales.is_none() {
+            self.args.failures.not_finite(self.task.matrix);
         }
     }
 
@@ -68,9 +82,11 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         let l = args.l.get(task.matrix);
         let (i, j) = (2 * task.row + warp / 2, 2 * column + warp % 2);
         if j <= i {
-            let unscale = scratch.unscale.at(warp / 2 * TILE);
+            let scales = scratch.output_scales.at(warp / 2 * TILE);
             let quadrant = tile.quadrant(warp / 2, warp % 2);
-            quadrant.store_with(Window::new(l, i, j, 0), |row, _, value| value * unscale.at(row).load());
+            quadrant.store_with(Window::new(l, i, j, 0), |row, _, value| {
+                value * scales.at(row).load().invert_scale()
+            });
         }
         if j < i {
             Window::new(l, j, i, 0).fill(T::ZERO);

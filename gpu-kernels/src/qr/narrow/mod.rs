@@ -1,153 +1,163 @@
-//! QR (`geqr2`) of matrices with few columns, and products of their Q with few columns (`orm2r`, `org2r`).
+//! QR of matrices with up to eight columns, and all that is done with it, in one launch: `geqrf`, `ormqr`, `orgqr` and
+//! `gels`.
 //!
-//! This is the textbook algorithm, in shared memory. A block is one warp, which is cut into *teams* of 1 to 32 lanes. A
-//! team has one matrix, whose rows are distributed cyclically over its lanes:
+//! A *team* of threads keeps a matrix in registers. It is part of a warp, or a whole block for a tall matrix. The rows are
+//! distributed cyclically, eight to a thread:
 //!
 //! ```text
-//!   lane 0   R R R       the sums down a column end in shuffles;
-//!   lane 1   v R R       so a lane touches only its own rows, and the steps need no barrier
-//!   lane 0   v v R
-//!   lane 1   v v v
-//!            τ τ τ       two spare rows: τ, and what scales each column back
+//!   thread 0   R R R  b       A thread touches only its own rows, so all that passes between threads is the sums
+//!   thread 1   v R R  b       down the columns: by shuffles, and in a team of several warps through shared memory.
+//!   thread 2   v v R  b
+//!   thread 3   v v v  b       The columns of B pass through one at a time.
+//!   thread 0   v v v  b
 //! ```
-//!
-//! A warp barrier stands on either side of the arithmetic, because the whole warp moves the data, in the order of memory.
 
+mod factors;
 mod team;
 
-pub use team::Layout;
+pub use team::{MAX_COLUMNS, MAX_THREADS, SHARED_BYTES};
 
-use super::scaling::Watch;
-use super::{Application, Problem, Product};
-use crate::status;
-use crate::tile::{Bits, Reflector, Walk};
-use simt::warp::{WARP_SIZE, sync_warp};
-use simt::{copy, keep_rolled};
-use team::Team;
+use super::Product;
+use crate::status::{self, Inherited, Loss};
+use crate::tile::{Bits, unrolled};
+use crate::{Factored, Matrices, Typed};
+use core::array::from_fn;
+use factors::Factors;
+use simt::warp::WARP_SIZE;
+use simt::{Global, Kernel, keep_rolled};
+use team::{ROWS, Team};
 
-/// The argument of the factorization. The layout has A's columns.
+/// What a launch does.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Job {
+    /// Factors A, and writes the raw form and τ.
+    Factor,
+    /// Factors A, writes R in the place of the raw form, and Q as X.
+    Unpack,
+    /// Reads the raw form, which is A, and τ. Writes the product as X.
+    Multiply,
+    /// Factors A, and writes the least-squares solution as X. Any rows below that get the rest of `Qᵀ·B`.
+    Solve,
+}
+
+/// The argument of the kernels. What a job does not use is empty.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct FactorArgs<T> {
-    problem: Problem<T>,
-    layout: Layout,
-    /// Of the input, the raw result and τ.
-    orders: [Walk; 3],
-}
-
-impl<T: Copy> FactorArgs<T> {
-    /// The argument for a problem.
-    pub fn new(problem: Problem<T>, layout: Layout) -> Self {
-        let matrices = [problem.a, problem.factored.raw, problem.factored.tau];
-        Self { problem, layout, orders: matrices.map(|matrices| Walk::over(matrices, problem.count)) }
-    }
-}
-
-/// The argument of a product. The layout has a column for each reflector, and then X's.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct ApplyArgs<T> {
-    application: Application<T>,
-    layout: Layout,
-    /// Of the reflectors, τ, B and X.
-    orders: [Walk; 4],
-}
-
-impl<T: Copy> ApplyArgs<T> {
-    /// The argument for a product with at least one reflector.
-    pub fn new(mut application: Application<T>, layout: Layout) -> Self {
-        application.factored.raw.first.columns = application.factored.reflectors();
-        let Application { factored, b, x, count, .. } = application;
-        let orders = [factored.raw, factored.tau, b, x].map(|matrices| Walk::over(matrices, count));
-        Self { application, layout, orders }
-    }
+pub struct Args<T> {
+    /// A.
+    pub a: Matrices<T>,
+    /// The raw form and τ.
+    pub factored: Factored<T>,
+    /// B. Rows that it lacks count as zero.
+    pub b: Matrices<T>,
+    /// X, which may be the same memory as B.
+    pub x: Matrices<T>,
+    /// A's statuses.
+    pub inherited: Inherited,
+    /// Receives the statuses.
+    pub status: Global<i32>,
+    /// What is done.
+    pub job: Job,
+    /// What is multiplied by Q.
+    pub product: Product,
+    /// What a failure turns to NaN in X.
+    pub loss: Loss,
+    /// The number of matrices.
+    pub count: u32,
+    /// The threads in a team, from [`team_size`].
+    pub team_size: u32,
 }
 
 family! {
-    /// The grid has a block for each [`Layout::teams`] matrices.
-    pub fn qr_narrow<T: f32 | f64>(FactorArgs<T>) = qr, max_threads = WARP_SIZE, min_blocks = 32;
-    /// With the same grid.
-    pub fn qr_narrow_apply<T: f32 | f64>(ApplyArgs<T>) = apply, max_threads = WARP_SIZE, min_blocks = 32;
+    /// For up to 4 columns. A block is one team, or whole warps that hold several.
+    pub fn qr_narrow_4<T: f32 | f64>(Args<T>) = run::<T, 4>,
+        max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 3 };
+    /// For up to 8.
+    pub fn qr_narrow_8<T: f32 | f64>(Args<T>) = run::<T, 8>,
+        max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
-fn qr<T: Bits>(FactorArgs { problem, layout, orders }: FactorArgs<T>) {
-    let Problem { a, factored, status, count } = problem;
-    let (team, m, n) = (Team::<T>::new(layout, count), a.first.rows, a.first.columns);
-    let (tau_row, back_row) = (m, m + 1);
-    let keep = |row: u32, column: u32, value: T| {
-        if team.owns(row) {
-            team.at(row, column).store(value);
-        }
-    };
-    team.fetch(a, orders[0], (0, 0));
-    copy::wait_all();
-    sync_warp();
+/// The kernel with the fewest registers that hold this many columns.
+pub fn kernel<T: Typed>(columns: u32) -> Option<Kernel<Args<T>>> {
+    if columns <= 4 { qr_narrow_4() } else { qr_narrow_8() }
+}
 
-    for column in 0..n {
-        keep_rolled();
-        keep(back_row, column, team.normalize(column));
-    }
-    for j in 0..factored.reflectors() {
-        keep_rolled();
-        let squares = team.dot(j + 1, |row| team.at(row, j).load(), j);
-        let Reflector { beta, tau, scale } = Reflector::new(team.broadcast(j, j), squares);
-        team.update(j, m, j, |row, entry| if row == j { beta } else { entry * scale });
-        keep(tau_row, j, tau);
-        for column in j + 1..n {
-            keep_rolled();
-            team.reflect(j, tau, column);
-        }
-    }
-    let mut watch = Watch::NEW;
-    for column in 0..n {
-        keep_rolled();
-        let back = team.broadcast(back_row, column);
-        team.update(0, m.min(column + 1), column, |_, entry| watch.scale(entry, back));
-    }
+/// The threads that hold a matrix: a power of two, or whole warps. `None` if it is empty or too large.
+pub fn team_size(rows: u32, columns: u32) -> Option<u32> {
+    let needed = rows.div_ceil(ROWS as u32).max(if columns <= 4 { 4 } else { 8 });
+    let size =
+        if needed <= WARP_SIZE { needed.next_power_of_two() } else { needed.next_multiple_of(WARP_SIZE) };
+    (rows > 0 && (1..=MAX_COLUMNS).contains(&columns) && size <= MAX_THREADS).then_some(size)
+}
 
-    let [not_finite, overflow] =
-        [status::NOT_FINITE, status::OVERFLOW].map(|code| team.any(watch.status() == code));
-    if let Some(index) = team.matrix().filter(|_| team.owns(0)) {
-        status.at(index).store(match (not_finite, overflow) {
-            (true, _) => status::NOT_FINITE,
-            (_, true) => status::OVERFLOW,
-            _ => status::OK,
+fn run<T: Bits, const N: usize>(args: Args<T>) {
+    let team = &mut Team::new(args.team_size, args.count);
+    let (a, tau) = (args.a.get(team.matrix), args.factored.tau.get(team.matrix));
+    let mut factors = Factors::<T, N>::load(team, a, a.rows.min(a.columns));
+
+    let mut inherited = if team.has_matrix { args.inherited.get(team.matrix) } else { status::OK };
+    if args.job == Job::Multiply {
+        unrolled(N, if team.has_matrix { tau.columns } else { 0 }, |j| {
+            factors.tau[j] = tau.at(0, j as u32).load()
         });
+    } else {
+        let own = factors.factor(team);
+        inherited = team.worst(own);
+        store_factors(&args, team, &factors, inherited);
     }
-    team.store(factored.raw, orders[1], (0, 0), not_finite || overflow);
-    team.store(factored.tau, orders[2], (tau_row, 0), not_finite || overflow);
+
+    let own = for_each_column(&args, team, &factors);
+    let (status, x) = (if inherited == status::OK { own } else { inherited }, args.x.get(team.matrix));
+    if status != status::OK && !args.loss.keeps_columns(inherited) {
+        for column in 0..x.columns {
+            keep_rolled();
+            team.store(x, column, [T::NAN; ROWS], status);
+        }
+    }
+    if team.has_matrix && team.rank == 0 {
+        args.status.at(team.matrix).store(status);
+    }
 }
 
-fn apply<T: Bits>(ApplyArgs { application, layout, orders }: ApplyArgs<T>) {
-    let Application { factored, b, x, failures, product, count } = application;
-    let (team, m, reflectors) = (Team::<T>::new(layout, count), x.first.rows, factored.reflectors());
-    let (tau_row, is_identity) = (m, product == Product::Identity);
-    team.fetch(factored.raw, orders[0], (0, 0));
-    team.fetch(factored.tau, orders[1], (tau_row, 0));
-    if !is_identity {
-        team.fetch(b, orders[2], (0, reflectors));
-    }
-    copy::wait_all();
-    sync_warp();
-
-    let mut watch = Watch::NEW;
-    for own in 0..x.first.columns {
-        keep_rolled();
-        let (column, given_rows) = (reflectors + own, if is_identity { 0 } else { b.first.rows });
-        let missing = |row: u32| if is_identity && row == own { T::ONE } else { T::ZERO };
-        team.for_rows(given_rows, m, |row| team.at(row, column).store(missing(row)));
-
-        let back = team.normalize(column);
-        for step in 0..reflectors {
-            keep_rolled();
-            let j = if product == Product::QTransposed { step } else { reflectors - 1 - step };
-            team.reflect(j, team.broadcast(tau_row, j), column);
+/// Writes the raw form and τ, or R, as far as the job has them.
+#[inline(always)]
+fn store_factors<T: Bits, const N: usize>(args: &Args<T>, team: &Team, factors: &Factors<T, N>, status: i32) {
+    let (raw, tau) = (args.factored.raw.get(team.matrix), args.factored.tau.get(team.matrix));
+    unrolled(N, raw.columns, |c| {
+        let is_kept = |i: usize| args.job == Job::Factor || (i == 0 && team.rank <= c as u32);
+        team.store(
+            raw,
+            c as u32,
+            from_fn(|i| if is_kept(i) { factors.columns[c][i] } else { T::ZERO }),
+            status,
+        );
+        if team.has_matrix && team.rank == c as u32 && team.rank < tau.columns {
+            tau.at(0, team.rank).store(if status == status::OK { factors.tau[c] } else { T::NAN });
         }
-        team.update(0, m, column, |_, entry| watch.scale(entry, back));
-    }
+    });
+}
 
-    if let Some(index) = team.matrix() {
-        failures.record(index, watch.status());
+/// Makes each column of X, and returns the worst of their statuses. One that fails is NaN.
+#[inline(always)]
+fn for_each_column<T: Bits, const N: usize>(args: &Args<T>, team: &mut Team, factors: &Factors<T, N>) -> i32 {
+    let (b, x, mut worst) = (args.b.get(team.matrix), args.x.get(team.matrix), status::OK);
+    for index in 0..x.columns {
+        keep_rolled();
+        let mut column = match args.product {
+            Product::Identity => from_fn(|i| if team.row(i) == index { T::ONE } else { T::ZERO }),
+            _ => team.load(b, index),
+        };
+        let own = factors.multiply(team, &mut column, args.product == Product::QTransposed);
+        let mut status = team.worst(own);
+        if args.job == Job::Solve {
+            column[0] = factors.substitute(team, column[0]);
+            let is_singular = team.has_matrix && !column[0].is_finite();
+            let solved = team.worst(if is_singular { status::SINGULAR } else { status::OK });
+            status = if status == status::OK { solved } else { status };
+        }
+        team.store(x, index, column, status);
+        worst = status::worse(worst, status);
     }
-    team.store(x, orders[3], (0, reflectors), false);
+    worst
 }

@@ -1,178 +1,166 @@
-//! A few lanes of a warp, and the matrix that they share.
+//! The threads that share a matrix: which has which rows, and how they combine their values.
 
-use crate::Matrices;
-use crate::qr::scaling::Scaling;
-use crate::tile::{Bits, Walk, all_reduce_among, strided};
-use core::marker::PhantomData;
-use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_vote_ballot};
-use simt::{Shared, copy};
+use crate::tile::warps_in_block;
+use crate::{Matrix, status};
+use core::array::from_fn;
+use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
+use simt::{Global, Real, Shared, keep_rolled};
 
-/// How the matrices of a block lie in shared memory. Each has a row-major *slot*, with two rows to spare.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    /// The base-2 logarithm of the lanes in a team.
-    bits: u32,
-    rows: u32,
-    row_stride: u32,
-    slot_len: u32,
+/// The rows in a thread's registers. More share the cost of each sum; fewer leave fewer idle in a short matrix.
+pub const ROWS: usize = 8;
+/// The most threads in a team.
+pub const MAX_THREADS: u32 = 256;
+/// The most columns.
+pub const MAX_COLUMNS: u32 = 8;
+
+/// A row of values for each warp.
+const EXCHANGE_LEN: u32 = MAX_THREADS / WARP_SIZE * MAX_COLUMNS;
+/// The shared memory of a block: two exchanges, which alternate so that each use needs one barrier.
+pub const SHARED_BYTES: u32 = 2 * EXCHANGE_LEN * size_of::<f64>() as u32;
+
+/// A thread's entries of a column.
+pub(super) type Column<T> = [T; ROWS];
+
+/// One thread's view of its team. All threads of the block call its methods together.
+pub(super) struct Team {
+    /// The index of its matrix. The last block may have teams without one.
+    pub matrix: u32,
+    pub has_matrix: bool,
+    /// This thread's number in it, and so its first row.
+    pub rank: u32,
+    size: u32,
+    turn: u32,
 }
 
-impl Layout {
-    /// For teams of `lanes` lanes, which is a power of two. With an odd row stride, and slots whose rows are an odd
-    /// multiple of a team, the 32 lanes read 32 different banks.
-    pub fn new(lanes: u32, rows: u32, columns: u32) -> Self {
-        let (row_stride, slot_rows) = (columns | 1, ((rows + 2).div_ceil(lanes) | 1) * lanes);
-        Self { bits: lanes.ilog2(), rows, row_stride, slot_len: slot_rows.saturating_mul(row_stride) }
-    }
-
-    /// The matrices in a block.
-    pub const fn teams(self) -> u32 {
-        WARP_SIZE >> self.bits
-    }
-
-    /// The shared memory of a block.
-    pub const fn shared_bytes<T>(self) -> u32 {
-        self.slot_len.saturating_mul(self.teams() * size_of::<T>() as u32)
-    }
-}
-
-/// One lane's view of its team. All lanes of the warp call its methods together.
-#[derive(Clone, Copy)]
-pub(super) struct Team<T> {
-    /// The fields of the [`Layout`]. As one value, LLVM would copy them through local memory.
-    bits: u32,
-    rows: u32,
-    row_stride: u32,
-    slot_len: u32,
-    /// Which of the block's teams this is.
-    number: u32,
-    /// The block's first matrix, and how many it has.
-    first: u32,
-    count: u32,
-    element: PhantomData<T>,
-}
-
-impl<T: Bits> Team<T> {
+impl Team {
     #[inline(always)]
-    pub fn new(layout: Layout, total: u32) -> Self {
-        let Layout { bits, rows, row_stride, slot_len } = layout;
-        let (first, number) = (block_idx_x() * layout.teams(), lane_id() >> bits);
-        Self {
-            bits,
-            rows,
-            row_stride,
-            slot_len,
-            number,
-            first,
-            count: layout.teams().min(total - first),
-            element: PhantomData,
+    pub fn new(size: u32, count: u32) -> Self {
+        let size = size.max(1);
+        let matrix = block_idx_x() * (block_dim_x() / size) + thread_idx_x() / size;
+        Self { matrix, has_matrix: matrix < count, rank: thread_idx_x() % size, size, turn: 0 }
+    }
+
+    /// The row of this thread's `i`th entry.
+    #[inline(always)]
+    pub fn row(&self, i: usize) -> u32 {
+        self.rank + i as u32 * self.size
+    }
+
+    /// Reads a column. What lies outside the matrix is zero.
+    #[inline(always)]
+    pub fn load<T: Real>(&self, matrix: Matrix<T>, column: u32) -> Column<T> {
+        let mut entries = [T::ZERO; ROWS];
+        self.for_each_inside(matrix, column, |i, at| entries[i] = at.load());
+        entries
+    }
+
+    /// Writes what [`load`](Self::load) reads, or NaN unless the status is OK.
+    #[inline(always)]
+    pub fn store<T: Real>(&self, matrix: Matrix<T>, column: u32, entries: Column<T>, status: i32) {
+        self.for_each_inside(matrix, column, |i, at| {
+            at.store(if status == status::OK { entries[i] } else { T::NAN })
+        });
+    }
+
+    #[inline(always)]
+    fn for_each_inside<T: Real>(
+        &self,
+        matrix: Matrix<T>,
+        column: u32,
+        mut visit: impl FnMut(usize, Global<T>),
+    ) {
+        let rows = if self.has_matrix && column < matrix.columns { matrix.rows } else { 0 };
+        let mut at = matrix.at(self.rank, column);
+        for i in 0..ROWS {
+            if self.row(i) < rows {
+                visit(i, at);
+            }
+            at = at.offset(i64::from(self.size) * matrix.row_stride);
         }
     }
 
-    /// The index of the team's matrix. The last block may have teams without one.
+    /// Combines each of the values from `first` on over the team. All its threads get the same bits.
     #[inline(always)]
-    pub fn matrix(self) -> Option<u32> {
-        (self.number < self.count).then_some(self.first + self.number)
+    pub fn all_reduce<T: Real, const N: usize>(
+        &mut self,
+        mut values: [T; N],
+        first: usize,
+        combine: impl Fn(T, T) -> T,
+    ) -> [T; N] {
+        let mut distance = self.size.min(WARP_SIZE) / 2;
+        while distance > 0 {
+            keep_rolled();
+            each_from(first, &mut values, |_, value| combine(value, value.shuffle(lane_id() ^ distance)));
+            distance /= 2;
+        }
+        if self.size > WARP_SIZE {
+            let rows = self.exchange(lane_id() == 0, values, first);
+            each_from(first, &mut values, |c, _| rows.at(c).load());
+            for warp in 1..warps_in_block() {
+                keep_rolled();
+                each_from(first, &mut values, |c, value| {
+                    combine(value, rows.at(warp * MAX_COLUMNS + c).load())
+                });
+            }
+        }
+        values
     }
 
+    /// The values from `first` on, as the thread with this rank has them. It is one of the first warp.
     #[inline(always)]
-    fn lanes(self) -> u32 {
-        1 << self.bits
+    pub fn broadcast<T: Real, const N: usize>(
+        &mut self,
+        mut values: [T; N],
+        first: usize,
+        rank: u32,
+    ) -> [T; N] {
+        if self.size > WARP_SIZE {
+            let row = self.exchange(self.rank == rank, values, first);
+            each_from(first, &mut values, |c, _| row.at(c).load());
+        } else {
+            each_from(first, &mut values, |_, value| self.within_warp(value, rank));
+        }
+        values
     }
 
-    /// Whether this lane is the one that has a row.
+    /// A value as the thread with this rank has it. Only the team's first warp gets the right one.
     #[inline(always)]
-    pub fn owns(self, row: u32) -> bool {
-        self.matrix().is_some() && (lane_id() ^ row) & (self.lanes() - 1) == 0
+    pub fn within_warp<T: Real>(&self, value: T, rank: u32) -> T {
+        value.shuffle(thread_idx_x() - self.rank + rank)
     }
 
+    /// The worst of the threads' statuses.
     #[inline(always)]
-    pub fn at(self, row: u32, column: u32) -> Shared<T> {
-        Shared::base().at(self.number * self.slot_len + row * self.row_stride + column)
+    pub fn worst(&mut self, own: i32) -> i32 {
+        if self.size <= WARP_SIZE && warp_vote_ballot(own != status::OK) == 0 {
+            return status::OK;
+        }
+        let worse =
+            |a: f32, b: f32| f32::from_bits(status::worse(a.to_bits() as i32, b.to_bits() as i32) as u32);
+        self.all_reduce([f32::from_bits(own as u32)], 0, worse)[0].to_bits() as i32
     }
 
-    /// Calls `work` on this lane's share of some rows.
+    /// Has some threads write their values to their warps' rows, and returns the first row after a barrier.
     #[inline(always)]
-    pub fn for_rows(self, from: u32, to: u32, work: impl FnMut(u32)) {
-        let first = from + (lane_id().wrapping_sub(from) & (self.lanes() - 1));
-        strided(first, self.lanes(), if self.matrix().is_some() { to } else { 0 }, work);
+    fn exchange<T: Real, const N: usize>(&mut self, writes: bool, values: [T; N], first: usize) -> Shared<T> {
+        self.turn ^= 1;
+        let rows = Shared::<f64>::base().at(self.turn * EXCHANGE_LEN).cast();
+        for c in 0..N {
+            if writes && c >= first {
+                rows.at(thread_idx_x() / WARP_SIZE * MAX_COLUMNS + c as u32).store(values[c]);
+            }
+        }
+        sync_threads();
+        rows
     }
+}
 
-    /// Replaces each entry in some rows of a column by `map(row, entry)`.
-    #[inline(always)]
-    pub fn update(self, from: u32, to: u32, column: u32, mut map: impl FnMut(u32, T) -> T) {
-        self.for_rows(from, to, |row| self.at(row, column).store(map(row, self.at(row, column).load())));
-    }
-
-    /// An entry, from the lane that has it.
-    #[inline(always)]
-    pub fn broadcast(self, row: u32, column: u32) -> T {
-        let (entry, mask) =
-            (if self.owns(row) { self.at(row, column).load() } else { T::ZERO }, self.lanes() - 1);
-        entry.shuffle(lane_id() & !mask | row & mask)
-    }
-
-    /// The sum of `x(row)` times a column's entry, from a row down.
-    #[inline(always)]
-    pub fn dot(self, from: u32, x: impl Fn(u32) -> T, column: u32) -> T {
-        let mut sum = T::ZERO;
-        self.for_rows(from, self.rows, |row| sum = x(row).mul_add(self.at(row, column).load(), sum));
-        all_reduce_among(sum, 0..self.bits, T::add)
-    }
-
-    /// Scales a column so that its squares are in range, and returns what scales it back.
-    #[inline(always)]
-    pub fn normalize(self, column: u32) -> T {
-        let (rows, mut largest) = (self.rows, T::ZERO);
-        self.for_rows(0, rows, |row| largest = largest.larger(self.at(row, column).load().magnitude()));
-        let scaling = Scaling::new(all_reduce_among(largest, 0..self.bits, T::larger));
-        self.update(0, rows, column, |_, entry| entry * scaling.forth);
-        scaling.back
-    }
-
-    /// LAPACK's `larf`: applies the reflector that lies below entry (j, j) to another column.
-    #[inline(always)]
-    pub fn reflect(self, j: u32, tau: T, column: u32) {
-        let v = |row: u32| {
-            let below = self.at(row, j).load();
-            if row == j { T::ONE } else { below }
-        };
-        let multiple = -tau * self.dot(j, v, column);
-        self.update(j, self.rows, column, |row, entry| multiple.mul_add(v(row), entry));
-    }
-
-    /// Whether any lane of the team says so.
-    #[inline(always)]
-    pub fn any(self, vote: bool) -> bool {
-        let votes = warp_vote_ballot(vote) >> (lane_id() & !(self.lanes() - 1));
-        votes << (WARP_SIZE - self.lanes()) != 0
-    }
-
-    /// Has the warp start copying its matrices into their slots, from a row and a column on.
-    #[inline(always)]
-    pub fn fetch(self, matrices: Matrices<T>, order: Walk, (top, left): (u32, u32)) {
-        let own = matrices.skip(self.first.into());
-        order.for_each(self.count, |place| {
-            copy::start(self.of(place.matrix).at(top + place.row, left + place.column), place.of(own));
-        });
-    }
-
-    /// Has the warp write such a part out, after a barrier. The matrix of a team that `has_failed` becomes NaN.
-    #[inline(always)]
-    pub fn store(self, matrices: Matrices<T>, order: Walk, (top, left): (u32, u32), has_failed: bool) {
-        let (own, failed) = (matrices.skip(self.first.into()), warp_vote_ballot(has_failed));
-        sync_warp();
-        order.for_each(self.count, |place| {
-            let entry = self.of(place.matrix).at(top + place.row, left + place.column).load();
-            place.of(own).store(if failed >> (place.matrix << self.bits) & 1 == 0 { entry } else { T::NAN });
-        });
-    }
-
-    /// The same, with another team's slot.
-    #[inline(always)]
-    fn of(self, number: u32) -> Self {
-        Self { number, ..self }
-    }
+/// Replaces each value from `first` on with `map(index, value)`.
+#[inline(always)]
+fn each_from<T: Real, const N: usize>(first: usize, values: &mut [T; N], map: impl Fn(u32, T) -> T) {
+    *values = from_fn(
+        #[inline(always)]
+        |c| if c >= first { map(c as u32, values[c]) } else { values[c] },
+    );
 }

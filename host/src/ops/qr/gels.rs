@@ -3,12 +3,15 @@
 
 use super::condition::Estimator;
 use super::launch::Geqrf;
+use super::narrow::Narrow;
 use super::ormqr::{Ormqr, require_fit};
 use super::select::{Settings, most_in_a_launch};
 use crate::ops::triangular::{Form, Operator, Solve};
 use crate::plan::{Carver, Chunk, Chunks, Inherited, Limits, Operand, Operation, Signature, Triangle};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::Matrices;
+use gpu_kernels::qr::Product;
+use gpu_kernels::qr::narrow::Job;
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
 use simt::Global;
@@ -37,6 +40,8 @@ pub(super) struct Gels<T> {
     estimator: Option<Estimator<T>>,
     ormqr: Ormqr<T>,
     substitution: Solve<T>,
+    /// Does the work of all those, if it is there.
+    fused: Option<Narrow<T>>,
 }
 
 struct Workspace<T> {
@@ -77,13 +82,23 @@ impl<T: Element> Gels<T> {
         let (multiplying, substituting) = if is_wide { (second, first) } else { (first, second) };
         let with_r =
             Operator::Triangular(Form { triangle: Triangle::Upper, transpose: is_wide, ..Form::default() });
+        let fused = match source == Source::Matrices && !estimates && !is_wide {
+            true => Narrow::load(
+                settings,
+                settings.shape::<T>([b[0], m, n])?,
+                columns as u32,
+                Job::Solve,
+                Product::QTransposed,
+            )?,
+            false => None,
+        };
         Ok(Self {
             a,
             b,
             keeps_rest: false,
             m: m as u32,
             n: n as u32,
-            most: count,
+            most: if fused.is_some() { most } else { count },
             geqrf: (source == Source::Matrices).then(|| Geqrf::load(settings, tall)).transpose()?,
             estimator: estimates.then(|| Estimator::load(ctx, tall[0], n as u32)).transpose()?,
             ormqr: Ormqr::left(
@@ -93,6 +108,7 @@ impl<T: Element> Gels<T> {
                 !is_wide,
             )?,
             substitution: Solve::load(ctx, with_r, substituting, [count, n, columns])?,
+            fused,
         })
     }
 
@@ -152,10 +168,15 @@ impl<T: Element> Operation<T> for Gels<T> {
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        Carver::measure(|carver| self.carve(carver, count))
+        if self.fused.is_some() { 0 } else { Carver::measure(|carver| self.carve(carver, count)) }
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
+        if let Some(fused) = &self.fused {
+            let [a, b, x] = chunk.first().map(Some);
+            // SAFETY: the caller's promise.
+            return unsafe { fused.launch(stream, [a, None, None, b, x], chunk) };
+        }
         let (Chunk { status, count, .. }, factors) = (chunk, self.factors(chunk.count));
         let Workspace { factored, halfway, statuses: [fresh, estimated, so_far], scratch } =
             self.carve(&mut Carver::new(workspace), count);
@@ -199,6 +220,9 @@ impl<T: Element> Operation<T> for Gels<T> {
 
 impl<T> fmt::Display for Gels<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.fused.is_some() {
+            return f.write_str("narrow");
+        }
         self.geqrf.iter().try_for_each(|geqrf| write!(f, "{geqrf}, then "))?;
         write!(f, "{}, and {}", self.ormqr, self.substitution)
     }

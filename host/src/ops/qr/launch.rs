@@ -1,13 +1,14 @@
 //! The factorization, LAPACK's `geqrf`: loads the kernels of a tier, and launches them.
 
 use super::block_columns::BlockColumns;
+use super::narrow::Narrow;
 use super::select::{QrTier, Settings, Shape, most_in_a_launch};
 use super::small::Small;
-use super::teams;
 use crate::plan::{Carver, Chunk, Limits, Operand, Operation, Select, Signature};
-use crate::runtime::{Function, Grid, Result, Stream};
+use crate::runtime::{Error, Function, Grid, Result, Stream};
 use gpu_kernels::Factored;
-use gpu_kernels::qr::{Problem, narrow, tiny};
+use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::{Problem, Product, tiny};
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
@@ -22,19 +23,28 @@ pub(super) struct Geqrf<T> {
 enum Kernels<T> {
     Tiny(Function<tiny::Args<T>>),
     Small(Small<T>),
-    Narrow(Function<narrow::FactorArgs<T>>, narrow::Layout),
+    Narrow(Narrow<T>),
     BlockColumns(BlockColumns<T>),
 }
 
 impl<T: Element> Geqrf<T> {
     pub fn load(settings @ Settings { ctx, .. }: Settings<'_>, shape: [usize; 3]) -> Result<Self> {
-        let shape @ Shape { m, n, .. } = settings.shape::<T>(shape)?;
+        let shape @ Shape { m, .. } = settings.shape::<T>(shape)?;
         let tier = shape.select::<T>(ctx, settings.tier)?;
         let kernels = match tier {
             QrTier::Tiny => Kernels::Tiny(Function::own(ctx, tiny::kernel(m).map(|(_, kernel)| kernel))?),
             QrTier::Small { threads } => Kernels::Small(Small::load(ctx, shape, threads)?),
-            QrTier::Narrow { lanes } => {
-                Kernels::Narrow(Function::own(ctx, narrow::qr_narrow())?, narrow::Layout::new(lanes, m, n))
+            QrTier::Narrow => {
+                let kernel = Narrow::load(
+                    Settings { tier: Some(tier), ..settings },
+                    shape,
+                    0,
+                    Job::Factor,
+                    Product::Q,
+                )?;
+                Kernels::Narrow(
+                    kernel.ok_or_else(|| Error::InvalidInput("the matrices are not narrow".into()))?,
+                )
             }
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 Kernels::BlockColumns(BlockColumns::load(ctx, shape, config, sub_batch, peel)?)
@@ -77,12 +87,8 @@ impl<T: Element> Operation<T> for Geqrf<T> {
                     function.launch(stream, grid, tiny::Args::new(problem))?;
                 }
                 Kernels::Small(kernels) => return kernels.launch(stream, chunk, workspace),
-                &Kernels::Narrow(ref function, layout) => {
-                    function.launch(
-                        stream,
-                        teams::grid::<T>(layout, count),
-                        narrow::FactorArgs::new(problem, layout),
-                    )?;
+                Kernels::Narrow(kernel) => {
+                    return kernel.launch(stream, [Some(a), Some(raw), Some(tau), None, None], chunk);
                 }
                 Kernels::BlockColumns(kernels) => return kernels.launch(stream, chunk, workspace),
             }

@@ -7,11 +7,11 @@ mod condition;
 mod gels;
 mod groups;
 mod launch;
+mod narrow;
 mod ormqr;
 mod plans;
 mod select;
 mod small;
-mod teams;
 #[cfg(feature = "unstable")]
 mod unpacked;
 mod upper;

@@ -1,13 +1,14 @@
 //! Products with Q, LAPACK's `ormqr`, and Q itself, its `orgqr`.
 
 use super::groups::Groups;
+use super::narrow::Narrow;
 use super::select::{LaunchConfig, QrTier, Settings, Shape, most_in_a_launch};
-use super::teams::{self, Teams};
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Side, Signature};
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::Factored;
 use gpu_kernels::qr::block_column::{TFactors, apply, larft};
-use gpu_kernels::qr::{Application, Product, narrow, small_apply};
+use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::{Application, Product, small_apply};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
 use simt::Global;
@@ -29,7 +30,7 @@ pub(crate) struct Ormqr<T> {
 
 enum Kernels<T> {
     Small(Function<Application<T>>),
-    Narrow(Function<narrow::ApplyArgs<T>>, narrow::Layout),
+    Narrow(Narrow<T>),
     BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
 }
 
@@ -74,23 +75,9 @@ impl<T: Element> Ormqr<T> {
         require_fit(factor, x)?;
         let (factor, x) = (settings.shape::<T>(factor)?, settings.shape::<T>(x)?);
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
-        let teams = Teams {
-            count: x.count,
-            rows: x.m,
-            columns: reflectors + x.n,
-            reflections: reflectors.saturating_mul(x.n),
-        };
-        // With a thread for each column, a single long column leaves too few threads.
-        let lanes = match tier {
-            Some(QrTier::Narrow { lanes }) => Some(lanes),
-            None if x.m > small_apply::MAX_ROWS || (x.m > 16 && x.n == 1) => {
-                teams.built_in::<T>(ctx.properties())
-            }
-            _ => None,
-        };
-        let layout = lanes.and_then(|lanes| teams.layout::<T>(lanes));
-        let kernels = match (tier, layout, small_apply::kernel(factor.m)) {
-            (_, Some(layout), _) => Kernels::Narrow(Function::own(ctx, narrow::qr_narrow_apply())?, layout),
+        let narrow = Narrow::load(settings, Shape { n: reflectors, ..x }, x.n, Job::Multiply, product)?;
+        let kernels = match (tier, narrow, small_apply::kernel(factor.m)) {
+            (_, Some(kernel), _) => Kernels::Narrow(kernel),
             (None | Some(QrTier::Tiny | QrTier::Small { .. }), _, Some((_, kernel))) => {
                 Kernels::Small(Function::own(ctx, Some(kernel))?)
             }
@@ -165,7 +152,11 @@ impl<T: Element> Operation<T> for Ormqr<T> {
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        Carver::measure(|carver| self.carve(carver, count))
+        if let Kernels::Narrow(_) = self.kernels {
+            0
+        } else {
+            Carver::measure(|carver| self.carve(carver, count))
+        }
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
@@ -174,6 +165,13 @@ impl<T: Element> Operation<T> for Ormqr<T> {
             raw.first.columns = self.reflectors;
         }
         let [b, x] = [b, chunk.last()].map(|x| if self.side == Side::Left { x } else { x.transposed() });
+        if let Kernels::Narrow(kernel) = &self.kernels {
+            let reflectors = raw.part(0..self.x.m, 0..self.reflectors);
+            // SAFETY: the caller's promise.
+            return unsafe {
+                kernel.launch(stream, [Some(reflectors), None, Some(tau), Some(b), Some(x)], chunk)
+            };
+        }
         let (t_factors, counters, first_counters) = self.carve(&mut Carver::new(workspace), count);
         let (factored, failures) = (Factored { raw, tau }, counters.failures);
         let application = Application { factored, b, x, failures, product: self.product, count };
@@ -187,10 +185,7 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                         application,
                     )?;
                 }
-                &Kernels::Narrow(ref function, layout) => {
-                    let args = narrow::ApplyArgs::new(application, layout);
-                    function.launch(stream, teams::grid::<T>(layout, count), args)?;
-                }
+                Kernels::Narrow(_) => {}
                 Kernels::BlockColumns { larft, apply } => {
                     let [[factors, panels], [_, block_columns]] = self.tasks(count);
                     let args = |schedule| larft::Args { factored, t_factors, schedule };

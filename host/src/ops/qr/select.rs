@@ -1,9 +1,9 @@
 //! Which kernels factor a shape: a pure function of the shape and the device.
 
-use super::teams::Teams;
 use crate::plan::{Precision, Select};
 use crate::runtime::{Context, Properties, Result, require};
 use gpu_kernels::qr::block_column::{self, BySlots, MAX_WARPS, factor};
+use gpu_kernels::qr::narrow::{self, Job};
 use gpu_kernels::qr::{small, small_apply, tiny};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
@@ -53,11 +53,8 @@ pub enum QrTier {
         /// A block takes the matrices that fit in this many.
         threads: u32,
     },
-    /// A few lanes per matrix, in shared memory.
-    Narrow {
-        /// Those lanes: a power of two, up to 32.
-        lanes: u32,
-    },
+    /// A thread for each eight rows of a matrix with few columns.
+    Narrow,
     /// Block columns of width 32, in registers.
     BlockColumns {
         /// The warps that hold one.
@@ -195,10 +192,15 @@ impl Shape {
         self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
     }
 
-    /// What the narrow kernel would hold and do.
-    pub fn teams(self) -> Teams {
-        let reflections = self.n.saturating_mul(self.reflectors());
-        Teams { count: self.count, rows: self.m, columns: self.n, reflections }
+    /// Whether the narrow kernel, if it can hold these matrices, beats the others at a job whose X has this many columns.
+    pub fn suits_narrow(self, job: Job, columns: u32, device: &Properties) -> bool {
+        if let Ok(text) = std::env::var("WF_NARROW") {
+            return text == "1";
+        } // LAB
+        let fills = self.count >= 64 * device.multiprocessors as usize;
+        // A team takes the columns in turn, and as long for a few rows as for 32.
+        let is_wasteful = fills && self.m <= 16 && matches!(job, Job::Factor | Job::Multiply);
+        columns <= narrow::MAX_COLUMNS && !is_wasteful
     }
 
     /// The built-in choice among the block-column kernels.
@@ -232,14 +234,12 @@ impl Select for Shape {
     type Tier = QrTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> QrTier {
-        let (small, teams) = (QrTier::Small { threads: 128 }, self.teams());
-        // One thread per column is faster where it can be had, unless it leaves most of a warp idle.
-        let has_threads = self.allows::<T>(small, device) && !(self.n <= 2 && teams.fills(device));
+        let small = QrTier::Small { threads: 128 };
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
-        } else if let Some(lanes) = teams.built_in::<T>(device).filter(|_| !has_threads) {
-            QrTier::Narrow { lanes }
+        } else if self.suits_narrow(Job::Factor, 0, device) && self.allows::<T>(QrTier::Narrow, device) {
+            QrTier::Narrow
         } else if self.allows::<T>(small, device) {
             small
         } else {
@@ -248,13 +248,10 @@ impl Select for Shape {
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
-        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny];
+        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow];
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
         ));
-        if self.n <= TILE {
-            tiers.extend([2, 4, 8, 16, 32].map(|lanes| QrTier::Narrow { lanes }));
-        }
         let kernels = factor::kernels::<T>();
         let configs = LaunchConfig::in_registers::<T>(&kernels, device).filter(|_| self.m > TILE);
         for config in configs.clone() {
@@ -285,7 +282,7 @@ impl Select for Shape {
                     if self.n > small::MAX_THREADS { small_apply::MAX_ROWS } else { small::MAX_ROWS };
                 (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
-            QrTier::Narrow { lanes } => self.teams().layout::<T>(lanes).is_some(),
+            QrTier::Narrow => narrow::team_size(self.m, self.n).is_some(),
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 let can_hold = |config: LaunchConfig| {
                     factor::kernels::<T>().get(config.slots as usize).is_some_and(Option::is_some)
@@ -305,7 +302,7 @@ impl fmt::Display for QrTier {
         match *self {
             Self::Tiny => f.write_str("tiny"),
             Self::Small { threads } => write!(f, "small threads={threads}"),
-            Self::Narrow { lanes } => write!(f, "narrow lanes={lanes}"),
+            Self::Narrow => f.write_str("narrow"),
             Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
                 write!(f, "block-columns slots={slots} warps={warps}")?;
                 if sub_batch != u32::MAX {

@@ -1,12 +1,16 @@
 //! Q and R in one call, as `torch.linalg.qr` gives them. The raw form stays in the workspace.
 
 use super::launch::Geqrf;
+use super::narrow::Narrow;
 use super::ormqr::Ormqr;
 use super::select::Settings;
 use super::upper::Upper;
 use crate::plan::{Carver, Chunk, Inherited, Limits, Operand, Operation, Signature};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::Matrices;
+use gpu_kernels::qr::Product;
+use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
@@ -19,13 +23,19 @@ pub(super) struct Unpacked<T> {
     geqrf: Geqrf<T>,
     orgqr: Option<Ormqr<T>>,
     upper: Upper<T>,
+    /// Does the work of those three, if it is there.
+    fused: Option<Narrow<T>>,
 }
 
 impl<T: Element> Unpacked<T> {
     pub fn load(settings: Settings<'_>, shape: [usize; 3], rank: usize, with_q: bool) -> Result<Self> {
         let geqrf = Geqrf::load(settings, shape)?;
         let orgqr = with_q.then(|| Ormqr::orgqr(settings, (shape, usize::MAX), rank)).transpose()?;
-        Ok(Self { shape, rank, geqrf, orgqr, upper: Upper::load(settings, shape, rank)? })
+        let (upper, columns) = (Upper::load(settings, shape, rank)?, if with_q { rank as u32 } else { 0 });
+        let as_a_whole = Settings { loss: Loss::Matrix, ..settings };
+        let fused =
+            Narrow::load(as_a_whole, settings.shape::<T>(shape)?, columns, Job::Unpack, Product::Identity)?;
+        Ok(Self { shape, rank, geqrf, orgqr, upper, fused })
     }
 
     /// The raw form and τ, their statuses, and the workspace of whichever child is running.
@@ -52,11 +62,16 @@ impl<T: Element> Operation<T> for Unpacked<T> {
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        Carver::measure(|carver| self.carve(carver, count))
+        if self.fused.is_some() { 0 } else { Carver::measure(|carver| self.carve(carver, count)) }
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, q], Chunk { status, count, .. }) = (chunk.first(), chunk);
+        if let Some(fused) = &self.fused {
+            let operands = [Some(a), Some(chunk.last()), None, None, self.orgqr.as_ref().map(|_| q)];
+            // SAFETY: the caller's promise.
+            return unsafe { fused.launch(stream, operands, chunk) };
+        }
         let ([raw, tau], own_status, scratch) = self.carve(&mut Carver::new(workspace), count);
         let first_status = if self.orgqr.is_some() { own_status } else { status };
         // SAFETY: the caller's promise, and the workspace has room for each child in turn.
@@ -77,6 +92,6 @@ impl<T: Element> Operation<T> for Unpacked<T> {
 
 impl<T> fmt::Display for Unpacked<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.geqrf.fmt(f)
+        if self.fused.is_some() { f.write_str("narrow") } else { self.geqrf.fmt(f) }
     }
 }

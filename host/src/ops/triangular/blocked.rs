@@ -22,7 +22,7 @@ use std::ops::Range;
 const TRIANGLE_STEP: u32 = 2048;
 
 pub(super) struct Blocked {
-    panel: u32,
+    pub panel: u32,
     depth: u32,
     /// For f32, in TF32 because nothing bounds a solution in advance. cuBLAS does f64.
     gemm: Option<SplitGemm>,
@@ -56,6 +56,8 @@ impl Blocked {
         }
     }
 
+    /// `trsm` takes each panel with its number.
+    ///
     /// # Safety
     /// The pass's matrices and the workspace must be valid until the work ends.
     pub unsafe fn launch<T: Element>(
@@ -64,7 +66,7 @@ impl Blocked {
         pass: Pass<T>,
         Workspace { factors: [left, right], for_product }: Workspace<T>,
         copier: &Copier<T>,
-        trsm: impl Fn(Pass<T>) -> Result<()>,
+        trsm: impl Fn(Pass<T>, u32) -> Result<()>,
     ) -> Result<()> {
         let (Systems { l, b, x, failures, b_is_input, .. }, count) = (pass.systems, pass.count);
         let (n, vectors) = (l.first.rows, x.first.rows);
@@ -85,10 +87,8 @@ impl Blocked {
                 Pattern::EndsAtDiagonal => in_order(start..n),
             };
             let (diagonal, solved) = (l.part(panel.clone(), panel.clone()), x.part(rows.clone(), panel));
-            trsm(Pass {
-                systems: Systems { l: diagonal, b: solved, x: solved, b_is_input: false, ..pass.systems },
-                ..pass
-            })?;
+            let systems = Systems { l: diagonal, b: solved, x: solved, b_is_input: false, ..pass.systems };
+            trsm(Pass { systems, ..pass }, start / self.panel)?;
             if end == n {
                 break;
             }

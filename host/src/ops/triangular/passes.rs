@@ -11,8 +11,8 @@ use gpu_kernels::triangular::{Systems, copy, trsm, trsv};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 
-/// The most words for the exchanges of one pass of `trsv`: 32 MiB, which is plenty to fill the device.
-const MAX_EXCHANGE_WORDS: u32 = 8 << 20;
+/// The most words for the counters of one pass: 32 MiB, which is plenty to fill the device.
+const MAX_COUNTERS: u32 = 8 << 20;
 
 pub(super) struct Passes<T> {
     shape: Shape,
@@ -23,12 +23,12 @@ pub(super) struct Passes<T> {
 
 enum Kernel<T> {
     Trsv(Function<trsv::Args<T>>),
-    Trsm(Function<Systems<T>>, Option<Box<Blocked>>),
+    Trsm(Function<trsm::Args<T>>, Option<Box<Blocked>>),
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Workspace<T> {
-    /// With those of the `trsv` kernel, for each of two passes.
+    /// With those of the kernel, for each of two passes.
     pub counters: Counters,
     pub blocked: Option<blocked::Workspace<T>>,
 }
@@ -51,17 +51,28 @@ impl<T: Element> Passes<T> {
     }
 
     fn counters_per_pass(&self, count: u32) -> u32 {
-        match self.kernel {
-            Kernel::Trsv(_) => trsv::counter_words::<T>(self.shape.n, self.warps, count * self.shape.vectors),
-            Kernel::Trsm(..) => 0,
+        let Shape { n, vectors, .. } = self.shape;
+        match &self.kernel {
+            Kernel::Trsv(_) => trsv::counter_words::<T>(n, self.warps, count * vectors),
+            Kernel::Trsm(_, blocked) => {
+                let panel = blocked.as_ref().map_or(n, |blocked| blocked.panel);
+                self.panels() * trsm::counter_words(panel, self.warps, count * vectors.div_ceil(TILE))
+            }
+        }
+    }
+
+    /// The launches of the kernel in one pass.
+    fn panels(&self) -> u32 {
+        if let Kernel::Trsm(_, Some(blocked)) = &self.kernel {
+            self.shape.n.div_ceil(blocked.panel)
+        } else {
+            1
         }
     }
 
     /// The most matrices in a launch.
     pub fn most(&self) -> usize {
-        MAX_EXCHANGE_WORDS
-            .checked_div(self.counters_per_pass(1))
-            .map_or(usize::MAX, |most| most.max(1) as usize)
+        MAX_COUNTERS.checked_div(self.counters_per_pass(1)).map_or(usize::MAX, |most| most.max(1) as usize)
     }
 
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
@@ -119,27 +130,29 @@ impl<T: Element> Passes<T> {
         workspace: Workspace<T>,
         index: u32,
     ) -> Result<()> {
-        let warps = self.warps;
+        let (warps, counter_words) = (self.warps, self.counters_per_pass(pass.count));
+        let counters = workspace.counters.start.at(index * counter_words);
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
             match &self.kernel {
                 Kernel::Trsv(function) => {
                     let (n, vectors) = (self.shape.n, pass.count * self.shape.vectors);
-                    let counters = workspace.counters.start.at(index * self.counters_per_pass(pass.count));
                     let grid = Grid::new(vectors * n.div_ceil(TILE * warps), warps * WARP_SIZE);
                     let args = trsv::Args { systems: pass.forward(), counters, vectors };
                     function.launch(stream, grid.shared_bytes(trsv::shared_bytes::<T>(n, warps)), args)?;
                     stream.end_stage("substitution")
                 }
                 Kernel::Trsm(function, blocked) => {
-                    let trsm = |pass: Pass<T>| {
+                    let trsm = |pass: Pass<T>, panel: u32| {
                         let (systems, n) = (pass.forward(), pass.systems.l.first.rows);
-                        let grid =
-                            Grid::new(pass.count * systems.b.first.rows.div_ceil(TILE), warps * WARP_SIZE);
+                        let tile_rows = pass.count * systems.b.first.rows.div_ceil(TILE);
+                        let counters = counters.at(panel * (counter_words / self.panels()));
+                        let grid = Grid::new(tile_rows * n.div_ceil(TILE * warps), warps * WARP_SIZE);
+                        let args = trsm::Args { systems, counters, tile_rows };
                         function.launch(
                             stream,
                             grid.shared_bytes(trsm::shared_bytes::<T>(n, warps)),
-                            systems,
+                            args,
                         )?;
                         stream.end_stage("substitution")
                     };
@@ -147,7 +160,7 @@ impl<T: Element> Passes<T> {
                         Some((blocked, workspace)) => {
                             blocked.launch(stream, pass, workspace, &self.copier, trsm)
                         }
-                        None => trsm(pass),
+                        None => trsm(pass, 0),
                     }
                 }
             }

@@ -18,9 +18,9 @@ pub enum SolveTier {
     },
     /// 32 right-hand sides at a time. Past the width of a panel, products update the rest.
     Trsm {
-        /// The warps in a block.
+        /// The warps in a band.
         warps: u32,
-        /// The unknowns that a block holds at once. More are quicker in the products and slower in the kernel.
+        /// The unknowns in one launch. More are quicker in the products, and leave less of the work to them.
         panel: u32,
         /// The unknowns that are applied to all the rest at once, a whole number of panels.
         depth: u32,
@@ -53,6 +53,15 @@ impl Select for Shape {
     fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
         let Self { count, n, vectors, inverts } = self;
         let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
+        if let Ok(text) = std::env::var("WF_TIER") {
+            // LAB
+            return match text.split(',').map(|x| x.parse().unwrap()).collect::<Vec<u32>>()[..] {
+                // LAB
+                [warps] => SolveTier::Trsv { warps }, // LAB
+                [warps, panel, depth] => SolveTier::Trsm { warps, panel, depth }, // LAB
+                _ => SolveTier::Small,                // LAB
+            }; // LAB
+        } // LAB
         if self.allows::<T>(SolveTier::Small, device) && self.suits_threads(multiprocessors) {
             return SolveTier::Small;
         }
@@ -65,16 +74,15 @@ impl Select for Shape {
             let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
             return SolveTier::Trsv { warps: (1..=side.min(most)).rev().find(fits).unwrap_or(1) };
         }
-        let blocks = count.saturating_mul(vectors.div_ceil(TILE) as usize);
-        let warps = if blocks > 4 * multiprocessors { side.div_ceil(2) } else { side }.min(trsm::MAX_WARPS);
-        let fits = |&panel: &u32| trsm::shared_bytes::<T>(panel.min(n), warps) <= device.shared_bytes;
-        let widest = if T::DTYPE.is_double() { 256 } else { 512 };
-        // Wider panels and longer sums pay once the right-hand sides alone fill the device.
-        let busy = if inverts { 2 } else { 1 } * multiprocessors * 9 / 10;
-        let is_deep = !T::DTYPE.is_double() && vectors >= 1024 && blocks >= busy;
-        let first = if n <= widest || is_deep { widest } else { 256 };
-        let panel = [first, 256, 128].into_iter().find(fits).unwrap_or(64);
-        SolveTier::Trsm { warps, panel, depth: if is_deep && n >= 4096 { 1024 } else { panel } }
+        let tile_rows = count.saturating_mul(vectors.div_ceil(TILE) as usize);
+        let most =
+            if tile_rows > 4 * multiprocessors { side.div_ceil(2).min(4) } else { side.min(trsm::MAX_WARPS) };
+        let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;
+        let warps = (1..=most).rev().find(fits).unwrap_or(1);
+        let is_short =
+            tile_rows.saturating_mul(side as usize) <= 32 * multiprocessors / if inverts { 2 } else { 1 };
+        let panel = if n <= 1024 || is_short { n.max(1) } else { 512 };
+        SolveTier::Trsm { warps, panel, depth: if panel < n && n >= 4096 { 1024 } else { panel } }
     }
 
     fn allows<T: Element>(self, tier: SolveTier, _: &Properties) -> bool {

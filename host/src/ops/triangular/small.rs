@@ -25,8 +25,9 @@ impl<T: Element> Small<T> {
         let width = vectors.min(THREADS);
         let bytes = |per_block| small::shared_bytes::<T>(n, width, per_block);
         let spread = count.div_ceil(4 * ctx.properties().multiprocessors as usize);
-        let per_block =
-            spread.min((THREADS / width).min(SHARED_BYTES / (bytes(1) - bytes(0))) as usize).max(1) as u32;
+        let per_block = spread
+            .min((THREADS / width).min(SHARED_BYTES / (bytes(1) - bytes(0)).max(1)) as usize)
+            .max(1) as u32;
         Ok(Self {
             function: Function::own(ctx, small::kernel(n))?,
             per_block,

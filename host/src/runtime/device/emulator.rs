@@ -91,6 +91,15 @@ impl Device for Emulator {
         self.with_bytes(address, bytes.len(), Use::Read, |memory| bytes.copy_from_slice(memory))
     }
 
+    #[cfg(feature = "unstable")]
+    fn ask(&self, _: Handle, work: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
+        let (word, mut answer) = (self.allocate(4)?, [0; 4]);
+        let asked =
+            self.fill(word, 0, 4).and_then(|()| work(word)).and_then(|()| self.download(word, &mut answer));
+        self.free(word);
+        asked.map(|()| answer != [0; 4])
+    }
+
     fn load(&self, _: &'static Image) -> Result<Handle> {
         Ok(Handle::default())
     }

@@ -74,6 +74,8 @@ pub(crate) struct Call<'a> {
     pub name: &'static str,
     pub function: Handle,
     pub args: *const c_void,
+    /// Whether the kernel itself waits for the one before it, so that it may start early.
+    pub waits: bool,
     pub body: &'a dyn Fn(),
 }
 
@@ -110,6 +112,10 @@ pub(crate) trait Device: Send + Sync {
     fn fill(&self, address: u64, byte: u8, bytes: usize) -> Result<()>;
     fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+
+    /// Lends `work` the address of a word that is zero, waits for the stream, and tells whether the word has changed.
+    #[cfg(feature = "unstable")]
+    fn ask(&self, stream: Handle, work: &dyn Fn(u64) -> Result<()>) -> Result<bool>;
 
     fn load(&self, image: &'static Image) -> Result<Handle>;
 

@@ -226,6 +226,9 @@ raw! {
     cuMemFreeAsync(address: u64, stream: Handle);
     cuMemAlloc_v2(address: *mut u64, bytes: usize);
     cuMemFree_v2(address: u64);
+    #[cfg(feature = "unstable")]
+    cuMemHostAlloc(address: *mut u64, bytes: usize, flags: u32);
+    cuMemFreeHost(address: u64);
     cuMemsetD8Async(address: u64, byte: u8, bytes: usize, stream: Handle);
     cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
@@ -269,4 +272,5 @@ pub struct LaunchAttribute {
 
 impl LaunchAttribute {
     pub const COOPERATIVE: Self = Self { id: 2, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+    pub const PROGRAMMATIC_STREAM_SERIALIZATION: Self = Self { id: 6, ..Self::COOPERATIVE };
 }

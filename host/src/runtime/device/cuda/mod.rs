@@ -34,6 +34,8 @@ pub(crate) struct Cuda {
     /// One cuBLAS handle serves all streams, since each holds 64 MiB, and every product brings its own workspace.
     blas: Mutex<Option<(&'static Cublas, Handle)>>,
     spare_streams: Mutex<Vec<SideHandles>>,
+    /// Words of pinned host memory that no kernel is using. A kernel writes one sooner than a copy could fetch it.
+    spare_words: Mutex<Vec<u64>>,
     /// Retains the primary context until the drop.
     context: Option<cust::context::Context>,
 }
@@ -60,7 +62,7 @@ impl Cuda {
         properties.architecture = architecture.unwrap_or(properties.architecture);
         let context = current::retain(device)?;
         let primary = (Handle(context.as_raw().expose_provenance()), device.as_raw());
-        let (stream, memory, modules, blas, spare_streams) = Default::default();
+        let (stream, memory, modules, blas, spare_streams, spare_words) = Default::default();
         let mut cuda = Self {
             properties,
             primary,
@@ -69,6 +71,7 @@ impl Cuda {
             modules,
             blas,
             spare_streams,
+            spare_words,
             context: Some(context),
         };
         let _current = cuda.bind()?;
@@ -190,6 +193,25 @@ impl Device for Cuda {
         self.synchronize(self.stream)
     }
 
+    #[cfg(feature = "unstable")]
+    fn ask(&self, stream: Handle, work: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
+        const PORTABLE_AND_MAPPED: u32 = 3;
+        let mut address = lock(&self.spare_words).pop().unwrap_or(0);
+        if address == 0 {
+            checked!(self, cuMemHostAlloc(&mut address, size_of::<u32>(), PORTABLE_AND_MAPPED)).check()?;
+        }
+        // With unified addressing, the host and the GPU have it at the same address.
+        let word = std::ptr::with_exposed_provenance_mut::<u32>(address as usize);
+        // SAFETY: the word is this call's alone, and no kernel uses it before `work` or after the wait.
+        let answer = unsafe {
+            word.write_volatile(0);
+            work(address).and_then(|()| self.synchronize(stream))?;
+            word.read_volatile()
+        };
+        lock(&self.spare_words).push(address);
+        Ok(answer != 0)
+    }
+
     fn load(&self, image: &'static Image) -> Result<Handle> {
         let (key, mut modules) = (std::ptr::from_ref(image).addr(), lock(&self.modules));
         if let Some((_, function)) = modules.get(&key) {
@@ -199,13 +221,22 @@ impl Device for Cuda {
     }
 
     unsafe fn launch(&self, stream: Handle, grid: Grid, call: Call<'_>) -> Result<()> {
+        // CUDA graphs can record an early start from 12.3 on.
+        let starts_early = call.waits
+            && std::env::var_os("WF_NO_PDL").is_none() // LAB
+            && self.properties.architecture == Architecture::Sm90a
+            && self.properties.driver >= Some((12, 3));
+        let attribute = match grid.cooperative {
+            true => &LaunchAttribute::COOPERATIVE,
+            false => &LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION,
+        };
         let config = LaunchConfig {
             grid: [grid.blocks, 1, 1],
             block: [grid.threads, 1, 1],
             shared_bytes: grid.shared_bytes,
             stream,
-            attributes: &LaunchAttribute::COOPERATIVE,
-            attribute_count: grid.cooperative.into(),
+            attributes: attribute,
+            attribute_count: (grid.cooperative || starts_early).into(),
         };
         let code = checked!(self, on stream, cuLaunchKernelEx(&config, call.function, &call.args, std::ptr::null_mut()));
         code.check().map_err(|error| match error {
@@ -274,6 +305,9 @@ impl Drop for Cuda {
                 let _ = cuStreamSynchronize(self.stream);
                 for side in lock(&self.spare_streams).drain(..) {
                     let _ = (cuStreamDestroy_v2(side.side_stream), cuEventDestroy_v2(side.event));
+                }
+                for word in lock(&self.spare_words).drain(..) {
+                    let _ = cuMemFreeHost(word);
                 }
                 if let Some((library, handle)) = lock(&self.blas).take() {
                     library.destroy(handle);
