@@ -183,6 +183,12 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         ),
         case("groups", block_columns(1, 1, 2), &[(64, 70), (161, 41)]),
         case("groups_of_wide_blocks", block_columns(2, 2, u32::MAX), &[(129, 32), (290, 35)]),
+        case(
+            "products_thin",
+            QrTier::Products { width: 8 },
+            &[(1, 1), (5, 9), (48, 8), (300, 17), (1700, 3)],
+        ),
+        case("products", QrTier::Products { width: 40 }, &[(9, 9), (40, 50), (81, 81), (257, 32), (200, 67)]),
         case("streamed", block_columns(0, 2, u32::MAX), &[(20, 40), (64, 64), (270, 37)]),
     ];
     if size_of::<T>() == 4 {

@@ -76,6 +76,11 @@ def measure(operator: str, call: Call, device: str) -> Row | None:
         return None
     with warpfactor.patch_torch(cpu=device == "cpu"):
         ours, our_time = timed(call, device)
+    # The host's other work can double a short call's time for a while, so both sides get two more turns.
+    for _ in range(2 if min(their_time, our_time) < 500 and their_time < 5000 else 0):
+        their_time = min(their_time, timed(call, device)[1])
+        with warpfactor.patch_torch(cpu=device == "cpu"):
+            our_time = min(our_time, timed(call, device)[1])
     apart = distance(call, ours, theirs)
     if apart > 1 and call.run.args[0].dtype == torch.float32:
         # It may be PyTorch's result that is off, so f64 decides.

@@ -1,5 +1,6 @@
 //! Ready flags: how one block tells others that its results can be read.
 
+use crate::warp::{lane_id, sync_warp, warp_shuffle_idx};
 use crate::{Global, atomic, thread};
 
 /// A level in global memory that starts at zero and only rises.
@@ -32,6 +33,21 @@ impl ReadyFlag {
         loop {
             let found = atomic::load_acquire(self.0);
             if found >= level {
+                return found;
+            }
+            thread::pause();
+        }
+    }
+
+    /// Has a whole warp wait for this flag and another, with one load for both.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_with(self, other: Self, level: u32) -> [u32; 2] {
+        loop {
+            let own = atomic::load_acquire(if lane_id() == 0 { self.0 } else { other.0 });
+            sync_warp(); // Each lane can read what the others have acquired.
+            let found = [warp_shuffle_idx(own, 0), warp_shuffle_idx(own, 1)];
+            if found[0].min(found[1]) >= level {
                 return found;
             }
             thread::pause();

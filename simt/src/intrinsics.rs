@@ -14,6 +14,8 @@ unsafe extern "C" {
     pub safe fn grid_dim_x() -> u32;
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
     pub safe fn block_barrier(id: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
+    pub safe fn partial_barrier(id: u32, threads: u32);
     #[link_name = "llvm.nvvm.bar.warp.sync"]
     pub safe fn warp_barrier(mask: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]

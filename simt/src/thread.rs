@@ -36,6 +36,16 @@ pub fn sync_threads() {
     bodies! { gpu => intrinsics::block_barrier(0), emulator => current().sync_block() }
 }
 
+/// The same for the block's first `count` warps, while the others go on. It is a *named barrier*.
+#[inline(always)]
+#[track_caller]
+pub fn sync_first_warps(count: u32) {
+    bodies! {
+        gpu => intrinsics::partial_barrier(1, count * crate::warp::WARP_SIZE),
+        emulator => current().sync_first_warps(count),
+    }
+}
+
 /// Orders this thread's earlier accesses before its later ones, as the whole device sees them.
 #[inline(always)]
 pub fn device_fence() {

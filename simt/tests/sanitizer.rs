@@ -4,7 +4,7 @@ use simt::bulk::{self, CopyBarrier};
 use simt::emulator::{Grid, Memory, Options, Use, launch};
 use simt::flag::ReadyFlag;
 use simt::grid::GridBarrier;
-use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
+use simt::thread::{block_idx_x, sync_first_warps, sync_threads, thread_idx_x};
 use simt::warp::{sync_warp, warp_shuffle_idx};
 use simt::wgmma::{self, Operand};
 use simt::{Architecture, Global, Shared, atomic, copy};
@@ -73,6 +73,17 @@ fn races() {
     assert_caught("this write after a read by thread", exchange(1, sync_warp, shuffle));
     assert_caught("shared-memory race", exchange(32, sync_threads, sync_warp));
     assert!(run_with(Options::default(), 1, exchange(1, sync_warp, sync_warp)).is_ok());
+
+    let of_two = || if thread_idx_x() < 64 { sync_first_warps(2) } else { sync_warp() };
+    let of_all = || sync_first_warps(4);
+    assert_caught("thread 64: shared-memory race", exchange(32, of_two, sync_threads));
+    assert_caught("this write after a read", exchange(64, sync_threads, of_two));
+    assert_caught("does not fit this warp", |_| sync_first_warps(2));
+    assert_caught(
+        "divergent barrier",
+        |_| if thread_idx_x() < 32 { sync_first_warps(2) } else { sync_warp() },
+    );
+    assert!(run_with(Options::default(), 1, exchange(96, of_all, of_all)).is_ok());
     assert!(run_with(Options::default(), 1, exchange(32, sync_threads, sync_threads)).is_ok());
 }
 

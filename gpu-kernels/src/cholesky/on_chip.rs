@@ -4,22 +4,24 @@
 //! algorithm, and written once:
 //!
 //! ```text
-//!   L                 step k:  one warp factors F, and solves the first S;            potrf
-//!   L F                        each warp solves some other S against F;               trsm
+//!   L                 step k:  one warp factors F;                                    potrf
+//!   L F                        each warp solves some S against F;                     trsm
 //!   L S U                      each warp subtracts products of two S from some U.     syrk, gemm
 //!   L S U U
 //! ```
+//!
+//! While F is factored, the other warps write the last column of L out.
 //!
 //! Shared memory holds those tiles, the [`Columns`] of the current F, and a word that tells all warps of a failed
 //! pivot. A barrier follows each of the three parts, since the next reads its result.
 
 use super::Problem;
-use crate::status;
 use crate::status::diagnose;
 use crate::tile::{
     Columns, SplitOperand, TILE, Tile, Window, factor_with_look_ahead, packed_lower, solve, strided,
     subtract_product, warps_in_block,
 };
+use crate::{Matrix, status};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
 use simt::{Real, Shared, copy};
@@ -67,13 +69,16 @@ fn cholesky<T: SplitOperand>(problem: Problem<T>) {
     copy::wait_all();
     sync_threads();
 
-    // The zeros go out now, while memory has nothing else to do.
+    // A failure is diagnosed from the input, so a factor that replaces it cannot leave early.
     let l = problem.l.get(index);
-    chip.over_triangle(1, 1, |i, j, _| Window::new(l, j - 1, i, padding).fill(T::ZERO));
-
-    let failed_pivot = chip.factor(shift);
+    let early = if warps > 1 && l.start.address() != a.start.address() { side - 1 } else { 0 };
+    let failed_pivot = chip.factor(shift, |j, rank| {
+        if j < early {
+            strided(rank, warps - 1, side - j, |i| chip.store(l, j + i, j));
+        }
+    });
     if failed_pivot == HEALTHY {
-        chip.over_triangle(0, 1, |i, j, _| chip.tile(i, j).store(Window::new(l, i, j, padding)));
+        chip.over_triangle(early, 1, |i, j, _| chip.store(l, i, j));
         if thread_idx_x() == 0 {
             problem.report(index, status::OK);
         }
@@ -92,35 +97,32 @@ impl<T: SplitOperand> OnChip<T> {
         Tile::new(self.tiles, triangle(i) + j)
     }
 
-    /// Returns the first pivot that fails, or [`HEALTHY`].
+    /// Returns the first pivot that fails, or [`HEALTHY`]. While one warp factors, the others call `finished` with the
+    /// column before, and their ranks.
     #[inline(always)]
-    fn factor(self, shift: T) -> u32 {
+    fn factor(self, shift: T, finished: impl Fn(u32, u32)) -> u32 {
         let columns = Columns::new(self.tile(self.side, 0).at(0, 0));
         let verdict = self.tile(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
         loop {
-            let (padding, below) = (if k == 0 { self.padding } else { 0 }, self.side - k - 1);
+            let padding = if k == 0 { self.padding } else { 0 };
             // Taking turns spreads the work over the multiprocessor's four schedulers.
-            if self.warp == (self.side - k) % self.warps.max(1) {
-                let next = (below > 0).then_some(self.tile(k + 1, k));
-                let failed_row = factor_with_look_ahead(
-                    self.tile(k, k),
-                    next,
-                    columns,
-                    padding..TILE,
-                    shift,
-                    T::inverse_sqrt,
-                );
+            let factoring = (self.side - k) % self.warps.max(1);
+            if self.warp == factoring {
+                let failed_row = factor_with_look_ahead(self.tile(k, k), columns, padding, shift);
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * TILE + row - self.padding));
                 }
+            } else if k > 0 {
+                finished(k - 1, self.warp - u32::from(self.warp > factoring));
             }
             sync_threads();
+            let below = self.side - k - 1;
             if verdict.load() != HEALTHY || below == 0 {
                 return verdict.load();
             }
 
-            self.strided(below - 1, |i| solve(self.tile(k + 2 + i, k), columns, padding));
+            self.strided(below, |i| solve(self.tile(k + 1 + i, k), columns, padding));
             sync_threads();
 
             // Half a tile at a time, so that even the last update keeps two warps busy.
@@ -131,6 +133,15 @@ impl<T: SplitOperand> OnChip<T> {
             });
             sync_threads();
             k += 1;
+        }
+    }
+
+    /// Has a warp write a tile of the factor, and the zeros of its mirror image.
+    #[inline(always)]
+    fn store(self, l: Matrix<T>, i: u32, j: u32) {
+        self.tile(i, j).store(Window::new(l, i, j, self.padding));
+        if i != j {
+            Window::new(l, j, i, self.padding).fill(T::ZERO);
         }
     }
 

@@ -9,6 +9,7 @@
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
 //! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
+//! | [`larfb`] | products with the Q of a tall matrix |
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |
 //!
@@ -19,6 +20,8 @@
 pub mod block_column;
 #[cfg(feature = "qr-small")]
 pub mod condition;
+#[cfg(feature = "qr-small")]
+pub mod larfb;
 #[cfg(feature = "qr-small")]
 pub mod narrow;
 mod scaling;

@@ -6,7 +6,6 @@
 use crate::tile::{Element, Scales, own_item};
 use crate::{Failures, Matrices, Shift};
 use simt::Global;
-use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, thread_idx_x};
 
 /// The threads in a block.
@@ -60,7 +59,6 @@ family! {
 }
 
 fn clear<T: Element>(Args { failures, counters, equilibration, counter_count, count }: Args<T>) {
-    allow_next_launch();
     let counter = block_idx_x() * THREADS + thread_idx_x();
     if counter < counter_count {
         counters.at(counter).store(0);

@@ -62,19 +62,13 @@ impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
     /// time, which shared memory broadcasts.
     #[inline(always)]
     pub(super) fn eliminate(self, row: &mut [T; TILE as usize], multiplier: T, j: u32, span: Range<usize>) {
-        self.for_each_entry(j, span, |k, entry| row[k] = (-multiplier).mul_add(entry, row[k]));
-    }
-
-    /// Calls `work(k, L[k][j])` for each k in `span`.
-    #[inline(always)]
-    pub(super) fn for_each_entry(self, j: u32, span: Range<usize>, mut work: impl FnMut(usize, T)) {
         for v in 0..TILE as usize / T::PER_VECTOR {
             let first = v * T::PER_VECTOR;
             if first + T::PER_VECTOR > span.start && first < span.end {
                 let below = self.column(j).cast::<T::Vector>().at(v as u32).load();
                 for e in 0..T::PER_VECTOR {
                     if span.contains(&(first + e)) {
-                        work(first + e, below[e]);
+                        row[first + e] = (-multiplier).mul_add(below[e], row[first + e]);
                     }
                 }
             }

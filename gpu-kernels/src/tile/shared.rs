@@ -10,7 +10,7 @@ pub struct Tile<T>(Shared<T>);
 
 impl<T: Real> Tile<T> {
     /// Rows are padded by 16 bytes, so that reading down a column has no bank conflicts.
-    const STRIDE: u32 = TILE + T::PER_VECTOR as u32;
+    pub const STRIDE: u32 = TILE + T::PER_VECTOR as u32;
     /// The elements that a tile takes.
     pub const LEN: u32 = TILE * Self::STRIDE;
     /// The bytes that a tile takes.
@@ -128,6 +128,12 @@ impl<T: Real> BlockTile<T> {
     /// The address of an element.
     #[inline(always)]
     pub fn at(self, row: u32, column: u32) -> Shared<T> {
-        self.quadrant(row / TILE, column / TILE).at(row % TILE, column % TILE)
+        self.corner(row, column).0
+    }
+
+    /// What lies below and to the right of an element, within its quadrant.
+    #[inline(always)]
+    pub fn corner(self, row: u32, column: u32) -> Tile<T> {
+        self.quadrant(row / TILE, column / TILE).corner(row % TILE, column % TILE)
     }
 }

@@ -3,10 +3,11 @@
 //! f64 runs on the tensor cores, which round as its other instructions do. f32 takes fused multiply-adds.
 
 use super::fragment::{patch_product, terms};
-use super::{FULL_PRECISION, SplitOperand, TILE, Tile};
+use super::{BlockTile, FULL_PRECISION, PANEL, Quad, SplitOperand, TILE, Tile};
+use core::array::from_fn;
 use simt::mma::accumulator_position;
 use simt::warp::lane_id;
-use simt::{Real, rolled};
+use simt::{Real, keep_rolled, rolled};
 
 /// The terms in one pass of the loop: enough to hide the loads, few enough for the registers.
 const TERMS: usize = 4;
@@ -24,6 +25,39 @@ pub fn subtract_product<T: SplitOperand, const ROWS: u32, const COLUMNS: u32>(
         true => on_tensor_cores::<T, ROWS, COLUMNS>(c, a, b),
         false => by_multiply_adds::<T, ROWS, COLUMNS>(c, a, b, padding),
     }
+}
+
+/// Has a warp multiply a tile's 16 rows from `top` on by the transpose of its 8 rows from `first` on, over its first
+/// `terms` columns, which are whole panels. Each lane gets its part as from the tensor cores.
+#[inline(always)]
+pub fn panel_product<T: SplitOperand>(
+    tile: BlockTile<T>,
+    top: u32,
+    first: u32,
+    terms: u32,
+) -> Quad<T> {
+    let ((down, right), mut sums) = (accumulator_position(lane_id(), 0), [[T::ZERO; 2]; 2]);
+    let mut k = 0;
+    while k < terms {
+        keep_rolled();
+        let (a, b) = (tile.corner(top, k).corner(down, 0), tile.corner(first, k));
+        if size_of::<T>() == size_of::<f64>() {
+            let pair = |rows: Tile<T>| {
+                let vector = rows.at(0, right).cast::<T::Vector>().load();
+                [vector[0].split(), vector[1].split()]
+            };
+            let left = from_fn(|i| pair(a.corner(8 * i as u32, 0)));
+            sums = T::add_product::<FULL_PRECISION>(sums, left, pair(b.corner(down, 0)));
+        } else {
+            let left: [[T; PANEL]; 2] = from_fn(|i| a.at(8 * i as u32, 0).load_array());
+            let above: [[T; PANEL]; 2] = from_fn(|j| b.at(right + j as u32, 0).load_array());
+            for term in 0..PANEL {
+                sums = from_fn(|i| from_fn(|j| left[i][term].mul_add(above[j][term], sums[i][j])));
+            }
+        }
+        k += PANEL as u32;
+    }
+    sums
 }
 
 #[inline(always)]

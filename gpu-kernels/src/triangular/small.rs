@@ -62,7 +62,8 @@ impl<T> Args<T> {
 
 family! {
     /// For n ≤ 4. The grid has a block for each piece of each [`Args::per_block`] systems.
-    pub fn solve_small_4<T: f32 | f64>(Args<T>) = solve::<T, 4>, max_threads = THREADS;
+    pub fn solve_small_4<T: f32 | f64>(Args<T>) = solve::<T, 4>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 12 } else { 0 };
     /// The same for n ≤ 8.
     pub fn solve_small_8<T: f32 | f64>(Args<T>) = solve::<T, 8>, max_threads = THREADS;
     /// The same for n ≤ 32.

@@ -100,24 +100,15 @@ impl<'a> Resident<'a> {
         for warp in warps {
             self.run_warp(warp * 32..warp * 32 + 32)?;
         }
-        if self.paused().is_some() {
+        if self.release_first_warps() || self.paused().is_some() {
             return Ok(());
         }
-        let Some(site) = self.states.iter().find_map(|state| match *state {
-            State::AtBlock(site) | State::AtWarp(site) => Some(site),
-            _ => None,
-        }) else {
-            return Ok(());
-        };
+        let Some(site) = self.states.iter().find_map(|state| state.site()) else { return Ok(()) };
         let arrived = |state: &State| matches!(*state, State::AtBlock(other) if same_site(site, other));
         if !self.states.iter().all(arrived) {
-            let elsewhere =
-                |state: &State| !matches!(*state, State::AtBlock(s) | State::AtWarp(s) if s == site);
-            let thread = self.states.iter().position(elsewhere).unwrap_or(0);
-            let place = match self.states[thread] {
-                State::AtBlock(other) | State::AtWarp(other) => format!("waits at {other}"),
-                _ => "has exited".into(),
-            };
+            let thread = self.states.iter().position(|state| state.site() != Some(site)).unwrap_or(0);
+            let place =
+                self.states[thread].site().map_or("has exited".into(), |other| format!("waits at {other}"));
             return Err(self.fault(
                 thread,
                 format!("divergent barrier: others wait at {site}, but this thread {place}"),
@@ -126,6 +117,18 @@ impl<'a> Resident<'a> {
         self.block.synced.set(self.block.tick());
         self.states.fill(State::Ready);
         Ok(())
+    }
+
+    /// Releases the barrier of the first warps, if it is full.
+    fn release_first_warps(&mut self) -> bool {
+        let first @ State::AtFirstWarps(_, count) = self.states[0] else { return false };
+        let states = &mut self.states[..count as usize * 32];
+        let is_full = states.iter().all(|&state| state == first);
+        if is_full {
+            self.block.first_warps_met(count);
+            states.fill(State::Ready);
+        }
+        is_full
     }
 
     fn run_warp(&mut self, lanes: std::ops::Range<usize>) -> Result<(), Fault> {

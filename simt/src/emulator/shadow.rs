@@ -15,12 +15,24 @@ enum Agent {
     Thread(u16),
     /// Several lanes of one warp.
     Warp(u16),
-    /// Threads of several warps.
-    Several,
+    /// Threads of several warps, of which this is the last.
+    Several(u16),
     /// An asynchronous copy that has not been waited for.
     CopyInFlight,
     /// A bulk copy that has arrived.
     CopyEngine,
+}
+
+impl Agent {
+    /// The last of its warps, or none that a block has.
+    #[inline(always)]
+    fn last_warp(self) -> u16 {
+        match self {
+            Self::Thread(thread) => thread / WARP_SIZE as u16,
+            Self::Warp(warp) | Self::Several(warp) => warp,
+            _ => u16::MAX,
+        }
+    }
 }
 
 impl fmt::Display for Agent {
@@ -28,7 +40,7 @@ impl fmt::Display for Agent {
         match self {
             Self::Thread(thread) => write!(f, "thread {thread}"),
             Self::Warp(warp) => write!(f, "warp {warp}"),
-            Self::Nobody | Self::Several => f.write_str("other warps"),
+            Self::Nobody | Self::Several(_) => f.write_str("other warps"),
             Self::CopyInFlight | Self::CopyEngine => f.write_str("an asynchronous copy"),
         }
     }
@@ -49,6 +61,8 @@ pub(super) struct Observer {
     pub now: u32,
     pub block_synced: u32,
     pub warp_synced: u32,
+    /// With the number of the block's first warps that took part.
+    pub first_synced: (u32, u32),
     pub copies_seen: u32,
 }
 
@@ -73,6 +87,7 @@ impl Observer {
         mark.time < self.block_synced
             || mark.agent == Agent::Thread(self.thread)
             || (mark.time < self.warp_synced && self.shares_warp(mark.agent))
+            || (mark.time < self.first_synced.0 && u32::from(mark.agent.last_warp()) < self.first_synced.1)
             || (mark.time < self.copies_seen && mark.agent == Agent::CopyEngine)
     }
 }
@@ -119,7 +134,7 @@ impl SharedMemory {
             let agent = match by.follows(read) {
                 true => Agent::Thread(by.thread),
                 false if by.shares_warp(read.agent) => Agent::Warp(by.warp()),
-                false => Agent::Several,
+                false => Agent::Several(by.warp().max(read.agent.last_warp())),
             };
             slot.read.set(Mark { agent, time: by.now });
             *word = slot.value.get();

@@ -22,8 +22,19 @@ pub(super) enum State {
     Ready,
     Paused,
     AtWarp(Site),
+    /// With the number of warps that take part.
+    AtFirstWarps(Site, u32),
     AtBlock(Site),
     Exited,
+}
+
+impl State {
+    pub fn site(self) -> Option<Site> {
+        match self {
+            Self::AtWarp(site) | Self::AtFirstWarps(site, _) | Self::AtBlock(site) => Some(site),
+            _ => None,
+        }
+    }
 }
 
 /// What all blocks of a launch share.
@@ -67,6 +78,12 @@ impl<'a> Block<'a> {
         self.clock.update(|time| time + 1);
         self.clock.get()
     }
+
+    /// Notes that the first `count` warps have passed a barrier.
+    pub(super) fn first_warps_met(&self, count: u32) {
+        let now = self.tick();
+        self.warps[..count as usize].iter().for_each(|warp| warp.first_synced.set((now, count)));
+    }
 }
 
 /// Room for one operand from each lane.
@@ -78,12 +95,15 @@ struct Warp {
     /// The collective that is gathering, and how many lanes have reached it.
     gathering: Cell<Option<(Site, std::any::TypeId, u32)>>,
     synced: Cell<u32>,
+    /// Its last barrier with the block's first warps: when, and with how many.
+    first_synced: Cell<(u32, u32)>,
 }
 
 impl Warp {
     fn new() -> Self {
         let operands = || UnsafeCell::new(MaybeUninit::uninit());
-        Self { inputs: operands(), outputs: operands(), gathering: Cell::new(None), synced: Cell::new(0) }
+        let (gathering, synced, first_synced) = Default::default();
+        Self { inputs: operands(), outputs: operands(), gathering, synced, first_synced }
     }
 }
 
@@ -146,6 +166,14 @@ impl<'a> Thread<'a> {
     }
 
     #[track_caller]
+    pub fn sync_first_warps(&self, count: u32) {
+        if !(self.index / WARP_SIZE + 1..=self.block.warps.len() as u32).contains(&count) {
+            fault(format_args!("a barrier of the first {count} warps does not fit this warp or this block"));
+        }
+        self.suspend(State::AtFirstWarps(Location::caller(), count));
+    }
+
+    #[track_caller]
     pub fn sync_warp(&self) {
         self.collective((), |_| {
             self.warp.synced.set(self.block.tick());
@@ -196,6 +224,7 @@ impl<'a> Thread<'a> {
             now: self.block.clock.get(),
             block_synced: self.block.synced.get(),
             warp_synced: self.warp.synced.get(),
+            first_synced: self.warp.first_synced.get(),
             copies_seen: self.copies_seen.get(),
         }
     }

@@ -33,8 +33,9 @@ fn register_type<T: Float>(suite: &mut Suite) {
     for case in checks::qr_cases::<T>() {
         for (name, test) in for_each_case {
             // Only f64's tensor-core products differ between the architectures.
-            let differs =
-                name == "sizes" && size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns { .. });
+            let differs = name == "sizes"
+                && (matches!(case.tier, QrTier::Products { .. })
+                    || size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns { .. }));
             let (name, case) = (format!("qr::{}::{}::{name}", T::NAME, case.name), case.clone());
             suite.add(name, if differs { On::All } else { On::GpuAndEmulator }, move |ctx| test(ctx, &case));
         }

@@ -96,7 +96,7 @@ pub(super) struct Scratch<T> {
     /// The output's scale for each row.
     pub output_scales: Shared<T>,
     pub ticket: Shared<u32>,
-    /// How many halves of the diagonal tile above are ready: a word for each of the three times that a task looks.
+    /// How many halves of the diagonal tile above are ready: a word for each of the two times that a task looks.
     pub published: Shared<u32>,
 }
 
@@ -107,7 +107,7 @@ impl<T: Element> Scratch<T> {
     const SCALES_AT: u32 = Self::BARRIERS_AT + Pipeline::BARRIER_BYTES;
     const OUTPUT_SCALES_AT: u32 = Self::SCALES_AT + 2 * BLOCK_TILE * size_of::<T>() as u32;
     const TICKET_AT: u32 = Self::OUTPUT_SCALES_AT + BLOCK_TILE * size_of::<T>() as u32;
-    pub const BYTES: u32 = Self::TICKET_AT + 16;
+    pub const BYTES: u32 = Self::TICKET_AT + 12;
 
     #[inline(always)]
     pub fn new() -> Self {

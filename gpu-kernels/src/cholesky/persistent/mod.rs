@@ -21,6 +21,7 @@
 
 mod diagonal;
 mod memory;
+mod panels;
 mod schedule;
 mod stopwatch;
 mod transfer;
@@ -31,19 +32,23 @@ pub use stopwatch::{LAPS, Stopwatch};
 
 use crate::group::TicketQueue;
 use crate::tile::packed::{self, Packing, Rounded, SLICE_CHUNKS};
-use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales, TILE};
 use crate::{Failures, Matrices, Shift};
 use core::cell::Cell;
 use core::marker::PhantomData;
-use diagonal::PUBLISHING_WARP;
+use diagonal::Published;
 use memory::{Pipeline, Row, Scratch};
+use panels::Panels;
 use schedule::{Cursor, Task};
 use simt::grid::allow_next_launch;
 use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::wgmma::swizzled;
-use simt::{copy, rolled};
+use simt::{copy, keep_rolled, rolled};
 use stopwatch::Moment;
+
+/// The warp that raises flags, and so waits for earlier writes to arrive. It factors nothing.
+const PUBLISHING_WARP: u32 = panels::WARPS;
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -129,24 +134,38 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
 
         // What the last look at the flags found of the diagonal tile above comes without another look.
         copy::wait_all();
-        let mut halves = self.fetch_above(column, 0, 0, || level_above);
+        let mut halves = self.fetch_above(column, 0, || level_above);
         if is_diagonal {
             self.fetch(scratch.diagonal, task.row);
         }
         if has_tile {
             self.add_input(tile);
             if halves == 0 {
-                halves = self.fetch_above(column, 1, 0, || self.row(column).finished.wait(column + 1));
+                halves = self.fetch_above(column, 1, || self.row(column).finished.wait(column + 1));
             }
         }
         copy::wait_all();
         sync_threads(); // The input and the first half are there.
-        if is_diagonal {
-            self.add_diagonal_input(&mut diagonal);
-        }
+        self.note(Moment::Ready);
 
+        let meanwhile = || {
+            if halves == 1 && self.warp == PUBLISHING_WARP {
+                self.row(column).finished.wait(column + 2);
+                sync_warp();
+                scratch.factored.fetch(self.row(column).factored, 1, lane_id(), WARP_SIZE);
+            }
+            if is_diagonal {
+                self.add_diagonal_input(&mut diagonal);
+            }
+        };
+        scratch.factored.solve(
+            scratch.tile,
+            self.warp,
+            if has_tile { self.rows_left() } else { 0 },
+            meanwhile,
+        );
+        self.note(Moment::Solved);
         if has_tile {
-            self.solve(column, halves);
             self.pack(column);
         }
         if is_diagonal {
@@ -166,11 +185,9 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];
         let (a, b, level_of_b) = (self.row(self.task.row), self.row(column), Cell::new(0));
         let wait_for = |slice: u32| {
-            // One load reads both flags.
-            let level = if lane_id() == 0 { b.finished } else { a.finished }.wait(slice / P::SLICES + 1);
-            sync_warp();
-            level_of_b.set(warp_shuffle_idx(level, 0));
-            warp_shuffle_idx(level, 1).min(level_of_b.get()) * P::SLICES
+            let [of_a, of_b] = a.finished.wait_with(b.finished, slice / P::SLICES + 1);
+            level_of_b.set(of_b);
+            of_a.min(of_b) * P::SLICES
         };
         pipeline.stream(self.warp, [a.slices, b.slices], column * P::SLICES, wait_for, |[a, b]| {
             tile.subtract_slices::<P>(a, b);
@@ -181,33 +198,27 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         ([tile, diagonal], level_of_b.get())
     }
 
-    /// Has one thread find the `level` of the diagonal tile above, and the block start copying its ready halves from
-    /// `first` on. Returns how many are ready. Each `look` of a task has its own number.
+    /// Has one thread find the `level` of the diagonal tile above, and the block start copying its ready halves. Returns
+    /// how many those are. Each `look` of a task has its own number.
     #[inline(always)]
-    fn fetch_above(&self, column: u32, look: u32, first: u32, level: impl FnOnce() -> u32) -> u32 {
+    fn fetch_above(&self, column: u32, look: u32, level: impl FnOnce() -> u32) -> u32 {
         let published = self.scratch.published.at(look);
         if thread_idx_x() == 0 {
             published.store(level().saturating_sub(column));
         }
         sync_threads(); // All warps learn how many halves are ready.
         let ready = warp_shuffle_idx(published.load(), 0);
-        self.scratch.factored.fetch(self.row(column).factored, first..ready);
-        ready
-    }
-
-    /// Solves the tile against the diagonal tile above, of which so many `halves` are here.
-    #[inline(always)]
-    fn solve(&self, column: u32, halves: u32) {
-        let need_second = || {
-            if halves == 1 {
-                self.fetch_above(column, 2, 1, || self.row(column).finished.wait(column + 2));
-                copy::wait_all();
+        for half in 0..2 {
+            if half < ready {
+                self.scratch.factored.fetch(
+                    self.row(column).factored,
+                    half,
+                    thread_idx_x(),
+                    BLOCK_TILE_THREADS,
+                );
             }
-            sync_threads();
-            self.note(Moment::Ready);
-        };
-        self.scratch.factored.solve(self.scratch.tile, self.warp, self.rows_left(), need_second);
-        self.note(Moment::Solved);
+        }
+        ready
     }
 
     /// Packs the solved tile into the exchange and, for a diagonal task, into shared memory.
@@ -240,36 +251,33 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         self.note(Moment::Updated);
     }
 
-    /// Factors the diagonal tile, and publishes it if a tile lies below it.
+    /// Factors the diagonal tile, and publishes each half.
     #[inline(always)]
     fn factor_diagonal(&self) {
         let Self { args, scratch, task, warp, .. } = *self;
         let first_pivot = args.first_pivot + task.row * BLOCK_TILE;
-        let shift = |row: u32| {
-            let scale = scratch.scales.at(row).load();
-            if task.row * BLOCK_TILE + row < args.a.first.rows {
-                args.shift.get(task.matrix) * scale * scale
-            } else {
-                T::ZERO
-            }
-        };
-        let failed = |row: u32| args.failures.pivot(task.matrix, first_pivot + row);
-        let (own, has_tile_below) = (self.row(task.row), task.row + 1 < args.schedule.rows);
-        // In f64, one warp takes too long to store a half.
-        let early = !T::DTYPE.is_double();
-        let publish_first = || {
-            if has_tile_below && early {
-                scratch.factored.store_first(own.factored);
-                self.raise(task.row + 1);
-            }
-        };
-        scratch.factored.factor(scratch.diagonal, warp, self.rows_left(), shift, failed, publish_first);
-        self.note(Moment::Factored);
-        if has_tile_below {
-            scratch.factored.store(own.factored, u32::from(early)..2);
-            self.raise(task.row + 2);
+        let panels = Panels { tile: scratch.diagonal, warp, order: self.rows_left() };
+        if warp < 2 {
+            let scale = scratch.scales.at(thread_idx_x()).load();
+            let is_inside = task.row * BLOCK_TILE + thread_idx_x() < args.a.first.rows;
+            panels.set_shift(if is_inside { args.shift.get(task.matrix) * scale * scale } else { T::ZERO });
         }
-        self.note(Moment::Published);
+        let published = Published(self.row(task.row).factored.cast());
+        for half in 0..self.rows_left().div_ceil(TILE).min(2) {
+            keep_rolled();
+            if warp != PUBLISHING_WARP
+                && let Some((inverse, failed_row)) =
+                    panels.factor_half(half, |first, row| published.store_panel(first, row))
+            {
+                published.store_inverse_diagonal(half, inverse);
+                if let (Some(row), 0) = (failed_row, lane_id()) {
+                    args.failures.pivot(task.matrix, first_pivot + row);
+                }
+            }
+            sync_threads(); // The half is written.
+            self.raise(task.row + 1 + half);
+        }
+        self.note(Moment::Factored);
     }
 
     /// Raises the flag of the task's row. It is always the same thread that does so, so the levels arrive in order.

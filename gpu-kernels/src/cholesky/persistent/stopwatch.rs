@@ -3,18 +3,17 @@
 use simt::thread::nanoseconds;
 use simt::{Global, atomic};
 
-/// The moments in a diagonal task, from when it has the second half of the diagonal tile above it.
+/// The moments in a diagonal task, from when it has the first half of the diagonal tile above it.
 #[derive(Clone, Copy)]
 pub(super) enum Moment {
     Ready,
     Solved,
     Updated,
     Factored,
-    Published,
 }
 
 /// The names of the laps between those moments.
-pub const LAPS: [&str; 4] = ["row solve", "pack and update", "factor", "publish"];
+pub const LAPS: [&str; 3] = ["row solve", "pack and update", "factor"];
 
 /// A counter for each moment, which sums its times with wrapping. So the difference of two neighbours
 /// is the total of a lap, and the kernel spends no register on remembering when the lap began.

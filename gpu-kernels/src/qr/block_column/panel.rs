@@ -10,6 +10,8 @@
 //!   c > j   the multiple of x to subtract.
 //! ```
 //!
+//! A streamed block column takes one step's update and the next one's products in the same pass through memory.
+//!
 //! A finished column stays as x. Its scale, which makes it v, is applied when the block column is stored.
 
 use super::column::{Access, BlockColumn};
@@ -40,25 +42,33 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
 
         // A lane's qth column is in the qth eighth, so this loop is unrolled and the inner one is not.
         for q in 0..4 {
-            for g in 0..steps.saturating_sub(8 * q as u32).min(8) {
+            let (width, mut multiples) = (steps.saturating_sub(8 * q as u32).min(8), [T::ZERO; 4]);
+            for g in 0..width {
                 keep_rolled();
                 let (j, shared_row) = (8 * q as u32 + g, group.shared_row::<T>());
                 let (mut columns, mut dots) = ([[T::ZERO; 8]; SLOTS], [T::ZERO; 4]);
-                self.each(diagonal, Access::Read, |slot, index, fragment| {
-                    if index == diagonal {
-                        fragment.take_row(q, g, |column, entry| shared_row.at(column).store(entry));
-                    }
-                    columns[slot] = fragment.column(q, g);
-                    for c in 0..4 {
-                        dots[c] += dot(columns[slot], fragment.0[c]);
-                    }
-                });
+                self.each(
+                    diagonal,
+                    if STREAMED { Access::Update } else { Access::Read },
+                    |slot, index, fragment| {
+                        if STREAMED && g > 0 {
+                            add_multiples(fragment, q, multiples, fragment.column(q, g - 1));
+                        }
+                        if index == diagonal {
+                            fragment.take_row(q, g, |column, entry| shared_row.at(column).store(entry));
+                        }
+                        columns[slot] = fragment.column(q, g);
+                        for c in 0..4 {
+                            dots[c] += dot(columns[slot], fragment.0[c]);
+                        }
+                    },
+                );
                 let (dot, top) = group.combine_columns(dots, Some(owner), T::add);
 
                 let Reflector { beta, tau, scale } = Reflector::new(top.shuffle(j), dot.shuffle(j));
                 let along_v = scale.mul_add(dot, top);
                 let w = select_unpredictable(lane > j, tau * along_v, T::ZERO);
-                let multiples = Fragment::<T>::for_own_columns(-w * scale);
+                multiples = Fragment::<T>::for_own_columns(-w * scale);
                 if is_last {
                     memory::total().at(j, lane).store(finished.scale * along_v);
                 }
@@ -66,23 +76,25 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
                 (finished.tau, finished.scale) =
                     select_unpredictable(lane == j, (tau, scale), (finished.tau, finished.scale));
 
-                self.each(diagonal, Access::Update, |slot, index, fragment| {
-                    if STREAMED {
-                        // The first pass kept nothing.
-                        if index == diagonal {
-                            fragment.take_row(q, g, |_, _| ());
-                        }
-                        columns[slot] = fragment.column(q, g);
-                    }
-                    for c in q..4 {
-                        for i in 0..8 {
-                            fragment.0[c][i] = multiples[c].mul_add(columns[slot][i], fragment.0[c][i]);
-                        }
-                    }
-                });
+                if !STREAMED || g + 1 == width {
+                    self.each(diagonal, Access::Update, |slot, _, fragment| {
+                        let column = if STREAMED { fragment.column(q, g) } else { columns[slot] };
+                        add_multiples(fragment, q, multiples, column);
+                    });
+                }
             }
         }
         finished
+    }
+}
+
+/// Adds multiples of a column to those from the `q`th eighth on.
+#[inline(always)]
+fn add_multiples<T: Real>(fragment: &mut Fragment<T>, q: usize, multiples: [T; 4], column: [T; 8]) {
+    for c in q..4 {
+        for i in 0..8 {
+            fragment.0[c][i] = multiples[c].mul_add(column[i], fragment.0[c][i]);
+        }
     }
 }
 

@@ -164,7 +164,10 @@ impl<T: Element> Operation<T> for Gels<T> {
         let allowance = 7 * self.m as usize * (self.n as usize + self.b[2]) * size_of::<T>() / 2;
         let estimating =
             self.estimator.as_ref().map_or(usize::MAX, |estimator| estimator.inverse.limits().most);
-        Limits { allowance, ..self.substitution.limits().at_most(self.most).at_most(estimating) }
+        Limits {
+            allowance,
+            ..self.substitution.limits().at_most(self.most).at_most(estimating.min(self.ormqr.limits().most))
+        }
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {

@@ -46,6 +46,13 @@ impl<T: Element> Geqrf<T> {
                     kernel.ok_or_else(|| Error::InvalidInput("the matrices are not narrow".into()))?,
                 )
             }
+            QrTier::Products { .. } => {
+                let tier = Some(shape.block_columns::<T>(ctx.properties()));
+                return Self::load(
+                    Settings { tier, ..settings },
+                    [shape.count, m as usize, shape.n as usize],
+                );
+            }
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 Kernels::BlockColumns(BlockColumns::load(ctx, shape, config, sub_batch, peel)?)
             }

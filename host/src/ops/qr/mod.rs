@@ -6,6 +6,7 @@ mod check;
 mod condition;
 mod gels;
 mod groups;
+mod larfb;
 mod launch;
 mod narrow;
 mod ormqr;

@@ -32,8 +32,8 @@ impl<T: Element> Narrow<T> {
         product: Product,
     ) -> Result<Option<Self>> {
         let Settings { ctx, loss, tier, .. } = settings;
-        let is_chosen = tier
-            .map_or_else(|| a.suits_narrow(job, columns, ctx.properties()), |tier| tier == QrTier::Narrow);
+        let is_chosen =
+            tier.map_or_else(|| a.suits_narrow(columns, ctx.properties()), |tier| tier == QrTier::Narrow);
         let Some(team_size) = narrow::team_size(a.m, a.n).filter(|_| is_chosen) else { return Ok(None) };
         Ok(Some(Self { function: Function::own(ctx, narrow::kernel(a.n))?, job, product, loss, team_size }))
     }

@@ -1,6 +1,7 @@
 //! Products with Q, LAPACK's `ormqr`, and Q itself, its `orgqr`.
 
 use super::groups::Groups;
+use super::larfb::Larfb;
 use super::narrow::Narrow;
 use super::select::{LaunchConfig, QrTier, Settings, Shape, most_in_a_launch};
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Side, Signature};
@@ -31,6 +32,7 @@ pub(crate) struct Ormqr<T> {
 enum Kernels<T> {
     Small(Function<Application<T>>),
     Narrow(Narrow<T>),
+    Products(Box<Larfb<T>>),
     BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
 }
 
@@ -76,8 +78,12 @@ impl<T: Element> Ormqr<T> {
         let (factor, x) = (settings.shape::<T>(factor)?, settings.shape::<T>(x)?);
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
         let narrow = Narrow::load(settings, Shape { n: reflectors, ..x }, x.n, Job::Multiply, product)?;
+        let tier = tier.or_else(|| x.products(reflectors, product, T::DTYPE, ctx.properties()));
         let kernels = match (tier, narrow, small_apply::kernel(factor.m)) {
             (_, Some(kernel), _) => Kernels::Narrow(kernel),
+            (Some(QrTier::Products { width }), ..) if reflectors > 0 => {
+                Kernels::Products(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
+            }
             (None | Some(QrTier::Tiny | QrTier::Small { .. }), _, Some((_, kernel))) => {
                 Kernels::Small(Function::own(ctx, Some(kernel))?)
             }
@@ -118,7 +124,7 @@ impl<T: Element> Ormqr<T> {
     fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters, u32) {
         let [[factors, panels], [_, block_columns]] = self.tasks(count);
         let (rows, first, second) = match &self.kernels {
-            Kernels::Small(_) | Kernels::Narrow(..) => (0, 0, 0),
+            Kernels::Small(_) | Kernels::Narrow(_) | Kernels::Products(_) => (0, 0, 0),
             Kernels::BlockColumns { larft, apply } => {
                 (panels * TILE, larft.counters(factors, panels), apply.counters(count, block_columns))
             }
@@ -148,14 +154,17 @@ impl<T: Element> Operation<T> for Ormqr<T> {
     fn limits(&self) -> Limits {
         let (m, n, columns) = (self.x.m, self.factor.n, self.x.n);
         let allowance = m as usize * (n + columns) as usize * size_of::<T>() / 2;
-        Limits { allowance, most: most_in_a_launch(m, columns.max(n)), ..Limits::NONE }
+        let most = if let Kernels::Products(larfb) = &self.kernels { larfb.most() } else { usize::MAX };
+        Limits { allowance, most: most_in_a_launch(m, columns.max(n)).min(most), ..Limits::NONE }
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        if let Kernels::Narrow(_) = self.kernels {
-            0
-        } else {
-            Carver::measure(|carver| self.carve(carver, count))
+        match &self.kernels {
+            Kernels::Narrow(_) => 0,
+            Kernels::Products(larfb) => {
+                Carver::measure(|carver| (self.carve(carver, count), larfb.carve(carver, count)))
+            }
+            _ => Carver::measure(|carver| self.carve(carver, count)),
         }
     }
 
@@ -172,7 +181,8 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                 kernel.launch(stream, [Some(reflectors), None, Some(tau), Some(b), Some(x)], chunk)
             };
         }
-        let (t_factors, counters, first_counters) = self.carve(&mut Carver::new(workspace), count);
+        let carver = &mut Carver::new(workspace);
+        let (t_factors, counters, first_counters) = self.carve(carver, count);
         let (factored, failures) = (Factored { raw, tau }, counters.failures);
         let application = Application { factored, b, x, failures, product: self.product, count };
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
@@ -186,6 +196,7 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                     )?;
                 }
                 Kernels::Narrow(_) => {}
+                Kernels::Products(larfb) => return larfb.launch(stream, application, carver),
                 Kernels::BlockColumns { larft, apply } => {
                     let [[factors, panels], [_, block_columns]] = self.tasks(count);
                     let args = |schedule| larft::Args { factored, t_factors, schedule };
@@ -214,6 +225,7 @@ impl<T> fmt::Display for Ormqr<T> {
         f.write_str(match self.kernels {
             Kernels::Small(_) => "small",
             Kernels::Narrow(..) => "narrow",
+            Kernels::Products(_) => "products",
             Kernels::BlockColumns { .. } => "block-columns",
         })
     }

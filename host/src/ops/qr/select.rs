@@ -2,9 +2,9 @@
 
 use crate::plan::{Precision, Select};
 use crate::runtime::{Context, Properties, Result, require};
+use gpu_kernels::DType;
 use gpu_kernels::qr::block_column::{self, BySlots, MAX_WARPS, factor};
-use gpu_kernels::qr::narrow::{self, Job};
-use gpu_kernels::qr::{small, small_apply, tiny};
+use gpu_kernels::qr::{Product, narrow, small, small_apply, tiny};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
 use std::fmt;
@@ -64,6 +64,11 @@ pub enum QrTier {
         /// The first panels, if they get a launch of their own. That pays where the rows that are then left need far
         /// fewer warps or registers.
         peel: Option<Peel>,
+    },
+    /// Block columns as they are built in, with Q applied by matrix products.
+    Products {
+        /// The most reflectors in a block. More take fewer passes through memory, and more work for their `VᵀV`.
+        width: u32,
     },
 }
 
@@ -193,18 +198,35 @@ impl Shape {
     }
 
     /// Whether the narrow kernel, if it can hold these matrices, beats the others at a job whose X has this many columns.
-    pub fn suits_narrow(self, job: Job, columns: u32, device: &Properties) -> bool {
-        if let Ok(text) = std::env::var("WF_NARROW") {
-            return text == "1";
+    pub fn suits_narrow(self, columns: u32, device: &Properties) -> bool {
+        let multiprocessors = device.multiprocessors as usize;
+        // A team takes the columns in turn, and as long for one row in each thread as for eight.
+        let (team, least_rows) =
+            (narrow::team_size(self.m, self.n).unwrap_or(0), if columns <= 2 { 2 } else { 3 });
+        let is_wasteful = self.count >= 64 * multiprocessors && self.m < least_rows * team;
+        let has_company = self.count >= 4 * multiprocessors && self.m > small_apply::MAX_ROWS;
+        columns <= narrow::MAX_COLUMNS * if has_company { 3 } else { 1 } && !is_wasteful
+    }
+
+    /// For an X of this shape: the tier that applies reflectors by matrix products, if that beats block columns.
+    pub fn products(
+        self,
+        reflectors: u32,
+        product: Product,
+        dtype: DType,
+        device: &Properties,
+    ) -> Option<QrTier> {
+        if let Ok(text) = std::env::var("WF_WIDTH") {
+            return (text != "0").then(|| QrTier::Products { width: text.parse().unwrap() });
         } // LAB
-        let fills = self.count >= 64 * device.multiprocessors as usize;
-        // A team takes the columns in turn, and as long for a few rows as for 32.
-        let is_wasteful = fills && self.m <= 16 && matches!(job, Job::Factor | Job::Multiply);
-        columns <= narrow::MAX_COLUMNS && !is_wasteful
+        let is_tall = self.m > 4096
+            && (reflectors <= 16 || dtype.is_double() || self.m > 65536)
+            && (product != Product::Identity || reflectors <= 128);
+        (device.has_fast_f64 && is_tall).then_some(QrTier::Products { width: 128 })
     }
 
     /// The built-in choice among the block-column kernels.
-    fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
+    pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
         let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
         // The block columns to the right of the one that is being factored must keep up with it.
         let busy = (self.n.div_ceil(TILE) / 12).max(2);
@@ -238,7 +260,7 @@ impl Select for Shape {
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
-        } else if self.suits_narrow(Job::Factor, 0, device) && self.allows::<T>(QrTier::Narrow, device) {
+        } else if self.suits_narrow(0, device) && self.allows::<T>(QrTier::Narrow, device) {
             QrTier::Narrow
         } else if self.allows::<T>(small, device) {
             small
@@ -282,6 +304,7 @@ impl Select for Shape {
                     if self.n > small::MAX_THREADS { small_apply::MAX_ROWS } else { small::MAX_ROWS };
                 (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
+            QrTier::Products { width } => width > 0,
             QrTier::Narrow => narrow::team_size(self.m, self.n).is_some(),
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 let can_hold = |config: LaunchConfig| {
@@ -303,6 +326,7 @@ impl fmt::Display for QrTier {
             Self::Tiny => f.write_str("tiny"),
             Self::Small { threads } => write!(f, "small threads={threads}"),
             Self::Narrow => f.write_str("narrow"),
+            Self::Products { width } => write!(f, "products width={width}"),
             Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
                 write!(f, "block-columns slots={slots} warps={warps}")?;
                 if sub_batch != u32::MAX {

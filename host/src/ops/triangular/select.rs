@@ -66,23 +66,25 @@ impl Select for Shape {
             return SolveTier::Small;
         }
         // One at a time, each right-hand side reads all of L. That wins while it hides behind the chain of unknowns,
-        // which is longer for `trsm`, and much longer once that goes by panels.
+        // which is three times as long for `trsm`.
         let bytes = count.saturating_mul(vectors as usize * n.max(256) as usize * size_of::<T>());
-        let hidden_bytes = multiprocessors * if n > 512 { 16 << 10 } else { 6 << 10 };
-        if vectors <= 2 || (vectors <= 32 && bytes <= hidden_bytes) {
-            let most = if T::DTYPE.is_double() && side > trsv::MAX_WARPS { 4 } else { trsv::MAX_WARPS };
+        if vectors <= 2 || (vectors <= 32 && bytes <= multiprocessors * (5 << 10)) {
+            let most = if side > trsv::MAX_WARPS { 4 } else { side };
             let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
-            return SolveTier::Trsv { warps: (1..=side.min(most)).rev().find(fits).unwrap_or(1) };
+            return SolveTier::Trsv { warps: (1..=most).rev().find(fits).unwrap_or(1) };
         }
+        // Tall bands shorten the chain. In short ones, fewer warps wait for the others near the diagonal.
         let tile_rows = count.saturating_mul(vectors.div_ceil(TILE) as usize);
-        let most =
-            if tile_rows > 4 * multiprocessors { side.div_ceil(2).min(4) } else { side.min(trsm::MAX_WARPS) };
+        let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
+        let most = match (tiles.saturating_mul(size_of::<T>()), tile_rows > 4 * multiprocessors) {
+            (..=128, _) => trsm::MAX_WARPS,
+            (_, true) if side > 4 || T::DTYPE.is_double() => 2,
+            _ => 4,
+        };
         let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;
-        let warps = (1..=most).rev().find(fits).unwrap_or(1);
-        let is_short =
-            tile_rows.saturating_mul(side as usize) <= 32 * multiprocessors / if inverts { 2 } else { 1 };
-        let panel = if n <= 1024 || is_short { n.max(1) } else { 512 };
-        SolveTier::Trsm { warps, panel, depth: if panel < n && n >= 4096 { 1024 } else { panel } }
+        let warps = (1..=most.min(side)).rev().find(fits).unwrap_or(1);
+        let panel = if n <= 1024 || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { 1024 };
+        SolveTier::Trsm { warps, panel, depth: panel }
     }
 
     fn allows<T: Element>(self, tier: SolveTier, _: &Properties) -> bool {

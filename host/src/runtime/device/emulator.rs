@@ -35,6 +35,7 @@ impl Emulator {
             multiprocessors: 2,
             // An H100's limit, or the smallest of the GPUs that run the sm_80 code.
             shared_bytes: if options.architecture == Architecture::Sm90a { 227 << 10 } else { 99 << 10 },
+            has_fast_f64: true,
             cache_bytes: 1 << 20,
             memory_bytes: None,
             driver: None,

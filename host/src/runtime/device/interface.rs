@@ -19,6 +19,8 @@ pub struct Properties {
     pub multiprocessors: u32,
     /// The most shared memory that a block can have.
     pub shared_bytes: u32,
+    /// Whether f64 has half the speed of f32, as on an A100 or an H100, and not a thirtieth or less.
+    pub has_fast_f64: bool,
     /// The size of the L2 cache.
     pub cache_bytes: usize,
     /// The size of its memory, if it has its own.
@@ -158,6 +160,7 @@ impl Properties {
                 architecture: if shared == 227 { Architecture::Sm90a } else { Architecture::Sm80 },
                 multiprocessors,
                 shared_bytes: shared << 10,
+                has_fast_f64: shared > 99,
                 cache_bytes: cache << 20,
                 memory_bytes: None,
                 driver: None,

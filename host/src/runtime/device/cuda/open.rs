@@ -10,6 +10,7 @@ const MULTIPROCESSOR_COUNT: u32 = 16;
 const L2_CACHE_SIZE: u32 = 38;
 const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 const COMPUTE_CAPABILITY_MINOR: u32 = 76;
+const SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: u32 = 87;
 const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
 
 pub fn find(ordinal: u32) -> Result<(Device, Properties)> {
@@ -36,6 +37,7 @@ pub fn find(ordinal: u32) -> Result<(Device, Properties)> {
         is_emulator: false,
         multiprocessors: attribute(MULTIPROCESSOR_COUNT)?,
         shared_bytes: attribute(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        has_fast_f64: attribute(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2,
         cache_bytes: attribute(L2_CACHE_SIZE)? as usize,
         memory_bytes: Some(with_cust(|| device.total_memory())?),
         driver: Some(driver),

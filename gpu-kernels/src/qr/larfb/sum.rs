@@ -1,0 +1,62 @@
+//! The second step: adds up the ranges' products, and multiplies column i by τᵢ. A few lanes share each entry.
+
+use crate::tile::{all_reduce_among, in_steps};
+use crate::{Failures, Matrices};
+use simt::Real;
+use simt::thread::{block_idx_x, thread_idx_x};
+
+/// The threads in a block.
+pub const THREADS: u32 = 256;
+
+/// The argument of the kernel.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Args<T> {
+    /// What the first step has made.
+    pub partial: Matrices<f64>,
+    /// The τ of the block. If there are fewer than the sums have columns, the others are zero.
+    pub tau: Matrices<T>,
+    /// Receives the sums, with both triangles of the square.
+    pub total: Matrices<f64>,
+    /// Where a reflector that is not finite is recorded.
+    pub failures: Failures,
+    /// The ranges of a matrix.
+    pub ranges: u32,
+    /// Two to this power lanes share an entry.
+    pub team_bits: u32,
+}
+
+impl<T> Args<T> {
+    /// The blocks for each matrix.
+    #[inline(always)]
+    pub fn blocks(&self) -> u32 {
+        (self.total.first.rows * self.total.first.columns).div_ceil((THREADS >> self.team_bits).max(1)).max(1)
+    }
+}
+
+family! {
+    /// The grid has [`Args::blocks`] for each matrix.
+    pub fn larfb_sum<T: f32 | f64>(Args<T>) = sum, max_threads = THREADS;
+}
+
+fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }: Args<T>) {
+    let (matrix, block) = (block_idx_x() / args.blocks(), block_idx_x() % args.blocks());
+    let (width, team) = (total.first.columns.max(1), 1 << team_bits);
+    let (entry, rank) =
+        (block * (THREADS >> team_bits) + (thread_idx_x() >> team_bits), thread_idx_x() & (team - 1));
+    let (row, column, reflectors) = (entry / width, entry % width, tau.first.columns);
+    let is_made = (column < reflectors) & ((row < reflectors) | (width..total.first.rows).contains(&row));
+
+    let (first, mut sum) = (partial.get(matrix * ranges).at(row.max(column), column.min(row)), 0.0);
+    let read = |range: u32| first.offset(i64::from(range) * partial.batch_stride).load();
+    in_steps(rank..if is_made { ranges } else { 0 }, team, read, |_, part: f64| sum += part);
+    sum = all_reduce_among(sum, 0..team_bits, |a, b| a + b);
+
+    if rank == 0 && row < total.first.rows {
+        let scaled = if is_made { sum * tau.get(matrix).at(0, column).load().to_f64() } else { 0.0 };
+        total.get(matrix).at(row, column).store(scaled);
+        if row == column && !scaled.is_finite() {
+            failures.not_finite(matrix);
+        }
+    }
+}
