@@ -181,9 +181,12 @@ impl Packing<f64> for f64 {
         let at_once = if is_hopper() { 4 } else { 2 };
         for pass in 0..rolled(8 / at_once as u32) {
             keep_rolled();
-            let products: [_; 4] = from_fn(|i| if i < at_once { product(at_once as u32 * pass + i as u32) } else { [0.0; 4] });
+            let products: [_; 4] =
+                from_fn(|i| if i < at_once { product(at_once as u32 * pass + i as u32) } else { [0.0; 4] });
             let (old, kept) = (*sums, 32 - 4 * at_once);
-            *sums = from_fn(|i| if i < kept { old[i + 4 * at_once] } else { old[i - kept] - products[(i - kept) / 4][i % 4] });
+            *sums = from_fn(|i| {
+                if i < kept { old[i + 4 * at_once] } else { old[i - kept] - products[(i - kept) / 4][i % 4] }
+            });
         }
     }
 }

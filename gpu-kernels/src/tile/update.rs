@@ -30,12 +30,7 @@ pub fn subtract_product<T: SplitOperand, const ROWS: u32, const COLUMNS: u32>(
 /// Has a warp multiply a tile's 16 rows from `top` on by the transpose of its 8 rows from `first` on, over its first
 /// `terms` columns, which are whole panels. Each lane gets its part as from the tensor cores.
 #[inline(always)]
-pub fn panel_product<T: SplitOperand>(
-    tile: BlockTile<T>,
-    top: u32,
-    first: u32,
-    terms: u32,
-) -> Quad<T> {
+pub fn panel_product<T: SplitOperand>(tile: BlockTile<T>, top: u32, first: u32, terms: u32) -> Quad<T> {
     let ((down, right), mut sums) = (accumulator_position(lane_id(), 0), [[T::ZERO; 2]; 2]);
     let mut k = 0;
     while k < terms {

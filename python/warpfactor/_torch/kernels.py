@@ -88,8 +88,8 @@ def _solve_triangular(
 def _triangular_solve(
     b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
-    x = _run("solve_triangular", Options(upper, True, unitriangular, transpose=transpose), a, b)[0]
-    return x, _column_major(a, x.shape[:-2] + a.shape[-2:]).copy_(a)
+    x, copy, _ = _run("solve_and_copy", Options(upper, True, unitriangular, transpose=transpose), a, b)
+    return x, copy
 
 
 def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -125,17 +125,20 @@ def _lstsq(
     is_vector = b.ndim == 1 or b.shape == a.shape[:-1]
     if a.ndim < 2 or (not is_vector and a.ndim != b.ndim) or not (a.numel() and b.numel()):
         raise Unsupported
-    (m, n), residuals = a.shape[-2:], a.new_empty(0)
+    m, n = a.shape[-2:]
     options = Options(complete=m > n, any_condition=True)
     x, status = _run("lstsq", options, a, b[..., None] if is_vector else b)
     # PyTorch's solution too is the first rows of an array that has the rest of Qᵀ·B below them.
     if m > n:
         x, rest = x.split_with_sizes((n, m - n), -2)
         residuals = torch.linalg.vector_norm(rest, dim=-2).square_()
+    else:
+        residuals = a.new_empty(0)
+    results = x[..., 0] if is_vector else x, residuals, a.new_empty(0, dtype=torch.int64), a.new_empty(0)
     # With a zero on R's diagonal, PyTorch's kernel decides between an error and a result.
     if Status.SINGULAR in TENSORS.failures(status):
         raise Unsupported
-    return x[..., 0] if is_vector else x, residuals, a.new_empty(0, dtype=torch.int64), a.new_empty(0)
+    return results
 
 
 def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Tensor, Tensor]:

@@ -17,14 +17,16 @@ pub struct Args<T> {
     pub partial: Matrices<f64>,
     /// The ranges of a matrix.
     pub ranges: u32,
-    /// The rows in each, a multiple of [`STEP`].
+    /// The rows in each, a multiple of the [`step`].
     pub length: u32,
     /// The number of matrices.
     pub count: u32,
 }
 
-/// A whole number of steps of either kernel.
-pub const STEP: u32 = 48;
+/// The rows in one step of the kernel for this many reflectors.
+pub fn step(width: u32) -> u32 {
+    if width <= THIN { 48 } else { 16 }
+}
 
 family! {
     /// The grid has a warp for each of the [`tiles`] of each range of each matrix.
@@ -54,7 +56,8 @@ fn project<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>
     let (g, t) = (lane_id() / 4, lane_id() % 4);
     let (own_of_c, own_of_v) = (8 * ROWS as u32 * i, 8 * COLUMNS as u32 * j);
 
-    let (mut sums, mut row) = ([[[0.0; 2]; COLUMNS]; ROWS], start);
+    // V is zero above its diagonal.
+    let (mut sums, mut row) = ([[[0.0; 2]; COLUMNS]; ROWS], start.max(own_of_v));
     while row < c.height().min(start + length) {
         keep_rolled();
         let mut left = load(c.stored.get(matrix).transposed(), own_of_c + g, row + t);
@@ -73,7 +76,7 @@ fn project<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>
         for e in 0..2 * COLUMNS {
             let (row, column) = (own_of_c + 8 * i as u32 + g, own_of_v + (e / 2 * 8 + e % 2) as u32 + 2 * t);
             if (row < to.rows) & (column < width) {
-                to.at(row, 0).at(column).store(sums[i][e / 2][e % 2]);
+                to.at(row, column).store(sums[i][e / 2][e % 2]);
             }
         }
     }

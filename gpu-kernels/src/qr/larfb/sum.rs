@@ -44,7 +44,13 @@ fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }
     let (width, team) = (total.first.columns.max(1), 1 << team_bits);
     let (entry, rank) =
         (block * (THREADS >> team_bits) + (thread_idx_x() >> team_bits), thread_idx_x() & (team - 1));
-    let (row, column, reflectors) = (entry / width, entry % width, tau.first.columns);
+    let height = total.first.rows.max(1);
+    let (row, column) = if total.first.is_row_major() {
+        (entry / width, entry % width)
+    } else {
+        (entry % height, entry / height)
+    }; // LAB
+    let reflectors = tau.first.columns;
     let is_made = (column < reflectors) & ((row < reflectors) | (width..total.first.rows).contains(&row));
 
     let (first, mut sum) = (partial.get(matrix * ranges).at(row.max(column), column.min(row)), 0.0);
@@ -52,7 +58,7 @@ fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }
     in_steps(rank..if is_made { ranges } else { 0 }, team, read, |_, part: f64| sum += part);
     sum = all_reduce_among(sum, 0..team_bits, |a, b| a + b);
 
-    if rank == 0 && row < total.first.rows {
+    if rank == 0 && entry < width * height {
         let scaled = if is_made { sum * tau.get(matrix).at(0, column).load().to_f64() } else { 0.0 };
         total.get(matrix).at(row, column).store(scaled);
         if row == column && !scaled.is_finite() {

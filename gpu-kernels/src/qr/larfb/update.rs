@@ -54,7 +54,8 @@ fn update<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>(
     let (g, t, reflectors) = (lane_id() / 4, lane_id() % 4, v.stored.first.columns);
 
     let (mut sums, mut first) = ([[[0.0; 2]; COLUMNS]; ROWS], 0);
-    while first < reflectors {
+    // V is zero to the right of its diagonal.
+    while (first as i32) < (reflectors as i32).min((top + 8 * ROWS as u32) as i32 - v.diagonal) {
         keep_rolled();
         let mut of_v: [[T; TERMS]; ROWS] = load(v.stored.get(matrix), top + g, first + t);
         // With W's columns in this order, a lane's sums are four columns apart, and four lanes store neighbours.

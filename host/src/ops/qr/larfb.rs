@@ -24,9 +24,8 @@ pub(super) struct Larfb<T> {
     /// The reflectors in a block, and the columns of X.
     width: u32,
     vectors: u32,
-    /// Into which the rows are cut, and the rows in each.
+    /// Into which the rows are cut.
     ranges: u32,
-    length: u32,
 }
 
 impl<T: Element> Larfb<T> {
@@ -35,12 +34,11 @@ impl<T: Element> Larfb<T> {
         let width = reflectors.div_ceil(reflectors.div_ceil(width).max(1)).max(1);
         let [of_v, of_b, across] = project::tiles(width, x.n);
         let tiles = x.count.saturating_mul(((of_v + of_b) * across) as usize).max(1);
-        let waves: u32 = std::env::var("WF_WAVES").map_or(2, |x| x.parse().unwrap()); // LAB
-        let two_waves = waves * ctx.properties().multiprocessors * MAX_THREADS / WARP_SIZE;
+        let waves: u32 = std::env::var("WF_WAVES").map_or(3, |x| x.parse().unwrap()); // LAB
+        let warps = waves * ctx.properties().multiprocessors * MAX_THREADS / WARP_SIZE;
         // A range much shorter than the block is wide would write more than it reads.
-        let length =
-            x.m.div_ceil((two_waves as usize / tiles).max(1) as u32).max(4 * width).min(LONGEST_RANGE);
-        let length = length.next_multiple_of(project::STEP);
+        let most = (x.m / (2 * width).max(project::step(width))).max(1);
+        let ranges = ((warps as usize / tiles) as u32).max(x.m.div_ceil(LONGEST_RANGE)).clamp(1, most);
 
         // The sums are the transposes of G and P, so the solve is from the right.
         let triangle = if product == Product::QTransposed { Triangle::Upper } else { Triangle::Lower };
@@ -59,8 +57,7 @@ impl<T: Element> Larfb<T> {
             )?,
             width,
             vectors: x.n,
-            ranges: x.m.div_ceil(length).max(1),
-            length,
+            ranges,
         })
     }
 
@@ -73,6 +70,13 @@ impl<T: Element> Larfb<T> {
     pub fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<i32>, Global<u8>) {
         let sums = [count * self.ranges, count]
             .map(|count| carver.matrices(count, self.width + self.vectors, self.width));
+        let sums = sums.map(|all| {
+            if std::env::var("WF_FLIP").is_ok() {
+                Matrices::dense(all.first.start, all.first.columns, all.first.rows).transposed()
+            } else {
+                all
+            }
+        }); // LAB
         (sums, carver.take(count as usize), carver.take(self.solve.workspace_bytes(count)))
     }
 
@@ -86,7 +90,7 @@ impl<T: Element> Larfb<T> {
     ) -> Result<()> {
         let Application { factored, b, x, failures, product, count } = application;
         let ([partial, total], statuses, scratch) = self.carve(carver, count);
-        let Self { width, vectors, ranges, length, .. } = *self;
+        let Self { width, vectors, ranges, .. } = *self;
         let (m, blocks) = (x.first.rows, factored.reflectors().div_ceil(width));
         let (gram, w) = (total.part(0..width, 0..width), total.part(width..width + vectors, 0..width));
         let threads: u32 = std::env::var("WF_THREADS").map_or(THREADS, |x| x.parse().unwrap()); // LAB
@@ -114,6 +118,7 @@ impl<T: Element> Larfb<T> {
                 ]
             };
             let [of_v, of_b, across] = project::tiles(width, vectors);
+            let length = (m - first).div_ceil(ranges).next_multiple_of(project::step(width));
             let projecting = project::Args { operands: operands(first), partial, ranges, length, count };
             let team_bits = ranges.div_ceil(16).next_power_of_two().min(WARP_SIZE).ilog2();
             let summing = sum::Args {

@@ -219,10 +219,16 @@ impl Shape {
         if let Ok(text) = std::env::var("WF_WIDTH") {
             return (text != "0").then(|| QrTier::Products { width: text.parse().unwrap() });
         } // LAB
-        let is_tall = self.m > 4096
-            && (reflectors <= 16 || dtype.is_double() || self.m > 65536)
-            && (product != Product::Identity || reflectors <= 128);
-        (device.has_fast_f64 && is_tall).then_some(QrTier::Products { width: 128 })
+        let (Self { m, n: columns, .. }, width) = (self, if self.n < 128 { 128 } else { 256 });
+        // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
+        let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
+        let is_large = m > 2048 || (m >= 512 && columns >= 2048);
+        // In f32 they are quicker than several blocks of products, and for Q itself they skip half the work.
+        let is_streamed =
+            m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
+        let suits_blocks = dtype.is_double() && (product != Product::Identity || m / 16 >= reflectors);
+        let pays = is_thin || is_large && (reflectors <= width || suits_blocks || is_streamed);
+        (device.has_fast_f64 && pays).then_some(QrTier::Products { width })
     }
 
     /// The built-in choice among the block-column kernels.

@@ -82,6 +82,15 @@ impl<'a> Triangular<'a> {
         Ok(SolvePlan(Plan::new(self.ctx, solve)))
     }
 
+    #[cfg(feature = "unstable")]
+    pub(crate) fn prepare_solve_and_copy<T: gpu_kernels::tile::Element>(
+        self,
+        shape: [usize; 3],
+    ) -> Result<Plan<T>> {
+        let solve = Solve::load(self.ctx, Operator::Triangular(self.form), self.loss, shape)?;
+        Ok(Plan::new(self.ctx, super::with_copy::WithCopy::load(self.ctx, solve)?))
+    }
+
     /// A plan for inverting matrices of `shape`.
     pub fn prepare_inverse<T: Scalar>(self, shape: [usize; 3]) -> Result<InversePlan<T>> {
         Ok(InversePlan(Plan::new(

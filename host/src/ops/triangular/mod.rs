@@ -9,6 +9,8 @@ mod passes;
 mod plans;
 mod select;
 mod small;
+#[cfg(feature = "unstable")]
+mod with_copy;
 
 pub(crate) use api::require_fit;
 pub use api::{Solution, Triangular};
