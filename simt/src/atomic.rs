@@ -75,3 +75,12 @@ pub fn store_relaxed(at: Global<u64>, value: u64) {
         emulator => at.store(value),
     }
 }
+
+/// The same for four bytes.
+#[inline(always)]
+pub fn store_relaxed_word(at: Global<u32>, value: u32) {
+    bodies! {
+        gpu => ptx!("st.relaxed.gpu.global.u32 [{}], {};", in(reg64) at.address(), in(reg32) value),
+        emulator => at.store(value),
+    }
+}

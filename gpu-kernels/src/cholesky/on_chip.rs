@@ -10,7 +10,8 @@
 //!   L S U U
 //! ```
 //!
-//! While F is factored, the other warps write the last column of L out.
+//! The first U is the next F, so it is updated ahead of the others. While one warp factors it, the rest update those, and
+//! write the finished column out.
 //!
 //! Shared memory holds those tiles, the [`Columns`] of the current F, and a word that tells all warps of a failed
 //! pivot. A barrier follows each of the three parts, since the next reads its result.
@@ -71,10 +72,10 @@ fn cholesky<T: SplitOperand>(problem: Problem<T>) {
 
     // A failure is diagnosed from the input, so a factor that replaces it cannot leave early.
     let l = problem.l.get(index);
-    let early = if warps > 1 && l.start.address() != a.start.address() { side - 1 } else { 0 };
-    let failed_pivot = chip.factor(shift, |j, rank| {
+    let early = if l.start.address() != a.start.address() { side - 1 } else { 0 };
+    let failed_pivot = chip.factor(shift, |others, j| {
         if j < early {
-            strided(rank, warps - 1, side - j, |i| chip.store(l, j + i, j));
+            others.strided(side - j, |i| chip.store(l, j + i, j));
         }
     });
     if failed_pivot == HEALTHY {
@@ -98,9 +99,9 @@ impl<T: SplitOperand> OnChip<T> {
     }
 
     /// Returns the first pivot that fails, or [`HEALTHY`]. While one warp factors, the others call `finished` with the
-    /// column before, and their ranks.
+    /// column before.
     #[inline(always)]
-    fn factor(self, shift: T, finished: impl Fn(u32, u32)) -> u32 {
+    fn factor(self, shift: T, finished: impl Fn(Self, u32)) -> u32 {
         let columns = Columns::new(self.tile(self.side, 0).at(0, 0));
         let verdict = self.tile(self.side, 1).at(0, 0).cast::<u32>();
         let mut k = 0;
@@ -113,8 +114,15 @@ impl<T: SplitOperand> OnChip<T> {
                 if lane_id() == 0 {
                     verdict.store(failed_row.map_or(HEALTHY, |row| k * TILE + row - self.padding));
                 }
-            } else if k > 0 {
-                finished(k - 1, self.warp - u32::from(self.warp > factoring));
+            }
+            if k > 0 && (self.warp != factoring || self.warps == 1) {
+                let others = Self {
+                    warp: self.warp - u32::from(self.warp > factoring),
+                    warps: (self.warps - 1).max(1),
+                    ..self
+                };
+                finished(others, k - 1);
+                others.update_all_but_first(k - 1);
             }
             sync_threads();
             let below = self.side - k - 1;
@@ -125,15 +133,35 @@ impl<T: SplitOperand> OnChip<T> {
             self.strided(below, |i| solve(self.tile(k + 1 + i, k), columns, padding));
             sync_threads();
 
-            // Half a tile at a time, so that even the last update keeps two warps busy.
-            self.over_triangle(k + 1, 2, |i, j, half| {
-                let (trailing, right) =
-                    (self.tile(i, j).corner(0, 16 * half), self.tile(j, k).corner(16 * half, 0));
-                subtract_product::<T, 32, 16>(trailing, self.tile(i, k), right, padding);
+            // The next F's three quarters.
+            self.strided(3, |quarter| {
+                let (top, left, beside) = (16 * quarter.min(1), 16 * (quarter / 2), self.tile(k + 1, k));
+                let trailing = self.tile(k + 1, k + 1).corner(top, left);
+                subtract_product::<T, 16, 16>(
+                    trailing,
+                    beside.corner(top, 0),
+                    beside.corner(left, 0),
+                    padding,
+                );
             });
             sync_threads();
             k += 1;
         }
+    }
+
+    /// Subtracts the products of column k from all tiles to its right but the first, half a tile at a time.
+    #[inline(always)]
+    fn update_all_but_first(self, k: u32) {
+        Self { warp: self.warp + 2, ..self }.over_triangle(k + 1, 2, |i, j, half| {
+            let (trailing, right) =
+                (self.tile(i, j).corner(0, 16 * half), self.tile(j, k).corner(16 * half, 0));
+            subtract_product::<T, 32, 16>(
+                trailing,
+                self.tile(i, k),
+                right,
+                if k == 0 { self.padding } else { 0 },
+            );
+        });
     }
 
     /// Has a warp write a tile of the factor, and the zeros of its mirror image.

@@ -176,17 +176,18 @@ impl Packing<f64> for f64 {
             [sum[0][0], sum[0][1], sum[1][0], sum[1][1]]
         };
 
-        // Beside two tiles of sums, the registers hold only so many 16×8 products. A rolled loop cannot index registers, so
-        // each pass updates the first sums and rotates them to the end.
-        let at_once = if is_hopper() { 4 } else { 2 };
-        for pass in 0..rolled(8 / at_once as u32) {
-            keep_rolled();
-            let products: [_; 4] =
-                from_fn(|i| if i < at_once { product(at_once as u32 * pass + i as u32) } else { [0.0; 4] });
-            let (old, kept) = (*sums, 32 - 4 * at_once);
-            *sums = from_fn(|i| {
-                if i < kept { old[i + 4 * at_once] } else { old[i - kept] - products[(i - kept) / 4][i % 4] }
-            });
+        if is_hopper() {
+            let products: [_; 8] = from_fn(|patch| product(patch as u32));
+            *sums = from_fn(|i| sums[i] - products[i / 4][i % 4]);
+        } else {
+            // sm_80 has registers for only two 16×8 products at a time. A rolled loop cannot index registers, so each
+            // pass updates the first eight sums and rotates them to the end.
+            for pass in 0..rolled(4) {
+                keep_rolled();
+                let products = [product(2 * pass), product(2 * pass + 1)];
+                *sums =
+                    from_fn(|i| if i < 24 { sums[i + 8] } else { sums[i - 24] - products[i / 4 - 6][i % 4] });
+            }
         }
     }
 }

@@ -2,16 +2,12 @@
 
 use crate::tile::{TILE, Tile, Window};
 use crate::{Failures, Matrices};
-use core::array::from_fn;
-use simt::thread::{block_idx_x, thread_idx_x};
+use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Global, Real, Shared, copy};
 
 /// The warps in a block.
 pub const WARPS: u32 = 4;
-
-/// The elements that a thread of [`element_copy`] has in flight.
-pub const RUN: u32 = 4;
 
 /// What is written.
 #[repr(u32)]
@@ -59,30 +55,11 @@ impl<T: Real> Args<T> {
 family! {
     /// The grid has [`Args::blocks`] blocks.
     pub fn tile_copy<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = WARPS * WARP_SIZE;
-    /// A plain copy, for matrices that fill little of their tiles. The grid has a thread for each [`RUN`] elements.
-    pub fn element_copy<T: f32 | f64>(Args<T>) = copy_elements, max_threads = WARPS * WARP_SIZE;
 }
 
 /// The shared memory of a block.
 pub const fn shared_bytes<T: Real>() -> u32 {
     WARPS * Tile::<T>::BYTES
-}
-
-/// Neighbouring threads go down the columns. If the source has its rows dense, L1 serves the next columns.
-fn copy_elements<T: Real>(Args { from, to, count, .. }: Args<T>) {
-    let (rows, columns) = (from.first.rows.max(1), from.first.columns.max(1));
-    let places: [_; RUN as usize] = from_fn(|i| {
-        let item = (block_idx_x() * RUN + i as u32) * WARPS * WARP_SIZE + thread_idx_x();
-        (item / rows / columns, item % rows, item / rows % columns)
-    });
-    let values =
-        places.map(|(index, i, j)| if index < count { from.get(index).at(i, j).load() } else { T::ZERO });
-    for k in 0..RUN as usize {
-        let (index, i, j) = places[k];
-        if index < count {
-            to.get(index).at(i, j).store(values[k]);
-        }
-    }
 }
 
 fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {

@@ -17,7 +17,7 @@
 
 use super::Systems;
 use crate::status::{self, Inherited, Loss};
-use crate::tile::{TILE, Walk, packed_lower, unrolled};
+use crate::tile::{TILE, Walk, in_steps, packed_lower, unrolled};
 use crate::{Matrices, Typed};
 use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -38,6 +38,10 @@ pub struct Args<T> {
     pub systems: Systems<T>,
     /// Those of L, B and X, from [`orders`].
     pub orders: [Walk; 3],
+    /// Matrices like L, and where they are copied to on the way. They may be empty.
+    pub copied: [Matrices<T>; 2],
+    /// The order of that copy.
+    pub copy_order: Walk,
     /// L's statuses.
     pub inherited: Inherited,
     /// Receives the statuses, if each system is one piece.
@@ -194,6 +198,12 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
     });
     if is_staged {
         store(&args, share);
+    }
+    if share.first_vector == 0 && args.copied[0].first.rows > 0 {
+        let [from, to] = args.copied.map(|all| all.skip(share.first.into()));
+        let place = |index: u32| args.copy_order.place(index);
+        let elements = thread_idx_x()..share.count * share.n * share.n;
+        in_steps(elements, THREADS, |i| place(i).of(from).load(), |i, value| place(i).of(to).store(value));
     }
 }
 

@@ -35,12 +35,11 @@ class PyTorch(Tensors):
         for x in inputs:
             if not _is_plain(x) or x.layout is not torch.strided or x.is_nested or not (x.is_cuda or x.is_cpu):
                 return None
-        key = repeats.key_of(name, options, inputs, False)
-        if not (outputs := repeats.again(key, inputs)):
+        if not (outputs := repeats.again(job := (name, options, False), inputs)):
             ready = conform(self, name, options, inputs)
             prepared = self.prepare(name, options, ready)
             results = [self.empty(ready[0], *result) for result in prepared.results]
-            outputs = repeats.first(key, inputs, prepared, ready, results)
+            outputs = repeats.first(job, inputs, prepared, ready, results)
         if check:
             self.raise_for_failure(name, outputs[-1], inputs[0])
         return outputs

@@ -1,5 +1,6 @@
 """warpfactor in the form of the kernels of PyTorch's own operators: their arguments, layouts and errors."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,10 @@ from .._operations import OPERATIONS, ArgumentError, Options, Shape
 from .._status import Status, describe_failure
 from . import repeats
 from .tensors import TENSORS
+
+
+# A look-up is quicker than making the tuple.
+_options = functools.cache(Options)
 
 
 class Unsupported(Exception):
@@ -29,8 +34,7 @@ def _column_major(like: Tensor, shape: Shape) -> Tensor:
 
 def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
     """The statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
-    key = repeats.key_of(name, options, inputs, True)
-    if outputs := repeats.again(key, inputs):
+    if outputs := repeats.again(job := (name, options, True), inputs):
         return outputs
     try:
         arranged = (inputs[0], as_row(inputs[1]), *inputs[2:]) if OPERATIONS[name].has_tau else inputs
@@ -43,7 +47,7 @@ def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
         _column_major(a, x) if len(x) == matrices else TENSORS.empty(a, x, dtype)
         for x, dtype in prepared.results
     ]
-    return repeats.first(key, inputs, prepared, ready, results)
+    return repeats.first(job, inputs, prepared, ready, results)
 
 
 def _check_info(info: Tensor, caller: str) -> None:
@@ -53,7 +57,7 @@ def _check_info(info: Tensor, caller: str) -> None:
 
 
 def _cholesky_ex(a: Tensor, *, upper: bool = False, check_errors: bool = False) -> tuple[Tensor, Tensor]:
-    factor, info = _run("cholesky", Options(upper, positive=True), a)
+    factor, info = _run("cholesky", _options(upper, positive=True), a)
     if check_errors:
         _check_info(info, "linalg.cholesky_ex")
     return factor, info
@@ -68,11 +72,11 @@ def _cholesky(a: Tensor, upper: bool = False) -> Tensor:
 
 
 def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
-    return _run("cholesky_solve", Options(upper), factor, b)[0]
+    return _run("cholesky_solve", _options(upper), factor, b)[0]
 
 
 def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
-    inverse, status = _run("cholesky_inverse", Options(upper), factor)
+    inverse, status = _run("cholesky_inverse", _options(upper), factor)
     # PyTorch raises for some of these, in its own words, and has a result for the others.
     if TENSORS.failures(status):
         raise Unsupported
@@ -82,38 +86,38 @@ def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
 def _solve_triangular(
     a: Tensor, b: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
-    return _run("solve_triangular", Options(upper, left, unitriangular), a, b)[0]
+    return _run("solve_triangular", _options(upper, left, unitriangular), a, b)[0]
 
 
 def _triangular_solve(
     b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
-    x, copy, _ = _run("solve_and_copy", Options(upper, True, unitriangular, transpose=transpose), a, b)
+    x, copy, _ = _run("solve_and_copy", _options(upper, True, unitriangular, transpose=transpose), a, b)
     return x, copy
 
 
 def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
-    raw, tau, _ = _run("geqrf", Options(), a)
+    raw, tau, _ = _run("geqrf", _options(), a)
     return raw, tau
 
 
 def _qr(a: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     if mode == "r":
-        return a.new_empty(0), _run("qr_r", Options(), a)[0]
+        return a.new_empty(0), _run("qr_r", _options(), a)[0]
     if mode not in ("reduced", "complete"):
         raise Unsupported
-    q, r, _ = _run("qr", Options(complete=mode == "complete"), a)
+    q, r, _ = _run("qr", _options(complete=mode == "complete"), a)
     return q, r
 
 
 def _householder_product(a: Tensor, tau: Tensor) -> Tensor:
-    return _run("householder_product", Options(), a, tau)[0]
+    return _run("householder_product", _options(), a, tau)[0]
 
 
 def _ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     if tau.ndim == 0 or a.ndim < 2 or tau.shape[-1] != min(a.shape[-2:]):
         raise Unsupported
-    return _run("ormqr", Options(left=left, transpose=transpose), a, tau, other)[0]
+    return _run("ormqr", _options(left=left, transpose=transpose), a, tau, other)[0]
 
 
 def _lstsq(
@@ -126,7 +130,7 @@ def _lstsq(
     if a.ndim < 2 or (not is_vector and a.ndim != b.ndim) or not (a.numel() and b.numel()):
         raise Unsupported
     m, n = a.shape[-2:]
-    options = Options(complete=m > n, any_condition=True)
+    options = _options(complete=m > n, any_condition=True)
     x, status = _run("lstsq", options, a, b[..., None] if is_vector else b)
     # PyTorch's solution too is the first rows of an array that has the rest of Qᵀ·B below them.
     if m > n:
@@ -144,7 +148,7 @@ def _lstsq(
 def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Tensor, Tensor]:
     if triangle not in ("L", "U", "l", "u"):
         raise Unsupported
-    *results, status = _run("eigh" if with_vectors else "eigvalsh", Options(triangle in "Uu"), a)
+    *results, status = _run("eigh" if with_vectors else "eigvalsh", _options(triangle in "Uu"), a)
     if Status.NOT_FINITE in (codes := TENSORS.failures(status)):
         cause = describe_failure("eigh", codes, status.shape, TENSORS.is_f64(a))
         raise torch.linalg.LinAlgError(f"linalg.eigh: The algorithm failed to converge because {cause}")

@@ -14,54 +14,68 @@ from .._operations import Options, Shape
 from .._plans import MOST_KEPT, Prepared
 from .tensors import TENSORS, is_lazy_clone
 
-# The operation first, and then all that its checks, its plan and its layouts depend on.
-Key = tuple[Any, ...]
+# An operation, its options, and whether the results have the layouts of PyTorch's own.
+Job = tuple[str, Options, bool]
 
 
 class _Repeat(NamedTuple):
     call: _native.Call
-    allocate: Callable[[Shape, Shape, torch.dtype], Tensor]
+    # Whether other inputs have the same shapes, strides, types, devices and dispatch keys.
+    fits: Callable[..., bool]
+    # The GPU and the stream, or None for the CPU.
+    queue: tuple[int, int] | None
     # The shapes, strides and types of the results, their statuses and any workspace.
     layouts: list[tuple[Shape, Shape, torch.dtype]]
     has_workspace: bool
 
 
-_KEPT: dict[Key, _Repeat] = {}
-# What the code that PyTorch's compiler generates allocates with. It takes half the time of `torch.empty`.
+_KEPT: dict[tuple[Any, ...], _Repeat] = {}
+# A loop finds its call here, without making a key.
+_LATEST: dict[Job, _Repeat] = {}
+# What the code that PyTorch's compiler generates checks and allocates with, in half the usual time.
 _GUARDS: Any = torch._C._dynamo.guards
+_current_gpu = getattr(torch._C, "_cuda_getDevice", int)
+_current_stream = getattr(torch._C, "_cuda_getCurrentRawStream", int)
 
 
-def key_of(name: str, options: Options, inputs: Sequence[Tensor], is_patched: bool) -> Key | None:
-    """For dense tensors. `None` if their memory does not simply hold their values, on the current device."""
-    key: list[Any] = [name, options, is_patched]
+def _key(job: Job, inputs: Sequence[Tensor]) -> tuple[Any, ...]:
+    stream = inputs[0].is_cuda and _current_stream(inputs[0].get_device())
+    return job, stream, *[(x.shape, x.stride(), x.dtype, x.device) for x in inputs]
+
+
+def _suits(repeat: _Repeat, inputs: Sequence[Tensor]) -> bool:
+    queue = repeat.queue
+    return repeat.fits(*inputs) and (queue is None or queue == (_current_gpu(), _current_stream(queue[0])))
+
+
+def again(job: Job, inputs: Sequence[Tensor]) -> list[Tensor] | None:
+    """The results and the statuses, if there has been such a call. The inputs must be dense tensors."""
+    repeat = _LATEST.get(job)
+    if repeat is None or not _suits(repeat, inputs):
+        if (repeat := _KEPT.get(_key(job, inputs))) is None or not _suits(repeat, inputs):
+            return None
+        _LATEST[job] = repeat
+    addresses, outputs = [], []
     for x in inputs:
-        if x.is_neg() or x._is_zerotensor() or is_lazy_clone(x) or not x.untyped_storage().nbytes():
+        if is_lazy_clone(x) or not x.untyped_storage().nbytes():
             return None
-        key += x.shape, x.stride(), x.dtype, x.device
-    if inputs[0].is_cuda:
-        if (gpu := inputs[0].get_device()) != torch._C._cuda_getDevice():
-            return None
-        key.append(torch._C._cuda_getCurrentRawStream(gpu))
-    return tuple(key)
-
-
-def again(key: Key | None, inputs: Sequence[Tensor]) -> list[Tensor] | None:
-    """The results and the statuses, if there has been such a call."""
-    if key is None or (repeat := _KEPT.get(key)) is None:
-        return None
-    call, allocate, layouts, has_workspace = repeat
-    outputs = [allocate(*layout) for layout in layouts]
-    if not call.repeat([x.data_ptr() for x in (*inputs, *outputs)]):
+        addresses.append(x.data_ptr())
+    call, _, queue, layouts, has_workspace = repeat
+    allocate = _GUARDS._empty_strided_cuda if queue else _GUARDS._empty_strided_cpu
+    for shape, strides, dtype in layouts:
+        outputs.append(x := allocate(shape, strides, dtype))
+        addresses.append(x.data_ptr())
+    if not call.repeat(addresses):
         return None
     return outputs[:-1] if has_workspace else outputs
 
 
 def first(
-    key: Key | None, given: Sequence[Tensor], prepared: Prepared, inputs: Sequence[Tensor], results: list[Tensor]
+    job: Job, given: Sequence[Tensor], prepared: Prepared, inputs: Sequence[Tensor], results: list[Tensor]
 ) -> list[Tensor]:
     """Runs a plan on `inputs`, which were made from those `given`, and keeps the call unless that took a copy."""
     outputs, call = TENSORS.run_into(prepared, inputs, results)
-    if key is None or not prepared.is_kept or not all(x.numel() for x in given):
+    if not prepared.is_kept or any(not x.numel() or x._is_zerotensor() or is_lazy_clone(x) for x in given):
         return outputs
     if call.addresses[: len(given)] == [x.data_ptr() for x in given]:
         layouts = [(tuple(x.shape), x.stride(), x.dtype) for x in outputs]
@@ -69,6 +83,8 @@ def first(
             layouts.append(((size,), (1,), torch.uint8))
         if len(_KEPT) >= MOST_KEPT:
             _KEPT.clear()
-        allocate = _GUARDS._empty_strided_cuda if given[0].is_cuda else _GUARDS._empty_strided_cpu
-        _KEPT[key] = _Repeat(call, allocate, layouts, size > 0)
+            _LATEST.clear()
+        fits = _GUARDS.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+        repeat = _Repeat(call, fits, TENSORS.queue(given[0]), layouts, size > 0)
+        _KEPT[_key(job, given)] = _LATEST[job] = repeat
     return outputs

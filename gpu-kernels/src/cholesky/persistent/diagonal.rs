@@ -2,12 +2,18 @@
 //!
 //! It goes in two halves of 32 columns. The first is published while the second is factored, so the tiles below are half
 //! solved soon after that ends.
+//!
+//! A ready flag takes three trips through memory: the producer's fence, the flag, and the data. A block that is already
+//! waiting for the second half needs only one. That half is filled with ones before the first is published, and the block
+//! reads it until no value is all ones.
 
 use crate::tile::packed::Chunk;
-use crate::tile::{BlockTile, Columns, Element, PANEL, TILE, Tile, solve, subtract_product};
-use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::lane_id;
-use simt::{Global, Shared, copy, keep_rolled, rolled};
+use crate::tile::{
+    BLOCK_TILE_THREADS, BlockTile, Columns, Element, PANEL, TILE, Tile, solve, strided, subtract_product,
+};
+use simt::thread::{spin, sync_threads, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
+use simt::{Global, Shared, atomic, copy, keep_rolled, rolled};
 
 /// A factored diagonal tile in the form that a solve needs. Its first half is the [`Columns`] of the upper diagonal
 /// quadrant, and the quadrant below that. Its second half is the `Columns` of the lower one.
@@ -24,7 +30,7 @@ impl<T: Element> Published<T> {
     pub fn store_panel(self, first: u32, entries: [T; PANEL]) {
         if first / TILE == thread_idx_x() / TILE {
             let own = self.columns(first / TILE).at(first % TILE * TILE + lane_id());
-            (0..PANEL).for_each(|j| own.at(j as u32 * TILE).store(entries[j]));
+            (0..PANEL).for_each(|j| send(own.at(j as u32 * TILE), entries[j]));
         } else {
             let row = self.0.at(Columns::<T>::LEN + lane_id() * Tile::<T>::STRIDE);
             for v in 0..PANEL / T::PER_VECTOR {
@@ -39,7 +45,16 @@ impl<T: Element> Published<T> {
 
     #[inline(always)]
     pub fn store_inverse_diagonal(self, half: u32, value: T) {
-        self.columns(half).at(TILE * TILE + lane_id()).store(value);
+        send(self.columns(half).at(TILE * TILE + lane_id()), value);
+    }
+
+    /// Has a warp mark the second half as missing.
+    #[inline(always)]
+    pub fn clear_second(self) {
+        let chunks = self.columns(1).cast::<Chunk>();
+        strided(lane_id(), WARP_SIZE, Columns::<T>::LEN / T::PER_VECTOR as u32, |i| {
+            chunks.at(i).store([u32::MAX; 4])
+        });
     }
 
     #[inline(always)]
@@ -48,14 +63,24 @@ impl<T: Element> Published<T> {
     }
 }
 
+/// Writes a value for blocks that are polling it. The one NaN that is all ones becomes another.
+#[inline(always)]
+fn send<T: Element>(to: Global<T>, value: T) {
+    match T::DTYPE.is_double() {
+        true => atomic::store_relaxed(to.cast(), value.bits().min(u64::MAX - 1)),
+        false => atomic::store_relaxed_word(to.cast(), (value.bits() as u32).min(u32::MAX - 1)),
+    }
+}
+
 impl<T: Element> FactoredDiagonal<T> {
     const SECOND_AT: u32 = Columns::<T>::LEN + Tile::<T>::LEN;
     pub const CHUNKS: u32 = (Self::SECOND_AT + Columns::<T>::LEN) / T::PER_VECTOR as u32;
 
-    /// Has one of `threads` threads start copying its part of a half in.
+    /// Has the block start copying a half in.
     #[inline(always)]
-    pub fn fetch(self, from: Global<Chunk>, half: u32, thread: u32, threads: u32) {
-        let middle = Self::SECOND_AT / T::PER_VECTOR as u32;
+    pub fn fetch(self, from: Global<Chunk>, half: u32) {
+        let (middle, thread, threads) =
+            (Self::SECOND_AT / T::PER_VECTOR as u32, thread_idx_x(), BLOCK_TILE_THREADS);
         let (first, count) = if half == 0 { (0, middle) } else { (middle, Self::CHUNKS - middle) };
         for pass in 0..count.div_ceil(threads) {
             if (pass + 1) * threads <= count || pass * threads + thread < count {
@@ -65,12 +90,52 @@ impl<T: Element> FactoredDiagonal<T> {
         }
     }
 
+    /// Has the block read the second half until all of it is there. A barrier must follow.
+    #[inline(always)]
+    pub fn poll_second(self, from: Published<T>) {
+        const MOST_WORDS: usize = (Columns::<f64>::LEN).div_ceil(BLOCK_TILE_THREADS) as usize;
+        let words = Columns::<T>::LEN * size_of::<T>() as u32 / 8;
+        let own = |i: usize| i as u32 * BLOCK_TILE_THREADS + thread_idx_x();
+        let is_own = |i: usize| {
+            (i as u32) < words / BLOCK_TILE_THREADS
+                || (i as u32 == words / BLOCK_TILE_THREADS && own(i) < words)
+        };
+        loop {
+            keep_rolled();
+            let (mut found, mut is_missing) = ([0; MOST_WORDS], false);
+            for i in 0..MOST_WORDS {
+                if is_own(i) {
+                    found[i] = atomic::load_relaxed(from.columns(1).cast().at(own(i)));
+                }
+            }
+            for i in 0..MOST_WORDS {
+                let halves = [found[i] as u32, (found[i] >> 32) as u32].map(|half| half == u32::MAX);
+                is_missing |=
+                    if T::DTYPE.is_double() { halves[0] & halves[1] } else { halves[0] | halves[1] };
+                if is_own(i) {
+                    self.0.at(Self::SECOND_AT).cast().at(own(i)).store(found[i]);
+                }
+            }
+            if warp_vote_ballot(is_missing) == 0 {
+                return;
+            }
+            spin();
+        }
+    }
+
     /// Replaces the first `rows` rows of a tile B with `B·L⁻ᵀ`, in two halves with an update between them.
     ///
-    /// The halves share one copy of the code, and go to different pairs of warps. The other pair calls `meanwhile`, which
-    /// during the first half may start copying the second. Each part ends in a barrier, since other warps read its result.
+    /// The halves share one copy of the code, and go to different pairs of warps. The other pair calls `meanwhile`, and
+    /// all call `need_second` between the halves. Each part ends in a barrier, since other warps read its result.
     #[inline(always)]
-    pub fn solve(self, tile: BlockTile<T>, warp: u32, rows: u32, mut meanwhile: impl FnMut()) {
+    pub fn solve(
+        self,
+        tile: BlockTile<T>,
+        warp: u32,
+        rows: u32,
+        mut meanwhile: impl FnMut(),
+        need_second: impl Fn(),
+    ) {
         for half in 0..rolled(2) {
             keep_rolled();
             if warp / 2 != half {
@@ -90,7 +155,7 @@ impl<T: Element> FactoredDiagonal<T> {
                         0,
                     );
                 }
-                copy::wait_all();
+                need_second();
                 sync_threads();
             }
         }

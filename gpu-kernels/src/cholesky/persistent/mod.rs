@@ -32,7 +32,7 @@ pub use stopwatch::{LAPS, Stopwatch};
 
 use crate::group::TicketQueue;
 use crate::tile::packed::{self, Packing, Rounded, SLICE_CHUNKS};
-use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales, TILE};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Scales, TILE};
 use crate::{Failures, Matrices, Shift};
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -42,7 +42,7 @@ use panels::Panels;
 use schedule::{Cursor, Task};
 use simt::grid::allow_next_launch;
 use simt::thread::{sync_threads, thread_idx_x};
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
+use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_shuffle_idx};
 use simt::wgmma::swizzled;
 use simt::{copy, keep_rolled, rolled};
 use stopwatch::Moment;
@@ -107,7 +107,7 @@ fn cholesky<T: Element, P: Packing<T>>(args: Args<T>) {
         let worker = Worker { args: &args, scratch, task, warp, is_diagonal, packing: PhantomData::<P> };
         worker.run(&mut pipeline);
         // Nothing waits for the output, so it comes last.
-        queue.request_during(|| worker.store_tiles());
+        queue.request_during(|| worker.for_each_tile(|tile, column| worker.store(tile, column)));
     }
 }
 
@@ -127,15 +127,20 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         let Self { scratch, task, is_diagonal, .. } = *self;
         let (column, has_tile) = (task.stage.saturating_sub(1), task.stage > 0);
         self.fetch_scales(column);
-        if has_tile {
+        // In f64 the products leave no register to spare for the tile's addresses.
+        let is_early = !T::DTYPE.is_double();
+        if has_tile && is_early {
             self.fetch(scratch.tile, column);
         }
         let ([tile, mut diagonal], level_above) = self.products(pipeline, column);
+        if !is_early {
+            self.for_each_tile(|tile, column| self.fetch(tile, column));
+        }
 
         // What the last look at the flags found of the diagonal tile above comes without another look.
         copy::wait_all();
         let mut halves = self.fetch_above(column, 0, || level_above);
-        if is_diagonal {
+        if is_diagonal && is_early {
             self.fetch(scratch.diagonal, task.row);
         }
         if has_tile {
@@ -149,21 +154,17 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         self.note(Moment::Ready);
 
         let meanwhile = || {
-            if halves == 1 && self.warp == PUBLISHING_WARP {
-                self.row(column).finished.wait(column + 2);
-                sync_warp();
-                scratch.factored.fetch(self.row(column).factored, 1, lane_id(), WARP_SIZE);
-            }
             if is_diagonal {
                 self.add_diagonal_input(&mut diagonal);
             }
         };
-        scratch.factored.solve(
-            scratch.tile,
-            self.warp,
-            if has_tile { self.rows_left() } else { 0 },
-            meanwhile,
-        );
+        let need_second = || {
+            if halves == 1 {
+                scratch.factored.poll_second(Published(self.row(column).factored.cast()));
+            }
+        };
+        let rows = if has_tile { self.rows_left() } else { 0 };
+        scratch.factored.solve(scratch.tile, self.warp, rows, meanwhile, need_second);
         self.note(Moment::Solved);
         if has_tile {
             self.pack(column);
@@ -210,12 +211,7 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         let ready = warp_shuffle_idx(published.load(), 0);
         for half in 0..2 {
             if half < ready {
-                self.scratch.factored.fetch(
-                    self.row(column).factored,
-                    half,
-                    thread_idx_x(),
-                    BLOCK_TILE_THREADS,
-                );
+                self.scratch.factored.fetch(self.row(column).factored, half);
             }
         }
         ready
@@ -263,6 +259,9 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
             panels.set_shift(if is_inside { args.shift.get(task.matrix) * scale * scale } else { T::ZERO });
         }
         let published = Published(self.row(task.row).factored.cast());
+        if warp == PUBLISHING_WARP {
+            published.clear_second();
+        }
         for half in 0..self.rows_left().div_ceil(TILE).min(2) {
             keep_rolled();
             if warp != PUBLISHING_WARP
@@ -288,12 +287,12 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         }
     }
 
-    /// Writes the task's one or two tiles to the output.
+    /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
     #[inline(always)]
-    fn store_tiles(&self) {
+    fn for_each_tile(&self, work: impl Fn(BlockTile<T>, u32)) {
         let Self { scratch, task, is_diagonal, .. } = *self;
         for column in task.stage.saturating_sub(1)..task.stage + u32::from(is_diagonal) {
-            self.store(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
+            work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
         }
     }
 

@@ -19,6 +19,8 @@ pub struct Args<T> {
     pub ranges: u32,
     /// The rows in each, a multiple of the [`step`].
     pub length: u32,
+    /// So many of B's first columns are still the identity's, and have nothing below V's triangle.
+    pub untouched: u32,
     /// The number of matrices.
     pub count: u32,
 }
@@ -43,7 +45,7 @@ pub fn tiles(width: u32, vectors: u32) -> [u32; 3] {
 }
 
 fn project<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>(args: Args<T>) {
-    let Args { operands: [v, b], partial, ranges, length, count } = args;
+    let Args { operands: [v, b], partial, ranges, length, untouched, count } = args;
     let (task, width) = (own_task(), partial.first.columns);
     let [of_v, of_b, across] = tiles(width, b.stored.first.columns).map(|tiles| tiles.max(1));
     let (j, rest) = (task % across, task / across);
@@ -52,13 +54,14 @@ fn project<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>
     if matrix >= count || (i < of_v && i < j) {
         return;
     }
+    let is_short = i >= of_v && (i - of_v + 1) * 8 * ROWS as u32 <= untouched;
     let (c, i, top) = if i < of_v { (v, i, 0) } else { (b, i - of_v, width) };
     let (g, t) = (lane_id() / 4, lane_id() % 4);
     let (own_of_c, own_of_v) = (8 * ROWS as u32 * i, 8 * COLUMNS as u32 * j);
 
     // V is zero above its diagonal.
     let (mut sums, mut row) = ([[[0.0; 2]; COLUMNS]; ROWS], start.max(own_of_v));
-    while row < c.height().min(start + length) {
+    while row < (if is_short { width } else { c.height() }).min(start + length) {
         keep_rolled();
         let mut left = load(c.stored.get(matrix).transposed(), own_of_c + g, row + t);
         let mut right = load(v.stored.get(matrix).transposed(), own_of_v + g, row + t);

@@ -16,7 +16,7 @@ pub struct Args<T> {
     pub partial: Matrices<f64>,
     /// The τ of the block. If there are fewer than the sums have columns, the others are zero.
     pub tau: Matrices<T>,
-    /// Receives the sums, with both triangles of the square.
+    /// Receives the sums, with both triangles of the square. Both should have their columns dense.
     pub total: Matrices<f64>,
     /// Where a reflector that is not finite is recorded.
     pub failures: Failures,
@@ -45,17 +45,16 @@ fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }
     let (entry, rank) =
         (block * (THREADS >> team_bits) + (thread_idx_x() >> team_bits), thread_idx_x() & (team - 1));
     let height = total.first.rows.max(1);
-    let (row, column) = if total.first.is_row_major() {
-        (entry / width, entry % width)
-    } else {
-        (entry % height, entry / height)
-    }; // LAB
-    let reflectors = tau.first.columns;
+    let (row, column, reflectors) = (entry % height, entry / height, tau.first.columns);
     let is_made = (column < reflectors) & ((row < reflectors) | (width..total.first.rows).contains(&row));
 
     let (first, mut sum) = (partial.get(matrix * ranges).at(row.max(column), column.min(row)), 0.0);
     let read = |range: u32| first.offset(i64::from(range) * partial.batch_stride).load();
-    in_steps(rank..if is_made { ranges } else { 0 }, team, read, |_, part: f64| sum += part);
+    let parts = if is_made { ranges } else { 0 };
+    match ranges < 4 {
+        true => (0..parts).for_each(|range| sum += read(range)),
+        false => in_steps(rank..parts, team, read, |_, part: f64| sum += part),
+    }
     sum = all_reduce_among(sum, 0..team_bits, |a, b| a + b);
 
     if rank == 0 && entry < width * height {

@@ -22,6 +22,8 @@ pub struct Args<T> {
     pub x: Matrices<T>,
     /// Where failures are recorded.
     pub failures: Failures,
+    /// So many of W's first columns are zero.
+    pub zero_columns: u32,
     /// Whether B is the caller's, and not the result of an earlier block.
     pub b_is_input: bool,
     /// The number of matrices.
@@ -43,7 +45,7 @@ pub fn tiles<T>(x: &Matrix<T>) -> [u32; 2] {
 }
 
 fn update<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>(args: Args<T>) {
-    let Args { operands: [v, b], w, x, failures, b_is_input, count } = args;
+    let Args { operands: [v, b], w, x, failures, zero_columns, b_is_input, count } = args;
     let (task, [down, across]) = (own_task(), tiles(&x.first));
     let (j, i) =
         (task / ROWS_TOGETHER % across, task / ROWS_TOGETHER / across * ROWS_TOGETHER + task % ROWS_TOGETHER);
@@ -51,7 +53,8 @@ fn update<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>(
     if matrix >= count || top >= x.first.rows {
         return;
     }
-    let (g, t, reflectors) = (lane_id() / 4, lane_id() % 4, v.stored.first.columns);
+    let (g, t) = (lane_id() / 4, lane_id() % 4);
+    let reflectors = if left + 8 * COLUMNS as u32 <= zero_columns { 0 } else { v.stored.first.columns };
 
     let (mut sums, mut first) = ([[[0.0; 2]; COLUMNS]; ROWS], 0);
     // V is zero to the right of its diagonal.

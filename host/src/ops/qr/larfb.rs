@@ -14,6 +14,8 @@ use simt::warp::WARP_SIZE;
 
 /// The most rows in one sum. Shorter ones are more accurate, and take more workspace.
 const LONGEST_RANGE: u32 = 4096;
+/// The rows are cut into enough ranges to fill the GPU this many times.
+const WAVES: u32 = 3;
 const THREADS: u32 = 128;
 
 pub(super) struct Larfb<T> {
@@ -34,8 +36,7 @@ impl<T: Element> Larfb<T> {
         let width = reflectors.div_ceil(reflectors.div_ceil(width).max(1)).max(1);
         let [of_v, of_b, across] = project::tiles(width, x.n);
         let tiles = x.count.saturating_mul(((of_v + of_b) * across) as usize).max(1);
-        let waves: u32 = std::env::var("WF_WAVES").map_or(3, |x| x.parse().unwrap()); // LAB
-        let warps = waves * ctx.properties().multiprocessors * MAX_THREADS / WARP_SIZE;
+        let warps = WAVES * ctx.properties().multiprocessors * MAX_THREADS / WARP_SIZE;
         // A range much shorter than the block is wide would write more than it reads.
         let most = (x.m / (2 * width).max(project::step(width))).max(1);
         let ranges = ((warps as usize / tiles) as u32).max(x.m.div_ceil(LONGEST_RANGE)).clamp(1, most);
@@ -69,14 +70,7 @@ impl<T: Element> Larfb<T> {
     /// The ranges' products and their sums, and the solve's statuses and workspace.
     pub fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<i32>, Global<u8>) {
         let sums = [count * self.ranges, count]
-            .map(|count| carver.matrices(count, self.width + self.vectors, self.width));
-        let sums = sums.map(|all| {
-            if std::env::var("WF_FLIP").is_ok() {
-                Matrices::dense(all.first.start, all.first.columns, all.first.rows).transposed()
-            } else {
-                all
-            }
-        }); // LAB
+            .map(|count| carver.matrices(count, self.width, self.width + self.vectors).transposed());
         (sums, carver.take(count as usize), carver.take(self.solve.workspace_bytes(count)))
     }
 
@@ -93,8 +87,7 @@ impl<T: Element> Larfb<T> {
         let Self { width, vectors, ranges, .. } = *self;
         let (m, blocks) = (x.first.rows, factored.reflectors().div_ceil(width));
         let (gram, w) = (total.part(0..width, 0..width), total.part(width..width + vectors, 0..width));
-        let threads: u32 = std::env::var("WF_THREADS").map_or(THREADS, |x| x.parse().unwrap()); // LAB
-        let warps = |tasks: u32| Grid::new(tasks.div_ceil(threads / WARP_SIZE), threads);
+        let warps = |tasks: u32| Grid::new(tasks.div_ceil(THREADS / WARP_SIZE), THREADS);
 
         for step in 0..blocks {
             let first = width * if product == Product::QTransposed { step } else { blocks - 1 - step };
@@ -119,7 +112,10 @@ impl<T: Element> Larfb<T> {
             };
             let [of_v, of_b, across] = project::tiles(width, vectors);
             let length = (m - first).div_ceil(ranges).next_multiple_of(project::step(width));
-            let projecting = project::Args { operands: operands(first), partial, ranges, length, count };
+            let [zero_columns, untouched] =
+                if product == Product::Identity { [first, own.end] } else { [0; 2] };
+            let projecting =
+                project::Args { operands: operands(first), partial, ranges, length, untouched, count };
             let team_bits = ranges.div_ceil(16).next_power_of_two().min(WARP_SIZE).ilog2();
             let summing = sum::Args {
                 partial,
@@ -137,6 +133,7 @@ impl<T: Element> Larfb<T> {
                 w: w_in_use,
                 x,
                 failures,
+                zero_columns,
                 b_is_input: step == 0,
                 count,
             };

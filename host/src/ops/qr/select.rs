@@ -216,18 +216,26 @@ impl Shape {
         dtype: DType,
         device: &Properties,
     ) -> Option<QrTier> {
-        if let Ok(text) = std::env::var("WF_WIDTH") {
-            return (text != "0").then(|| QrTier::Products { width: text.parse().unwrap() });
-        } // LAB
-        let (Self { m, n: columns, .. }, width) = (self, if self.n < 128 { 128 } else { 256 });
+        let (Self { m, n: columns, .. }, is_identity) = (self, product == Product::Identity);
+        let width = if columns < 128 {
+            128
+        } else if columns < 512 || m < 4096 {
+            256
+        } else {
+            512
+        };
         // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
         let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
-        let is_large = m > 2048 || (m >= 512 && columns >= 2048);
-        // In f32 they are quicker than several blocks of products, and for Q itself they skip half the work.
+        let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
         let is_streamed =
             m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
-        let suits_blocks = dtype.is_double() && (product != Product::Identity || m / 16 >= reflectors);
-        let pays = is_thin || is_large && (reflectors <= width || suits_blocks || is_streamed);
+        // Each block of reflectors adds a solve and four launches. In f32, block columns are otherwise about as quick.
+        let suits_blocks = match dtype.is_double() {
+            true => reflectors <= width || columns >= 1024 || m / 16 >= reflectors,
+            false if is_identity => reflectors <= 128,
+            false => reflectors <= width || (columns >= 1024 && m / 8 >= reflectors),
+        };
+        let pays = is_thin || is_streamed || (is_large && suits_blocks);
         (device.has_fast_f64 && pays).then_some(QrTier::Products { width })
     }
 

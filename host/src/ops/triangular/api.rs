@@ -88,7 +88,7 @@ impl<'a> Triangular<'a> {
         shape: [usize; 3],
     ) -> Result<Plan<T>> {
         let solve = Solve::load(self.ctx, Operator::Triangular(self.form), self.loss, shape)?;
-        Ok(Plan::new(self.ctx, super::with_copy::WithCopy::load(self.ctx, solve)?))
+        Ok(Plan::new(self.ctx, solve.with_copy()))
     }
 
     /// A plan for inverting matrices of `shape`.

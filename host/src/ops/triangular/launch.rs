@@ -13,7 +13,7 @@ use crate::plan::{
 use crate::runtime::{Context, Result, Stream, require, require_square};
 use gpu_kernels::status::{self, Loss};
 use gpu_kernels::tile::{Element, TILE};
-use gpu_kernels::triangular::Systems;
+use gpu_kernels::triangular::{Systems, copy};
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 use std::fmt;
@@ -27,6 +27,8 @@ pub(crate) struct Solve<T> {
     loss: Loss,
     shape: Shape,
     tier: SolveTier,
+    /// Whether A follows X among the results.
+    copies: bool,
     kernel: Kernel<T>,
     reporter: Reporter<T>,
 }
@@ -64,12 +66,18 @@ impl<T: Element> Solve<T> {
                 Kernel::InPasses(Passes::trsm(ctx, shape, warps, panel, depth)?)
             }
         };
-        Ok(Self { operator, loss, shape, tier, kernel, reporter: Reporter::load(ctx)? })
+        Ok(Self { operator, loss, shape, tier, copies: false, kernel, reporter: Reporter::load(ctx)? })
     }
 
     pub fn inverse(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
         require_square(shape, "an inverse")?;
         Self::new(ctx, operator, Loss::Matrix, true, shape)
+    }
+
+    /// A solve that also gives a copy of A, as PyTorch's `triangular_solve` does.
+    #[cfg(feature = "unstable")]
+    pub fn with_copy(self) -> Self {
+        Self { copies: true, ..self }
     }
 
     /// `None` if the kernel writes the statuses itself.
@@ -89,12 +97,14 @@ impl<T: Element> Operation<T> for Solve<T> {
             if self.operator.side() == Side::Left { [count, n, vectors] } else { [count, vectors, n] };
         let mut inputs = vec![Operand::one_or_all::<T>("matrix", [count, n, n])];
         inputs.extend((!self.shape.inverts).then(|| Operand::matrices::<T>("right-hand side", shape)));
-        Signature::new(count, inputs, vec![Operand::matrices::<T>("output", shape)])
+        let mut outputs = vec![Operand::matrices::<T>("output", shape)];
+        outputs.extend(self.copies.then(|| Operand::matrices::<T>("copy", [count, n, n])));
+        Signature::new(count, inputs, outputs)
     }
 
     fn limits(&self) -> Limits {
         let (n, vectors) = (self.shape.n as usize, self.shape.vectors as usize);
-        let mut most = MAX_TILES / tiles(n, vectors) / TILE as usize;
+        let mut most = MAX_TILES / tiles(n, vectors.max(if self.copies { n } else { 0 })) / TILE as usize;
         if let Kernel::InPasses(passes) = &self.kernel {
             most = most.min(passes.most());
         }
@@ -107,7 +117,8 @@ impl<T: Element> Operation<T> for Solve<T> {
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
         let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
-        let ([a, b], x) = (chunk.first(), as_rows(chunk.last()));
+        let ([a, b], x) = (chunk.first(), as_rows(chunk.operands[if self.shape.inverts { 1 } else { 2 }]));
+        let copied = if self.copies { [a, chunk.last()] } else { [a.part(0..0, 0..0); 2] };
         let workspace = self.carve(&mut Carver::new(start), chunk.count);
         let ((l, backward, unit_diagonal), inverts) = (self.operator.first_pass(a), self.shape.inverts);
         let failures = workspace.map_or(Failures(Global::NULL), |workspace| workspace.counters.failures);
@@ -121,10 +132,16 @@ impl<T: Element> Operation<T> for Solve<T> {
         // SAFETY: the caller's promise.
         let work = || unsafe {
             match &self.kernel {
-                Kernel::Small(small) => small.launch(stream, first, is_factor, self.loss, chunk),
+                Kernel::Small(small) => small.launch(stream, first, is_factor, self.loss, copied, chunk),
                 Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
             }
         };
+        if let (Kernel::InPasses(passes), true) = (&self.kernel, self.copies) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                passes.copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
+            }?;
+        }
         let Some(Workspace { counters, .. }) = workspace else { return work() };
         let report = Report {
             triangle: self.operator.part_that_is_read(a),

@@ -9,8 +9,6 @@ mod passes;
 mod plans;
 mod select;
 mod small;
-#[cfg(feature = "unstable")]
-mod with_copy;
 
 pub(crate) use api::require_fit;
 pub use api::{Solution, Triangular};

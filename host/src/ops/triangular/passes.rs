@@ -18,7 +18,7 @@ pub(super) struct Passes<T> {
     shape: Shape,
     warps: u32,
     kernel: Kernel<T>,
-    copier: Copier<T>,
+    pub copier: Copier<T>,
 }
 
 enum Kernel<T> {

@@ -4,8 +4,9 @@ use super::pass::Pass;
 use super::select::Shape;
 use crate::plan::Chunk;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::Matrices;
 use gpu_kernels::status::Loss;
-use gpu_kernels::tile::Element;
+use gpu_kernels::tile::{Element, Walk};
 use gpu_kernels::triangular::small::{self, Args, THREADS};
 
 /// A block takes no more systems than fit in this, so that several blocks hide each other's loads.
@@ -41,16 +42,17 @@ impl<T: Element> Small<T> {
         self.pieces == 1
     }
 
-    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
+    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it. The first of `copied` goes to the second.
     ///
     /// # Safety
-    /// The pass's matrices and the chunk's statuses must be valid until the work ends.
+    /// All those matrices and the chunk's statuses must be valid until the work ends.
     pub unsafe fn launch(
         &self,
         stream: Stream<'_>,
         pass: Pass<T>,
         is_factor: bool,
         loss: Loss,
+        copied: [Matrices<T>; 2],
         Chunk { inherited, status, count, .. }: Chunk<'_, T>,
     ) -> Result<()> {
         let (mut systems, per_block) = (pass.forward(), self.per_block);
@@ -61,6 +63,8 @@ impl<T: Element> Small<T> {
         let args = Args {
             systems,
             orders: small::orders(systems),
+            copied,
+            copy_order: Walk::over(copied[1], 1),
             inherited,
             status,
             loss,
