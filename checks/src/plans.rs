@@ -97,24 +97,20 @@ pub fn solve_cases() -> [SolveCase; 10] {
         case("small_pieces", SolveTier::Small, [(1, 129), (8, 256), (32, 130), (10, 260)]),
         case("trsv", SolveTier::Trsv { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),
         case("trsv_bands", SolveTier::Trsv { warps: 2 }, [(64, 1), (65, 2), (128, 1), (170, 2)]),
-        case(
-            "trsm",
-            SolveTier::Trsm { warps: 3, panel: 256, depth: 256 },
-            [(1, 1), (32, 32), (33, 64), (70, 17)],
-        ),
+        case("trsm", SolveTier::Trsm { warps: 3, panel: 256 }, [(1, 1), (32, 32), (33, 64), (70, 17)]),
         case(
             "trsm_bands",
-            SolveTier::Trsm { warps: 2, panel: 256, depth: 256 },
+            SolveTier::Trsm { warps: 2, panel: 256 },
             [(64, 16), (65, 17), (128, 1), (132, 35)],
         ),
         case(
             "trsm_blocked",
-            SolveTier::Trsm { warps: 1, panel: 64, depth: 64 },
+            SolveTier::Trsm { warps: 1, panel: 64 },
             [(65, 1), (128, 32), (97, 4), (132, 37)],
         ),
         case(
-            "trsm_deep",
-            SolveTier::Trsm { warps: 1, panel: 32, depth: 64 },
+            "trsm_many_panels",
+            SolveTier::Trsm { warps: 1, panel: 32 },
             [(50, 3), (64, 5), (97, 4), (165, 33)],
         ),
     ]

@@ -117,7 +117,9 @@ class Library(ABC):
         a = inputs[0]
         if OPERATIONS[prepared.name].has_tau:
             inputs = (a, self.contiguous(inputs[1]), *inputs[2:])
-        outputs = [*results, self.empty(a, prepared.batch, "int32")]
+        outputs = list(results)
+        if OPERATIONS[prepared.name].has_status:
+            outputs.append(self.empty(a, prepared.batch, "int32"))
         arrays = [*[_one_batch_axis(self.stored(x)) for x in inputs], *outputs, *self._workspace(a, prepared)]
         return outputs, prepared.plan.run([*map(self.export, arrays)])
 

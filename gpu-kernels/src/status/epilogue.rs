@@ -30,7 +30,7 @@ pub struct Args<T> {
     pub failures: Failures,
     /// The statuses of the input.
     pub inherited: Inherited,
-    /// Receives the statuses.
+    /// Receives the statuses, unless it is null.
     pub status: Global<i32>,
     /// The status of a matrix that failed though all its input is finite.
     pub breakdown: i32,
@@ -57,7 +57,7 @@ fn report<T: Real>(args: Args<T>) {
     let (own, mut has_failed) = (first + lane_id(), false);
     if lane_id() < args.per_warp && own < args.count {
         has_failed = args.inherited.get(own) != OK || args.failures.status(own) != OK;
-        if warp == 0 && !has_failed {
+        if warp == 0 && !has_failed && !args.status.is_null() {
             args.status.at(own).store(OK);
         }
     }
@@ -72,7 +72,7 @@ fn report<T: Real>(args: Args<T>) {
 #[inline(always)]
 fn report_failure<T: Real>(args: Args<T>, matrix: u32, warp: u32, warps: u32) {
     let (inherited, triangle) = (args.inherited.get(matrix), args.triangle.get(matrix));
-    if warp == 0 {
+    if warp == 0 && !args.status.is_null() {
         let status = match (inherited, args.failures.status(matrix)) {
             (OK, seen) if seen == NOT_FINITE || !lower_is_finite(triangle) => args.not_finite,
             (OK, pivot) if args.breakdown == PIVOT_INDEX => pivot,

@@ -19,7 +19,7 @@ use super::{BLOCK_TILE, Bits, BlockTile, SCALED_BOUND, SplitOperand, TILE, Tile}
 use crate::Typed;
 use core::array::from_fn;
 use simt::thread::thread_idx_x;
-use simt::warp::lane_id;
+use simt::warp::{lane_id, sync_warp};
 use simt::wgmma::{f16_m64n64k16, swizzled};
 use simt::{Real, Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
@@ -177,8 +177,11 @@ impl Packing<f64> for f64 {
         };
 
         if is_hopper() {
-            let products: [_; 8] = from_fn(|patch| product(patch as u32));
-            *sums = from_fn(|i| sums[i] - products[i / 4][i % 4]);
+            for half in 0..2 {
+                let products: [_; 4] = from_fn(|patch| product((4 * half + patch) as u32));
+                (0..16).for_each(|i| sums[16 * half + i] -= products[i / 4][i % 4]);
+                sync_warp(); // Else ptxas starts all eight products at once, which leaves no registers for their loads.
+            }
         } else {
             // sm_80 has registers for only two 16×8 products at a time. A rolled loop cannot index registers, so each
             // pass updates the first eight sums and rotates them to the end.

@@ -13,7 +13,8 @@
 //! | [`diagonal`] | the log-determinant, and the mean of a diagonal |
 //!
 //! A zero on the diagonal, or a NaN or an infinity in L, always leaves the solution not finite. So the solving kernels
-//! watch only for that, and the cause is looked for afterwards.
+//! watch only for that, and the cause is looked for afterwards. What is not finite reaches all later unknowns, so a block
+//! that has a whole solution need only look at the last to know whether to fill it with NaN.
 
 pub mod copy;
 pub mod diagonal;
@@ -34,7 +35,7 @@ pub struct Systems<T> {
     pub b: Matrices<T>,
     /// The solutions, as rows.
     pub x: Matrices<T>,
-    /// Where failures are recorded.
+    /// Where failures are recorded, unless that is null.
     pub failures: Failures,
     /// Whether L's diagonal is taken as ones.
     pub unit_diagonal: bool,
@@ -54,6 +55,9 @@ impl<T: Real> Systems<T> {
     /// Records what a thread has seen of the right-hand sides and of the solutions.
     #[inline(always)]
     fn report(&self, matrix: u32, b_is_finite: bool, x_is_finite: bool) {
+        if self.failures.0.is_null() {
+            return;
+        }
         if !b_is_finite && self.b_is_input {
             self.failures.not_finite(matrix);
         } else if !x_is_finite {

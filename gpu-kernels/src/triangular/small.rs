@@ -44,7 +44,7 @@ pub struct Args<T> {
     pub copy_order: Walk,
     /// L's statuses.
     pub inherited: Inherited,
-    /// Receives the statuses, if each system is one piece.
+    /// Receives the statuses, if each system is one piece. It may be null.
     pub status: Global<i32>,
     /// What a failure turns to NaN.
     pub loss: Loss,
@@ -178,7 +178,7 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
         let worst = status::worst(Shared::base(), own_status, system * share.vectors, threads);
         let status = if inherited == status::OK { worst } else { inherited };
         is_lost |= status != status::OK && !args.loss.keeps_columns(inherited);
-        if active && row == 0 {
+        if active && row == 0 && !args.status.is_null() {
             args.status.at(index).store(status);
         }
     } else if active {

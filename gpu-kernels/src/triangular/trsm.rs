@@ -117,7 +117,7 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
         if j == own {
             sums.write_transposed(x_tile(j));
             sync_warp();
-            x_is_finite = substitute(x_tile(j), l_tile(j), inverse_diagonal);
+            x_is_finite = substitute(x_tile(j), l_tile(j), inverse_diagonal, n - own * TILE);
         }
         sync_threads(); // Tile j of X is there, and the one before it has been used.
         fetch_x(j + 1);
@@ -134,16 +134,24 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
             }
         }
     }
+    let vector = tile_row * TILE + lane_id();
+    if side <= warps && vector < x.rows && !x_tile(side - 1).at(lane_id(), (n - 1) % TILE).load().is_finite()
+    {
+        (own * TILE..n.min((own + 1) * TILE)).for_each(|i| x.at(vector, i).store(T::NAN));
+    }
     systems.report(matrix, b_is_finite, x_is_finite);
 }
 
-/// Solves with a diagonal tile, one right-hand side to a lane. Returns whether this lane's solution is finite.
+/// Solves for the first `unknowns` of a diagonal tile, one right-hand side to a lane. Returns whether this lane's solution is finite.
 #[inline(always)]
-fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T) -> bool {
+fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T, unknowns: u32) -> bool {
     let (own_row, mut is_finite) = (x.at(lane_id(), 0), true);
     let mut row: [T; TILE as usize] = own_row.load_array();
     for step in 0..TILE as usize / STEP {
         let first = step * STEP;
+        if first.is_multiple_of(2 * STEP) && first as u32 >= unknowns {
+            break;
+        }
         for i in 0..TILE as usize {
             if i > first {
                 let entries: [T; STEP] = l.at(i as u32, first as u32).load_array();

@@ -133,8 +133,9 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
             value -= dot(entries, unknowns(if j < first { warp } else { j - first }).load_array());
         }
     }
+    let is_lost = side <= warps && !unknowns(0).at(n - 1).load().is_finite();
     if index < n {
-        x.at(row, index).store(value);
+        x.at(row, index).store(if is_lost { T::NAN } else { value });
     }
     systems.report(matrix, b.is_finite(), value.is_finite());
 }

@@ -71,9 +71,14 @@ impl<T: Scalar> Row<T> {
         Self::new("solve_triangular", &[Triangular, RightHandSide], &[LIKE_B], |r| {
             boxed(r.triangular().prepare_solve::<T>(r.shapes[1])?.0)
         }),
-        Self::new("solve_and_copy", &[Triangular, RightHandSide], &[LIKE_B, LIKE_A], |r| {
-            boxed(r.triangular().prepare_solve_and_copy::<T::Device>(r.shapes[1])?)
-        }),
+        Self::new("trsm", &[Triangular, RightHandSide], &[LIKE_B], |r| {
+            boxed(r.triangular().prepare_trsm::<T>(r.shapes[1], false)?)
+        })
+        .without_status(),
+        Self::new("trsm_and_copy", &[Triangular, RightHandSide], &[LIKE_B, LIKE_A], |r| {
+            boxed(r.triangular().prepare_trsm::<T>(r.shapes[1], true)?)
+        })
+        .without_status(),
         Self::new("geqrf", &[General], &[LIKE_A, TAU], |r| boxed(r.qr().prepare::<T>(r.shapes[0])?.0))
             .tuned_by(|r| r.qr().tune::<T>(r.shapes[0]))
             .measured_by(|_, x| Ok(qr_error::<T>(x[0].view()?, x[1].view()?, x[2].span()?, None)?.into())),

@@ -33,7 +33,7 @@ def _column_major(like: Tensor, shape: Shape) -> Tensor:
 
 
 def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
-    """The statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
+    """Any statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
     if outputs := repeats.again(job := (name, options, True), inputs):
         return outputs
     try:
@@ -86,13 +86,13 @@ def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
 def _solve_triangular(
     a: Tensor, b: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
-    return _run("solve_triangular", _options(upper, left, unitriangular), a, b)[0]
+    return _run("trsm", _options(upper, left, unitriangular), a, b)[0]
 
 
 def _triangular_solve(
     b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
-    x, copy, _ = _run("solve_and_copy", _options(upper, True, unitriangular, transpose=transpose), a, b)
+    x, copy = _run("trsm_and_copy", _options(upper, True, unitriangular, transpose=transpose), a, b)
     return x, copy
 
 

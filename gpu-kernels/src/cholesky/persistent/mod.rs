@@ -32,7 +32,7 @@ pub use stopwatch::{LAPS, Stopwatch};
 
 use crate::group::TicketQueue;
 use crate::tile::packed::{self, Packing, Rounded, SLICE_CHUNKS};
-use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Element, Scales, TILE};
+use crate::tile::{Accumulator, BLOCK_TILE, BLOCK_TILE_THREADS, Element, Scales, TILE};
 use crate::{Failures, Matrices, Shift};
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -107,7 +107,7 @@ fn cholesky<T: Element, P: Packing<T>>(args: Args<T>) {
         let worker = Worker { args: &args, scratch, task, warp, is_diagonal, packing: PhantomData::<P> };
         worker.run(&mut pipeline);
         // Nothing waits for the output, so it comes last.
-        queue.request_during(|| worker.for_each_tile(|tile, column| worker.store(tile, column)));
+        queue.request_during(|| worker.store_tiles());
     }
 }
 
@@ -127,20 +127,15 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         let Self { scratch, task, is_diagonal, .. } = *self;
         let (column, has_tile) = (task.stage.saturating_sub(1), task.stage > 0);
         self.fetch_scales(column);
-        // In f64 the products leave no register to spare for the tile's addresses.
-        let is_early = !T::DTYPE.is_double();
-        if has_tile && is_early {
+        if has_tile {
             self.fetch(scratch.tile, column);
         }
         let ([tile, mut diagonal], level_above) = self.products(pipeline, column);
-        if !is_early {
-            self.for_each_tile(|tile, column| self.fetch(tile, column));
-        }
 
         // What the last look at the flags found of the diagonal tile above comes without another look.
         copy::wait_all();
         let mut halves = self.fetch_above(column, 0, || level_above);
-        if is_diagonal && is_early {
+        if is_diagonal {
             self.fetch(scratch.diagonal, task.row);
         }
         if has_tile {
@@ -287,12 +282,12 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         }
     }
 
-    /// Calls `work` with the place in shared memory, and the column, of each of the task's one or two tiles.
+    /// Writes the task's one or two tiles to the output.
     #[inline(always)]
-    fn for_each_tile(&self, work: impl Fn(BlockTile<T>, u32)) {
+    fn store_tiles(&self) {
         let Self { scratch, task, is_diagonal, .. } = *self;
         for column in task.stage.saturating_sub(1)..task.stage + u32::from(is_diagonal) {
-            work(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
+            self.store(if column == task.row { scratch.diagonal } else { scratch.tile }, column);
         }
     }
 

@@ -229,11 +229,12 @@ impl Shape {
         let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
         let is_streamed =
             m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
+        let is_just_past_a_block = (1025..=1280).contains(&m);
         // Each block of reflectors adds a solve and four launches. In f32, block columns are otherwise about as quick.
         let suits_blocks = match dtype.is_double() {
             true => reflectors <= width || columns >= 1024 || m / 16 >= reflectors,
             false if is_identity => reflectors <= 128,
-            false => reflectors <= width || (columns >= 1024 && m / 8 >= reflectors),
+            false => reflectors <= width || (columns >= 512 && m / 3 >= reflectors) || is_just_past_a_block,
         };
         let pays = is_thin || is_streamed || (is_large && suits_blocks);
         (device.has_fast_f64 && pays).then_some(QrTier::Products { width })

@@ -83,12 +83,8 @@ impl<'a> Triangular<'a> {
     }
 
     #[cfg(feature = "unstable")]
-    pub(crate) fn prepare_solve_and_copy<T: gpu_kernels::tile::Element>(
-        self,
-        shape: [usize; 3],
-    ) -> Result<Plan<T>> {
-        let solve = Solve::load(self.ctx, Operator::Triangular(self.form), self.loss, shape)?;
-        Ok(Plan::new(self.ctx, solve.with_copy()))
+    pub(crate) fn prepare_trsm<T: Scalar>(self, shape: [usize; 3], copies: bool) -> Result<Plan<T::Device>> {
+        Ok(Plan::new(self.ctx, Solve::without_statuses(self.ctx, self.form, shape, copies)?))
     }
 
     /// A plan for inverting matrices of `shape`.

@@ -1,8 +1,6 @@
 //! A pass through large systems with many right-hand sides: panels by the `trsm` kernel, and the rest by products.
 //!
-//! Each panel of unknowns is solved, and then subtracted from the right-hand sides of the panels still to come. A long sum
-//! runs faster, so that is done on two levels: a panel by itself reaches only to the next multiple of the *depth*, and
-//! from there all the panels since the last multiple go at once.
+//! Each panel of unknowns is solved, and then subtracted from the right-hand sides of the panels still to come.
 
 use super::Copier;
 use super::pass::{Pass, Pattern};
@@ -23,7 +21,6 @@ const TRIANGLE_STEP: u32 = 2048;
 
 pub(super) struct Blocked {
     pub panel: u32,
-    depth: u32,
     /// For f32, in TF32 because nothing bounds a solution in advance. cuBLAS does f64.
     gemm: Option<SplitGemm>,
 }
@@ -37,18 +34,18 @@ pub(super) struct Workspace<T> {
 }
 
 impl Blocked {
-    pub fn load<T: Element>(ctx: &Context, panel: u32, depth: u32) -> Result<Self> {
+    pub fn load<T: Element>(ctx: &Context, panel: u32) -> Result<Self> {
         let gemm = match T::DTYPE.is_double() {
             true => ctx.device().start_blas().map(|()| None),
             false => SplitGemm::load(ctx, Split::Tf32).map(Some),
         };
-        Ok(Self { panel, depth, gemm: gemm? })
+        Ok(Self { panel, gemm: gemm? })
     }
 
     pub fn carve<T: Element>(&self, carver: &mut Carver, count: u32, n: u32, vectors: u32) -> Workspace<T> {
         let (copied, bytes) = match &self.gemm {
-            Some(gemm) => (0, gemm.workspace_bytes(count, [vectors, n - self.panel, self.depth])),
-            None => (self.depth, gemm::WORKSPACE_BYTES),
+            Some(gemm) => (0, gemm.workspace_bytes(count, [vectors, n - self.panel, self.panel])),
+            None => (self.panel, gemm::WORKSPACE_BYTES),
         };
         Workspace {
             factors: [vectors, n].map(|rows| carver.matrices(count, rows, copied)),
@@ -93,11 +90,7 @@ impl Blocked {
                 break;
             }
 
-            let (first, reach) = match end.is_multiple_of(self.depth) {
-                true => (end - self.depth, n),
-                false => (start, n.min(end.next_multiple_of(self.depth))),
-            };
-            let (terms, rest) = (in_order(first..end), in_order(end..reach));
+            let (terms, rest) = (in_order(start..end), in_order(end..n));
             let is_triangle = pass.pattern == Pattern::EndsAtDiagonal;
             let rows = if is_triangle { in_order(end..n) } else { rows };
             let (solved, beside) = (x.part(rows.clone(), terms.clone()), l.part(rest.clone(), terms.clone()));
@@ -113,12 +106,12 @@ impl Blocked {
                     gemm.multiply(stream, output, [Operand { nonzero, ..solved }, beside], count)?;
                 }
             } else {
-                let copy_of = |factor: Matrices<T>, rows: Range<u32>| factor.part(rows, 0..end - first);
+                let copy_of = |factor: Matrices<T>, rows: Range<u32>| factor.part(rows, 0..end - start);
                 copy(Args::new(solved, copy_of(left, rows.clone()), Form::Same, count))?;
                 copy(Args::new(beside, copy_of(right, rest), Form::Same, count))?;
                 let width = if is_triangle { TRIANGLE_STEP } else { n };
-                for first in (end..reach).step_by(width as usize) {
-                    let columns = in_order(first..reach.min(first + width));
+                for first in (end..n).step_by(width as usize) {
+                    let columns = in_order(first..n.min(first + width));
                     let rows = if is_triangle { in_order(first..n) } else { rows.clone() };
                     let (left, right) = (copy_of(left, rows.clone()), copy_of(right, columns.clone()));
                     // SAFETY: as above.

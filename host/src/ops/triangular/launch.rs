@@ -2,11 +2,11 @@
 //!
 //! An inversion is a solve for the identity, which skips the work that zeros and symmetry spare.
 
-use super::Operator;
 use super::pass::{Pass, Pattern};
 use super::passes::{Passes, Workspace};
 use super::select::{Shape, SolveTier};
 use super::small::Small;
+use super::{Copier, Operator};
 use crate::plan::{
     Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
 };
@@ -27,8 +27,9 @@ pub(crate) struct Solve<T> {
     loss: Loss,
     shape: Shape,
     tier: SolveTier,
-    /// Whether A follows X among the results.
-    copies: bool,
+    has_status: bool,
+    /// If A is to follow X among the results.
+    copier: Option<Copier<T>>,
     kernel: Kernel<T>,
     reporter: Reporter<T>,
 }
@@ -62,11 +63,18 @@ impl<T: Element> Solve<T> {
         let kernel = match tier {
             SolveTier::Small => Kernel::Small(Small::load(ctx, shape)?),
             SolveTier::Trsv { warps } => Kernel::InPasses(Passes::trsv(ctx, shape, warps)?),
-            SolveTier::Trsm { warps, panel, depth } => {
-                Kernel::InPasses(Passes::trsm(ctx, shape, warps, panel, depth)?)
-            }
+            SolveTier::Trsm { warps, panel } => Kernel::InPasses(Passes::trsm(ctx, shape, warps, panel)?),
         };
-        Ok(Self { operator, loss, shape, tier, copies: false, kernel, reporter: Reporter::load(ctx)? })
+        Ok(Self {
+            operator,
+            loss,
+            shape,
+            tier,
+            has_status: true,
+            copier: None,
+            kernel,
+            reporter: Reporter::load(ctx)?,
+        })
     }
 
     pub fn inverse(ctx: &Context, operator: Operator, shape: [usize; 3]) -> Result<Self> {
@@ -74,18 +82,31 @@ impl<T: Element> Solve<T> {
         Self::new(ctx, operator, Loss::Matrix, true, shape)
     }
 
-    /// A solve that also gives a copy of A, as PyTorch's `triangular_solve` does.
+    /// BLAS's `trsm`, which has no statuses and so often needs only one launch. Each column of B fails by itself.
+    /// It may also give a copy of A, as PyTorch's `triangular_solve` does.
     #[cfg(feature = "unstable")]
-    pub fn with_copy(self) -> Self {
-        Self { copies: true, ..self }
+    pub fn without_statuses(
+        ctx: &Context,
+        form: super::Form,
+        shape: [usize; 3],
+        copies: bool,
+    ) -> Result<Self> {
+        let copier = copies.then(|| Copier::load(ctx)).transpose()?;
+        Ok(Self {
+            has_status: false,
+            copier,
+            ..Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?
+        })
     }
 
-    /// `None` if the kernel writes the statuses itself.
+    /// `None` if the kernel needs no prologue and no epilogue.
     fn carve(&self, carver: &mut Carver, count: u32) -> Option<Workspace<T>> {
         match &self.kernel {
-            Kernel::Small(small) => (!small.writes_statuses())
+            Kernel::Small(small) => (self.has_status && !small.writes_statuses())
                 .then(|| Workspace { counters: Counters::carve(carver, count, 0), blocked: None }),
-            Kernel::InPasses(kernel) => Some(kernel.carve(carver, count)),
+            Kernel::InPasses(passes) => {
+                (self.has_status || !passes.is_one_band()).then(|| passes.carve(carver, count))
+            }
         }
     }
 }
@@ -98,13 +119,14 @@ impl<T: Element> Operation<T> for Solve<T> {
         let mut inputs = vec![Operand::one_or_all::<T>("matrix", [count, n, n])];
         inputs.extend((!self.shape.inverts).then(|| Operand::matrices::<T>("right-hand side", shape)));
         let mut outputs = vec![Operand::matrices::<T>("output", shape)];
-        outputs.extend(self.copies.then(|| Operand::matrices::<T>("copy", [count, n, n])));
-        Signature::new(count, inputs, outputs)
+        outputs.extend(self.copier.as_ref().map(|_| Operand::matrices::<T>("copy", [count, n, n])));
+        Signature { has_status: self.has_status, ..Signature::new(count, inputs, outputs) }
     }
 
     fn limits(&self) -> Limits {
         let (n, vectors) = (self.shape.n as usize, self.shape.vectors as usize);
-        let mut most = MAX_TILES / tiles(n, vectors.max(if self.copies { n } else { 0 })) / TILE as usize;
+        let mut most =
+            MAX_TILES / tiles(n, vectors.max(if self.copier.is_some() { n } else { 0 })) / TILE as usize;
         if let Kernel::InPasses(passes) = &self.kernel {
             most = most.min(passes.most());
         }
@@ -118,7 +140,16 @@ impl<T: Element> Operation<T> for Solve<T> {
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
         let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
         let ([a, b], x) = (chunk.first(), as_rows(chunk.operands[if self.shape.inverts { 1 } else { 2 }]));
-        let copied = if self.copies { [a, chunk.last()] } else { [a.part(0..0, 0..0); 2] };
+        let chunk = if self.has_status { chunk } else { Chunk { status: Global::NULL, ..chunk } };
+        let mut copied = [a.part(0..0, 0..0); 2];
+        match (&self.copier, &self.kernel) {
+            (Some(_), Kernel::Small(small)) if small.copies_well => copied = [a, chunk.last()],
+            // SAFETY: the caller's promise.
+            (Some(copier), _) => unsafe {
+                copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
+            }?,
+            (None, _) => {}
+        }
         let workspace = self.carve(&mut Carver::new(start), chunk.count);
         let ((l, backward, unit_diagonal), inverts) = (self.operator.first_pass(a), self.shape.inverts);
         let failures = workspace.map_or(Failures(Global::NULL), |workspace| workspace.counters.failures);
@@ -136,12 +167,6 @@ impl<T: Element> Operation<T> for Solve<T> {
                 Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
             }
         };
-        if let (Kernel::InPasses(passes), true) = (&self.kernel, self.copies) {
-            // SAFETY: the caller's promise.
-            unsafe {
-                passes.copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
-            }?;
-        }
         let Some(Workspace { counters, .. }) = workspace else { return work() };
         let report = Report {
             triangle: self.operator.part_that_is_read(a),

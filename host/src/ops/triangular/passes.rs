@@ -18,7 +18,7 @@ pub(super) struct Passes<T> {
     shape: Shape,
     warps: u32,
     kernel: Kernel<T>,
-    pub copier: Copier<T>,
+    copier: Copier<T>,
 }
 
 enum Kernel<T> {
@@ -43,9 +43,8 @@ impl<T: Element> Passes<T> {
         })
     }
 
-    pub fn trsm(ctx: &Context, shape: Shape, warps: u32, panel: u32, depth: u32) -> Result<Self> {
-        let blocked =
-            (shape.n > panel).then(|| Blocked::load::<T>(ctx, panel, depth).map(Box::new)).transpose()?;
+    pub fn trsm(ctx: &Context, shape: Shape, warps: u32, panel: u32) -> Result<Self> {
+        let blocked = (shape.n > panel).then(|| Blocked::load::<T>(ctx, panel).map(Box::new)).transpose()?;
         let kernel = Kernel::Trsm(Function::own(ctx, trsm::trsm())?, blocked);
         Ok(Self { shape, warps, kernel, copier: Copier::load(ctx)? })
     }
@@ -68,6 +67,11 @@ impl<T: Element> Passes<T> {
         } else {
             1
         }
+    }
+
+    /// Whether each block has whole solutions.
+    pub fn is_one_band(&self) -> bool {
+        self.shape.n <= self.warps * TILE && self.panels() == 1
     }
 
     /// The most matrices in a launch.

@@ -22,8 +22,6 @@ pub enum SolveTier {
         warps: u32,
         /// The unknowns in one launch. More are quicker in the products, and leave less of the work to them.
         panel: u32,
-        /// The unknowns that are applied to all the rest at once, a whole number of panels.
-        depth: u32,
     },
 }
 
@@ -40,10 +38,15 @@ pub(super) struct Shape {
 impl Shape {
     /// Whether a thread for each right-hand side beats the kernels that work on whole tiles: because those would be
     /// mostly empty, or because the batch is so small that their two extra launches count.
-    fn suits_threads(self, multiprocessors: usize) -> bool {
+    fn suits_threads<T: Element>(self, multiprocessors: usize) -> bool {
         let (n, vectors) = (self.n as usize, self.vectors as usize);
         let is_short = self.count.saturating_mul(n * (n + vectors)) <= 40_000 * multiprocessors;
-        n <= 12 || (n <= 24 && vectors <= 16) || (is_short && self.vectors <= small::THREADS)
+        let most = match vectors {
+            3..=8 => small::MAX_ORDER,
+            _ if vectors <= 16 || T::DTYPE.is_double() => 24,
+            _ => 15,
+        };
+        self.n <= most || (is_short && self.vectors <= small::THREADS)
     }
 }
 
@@ -58,11 +61,11 @@ impl Select for Shape {
             return match text.split(',').map(|x| x.parse().unwrap()).collect::<Vec<u32>>()[..] {
                 // LAB
                 [warps] => SolveTier::Trsv { warps }, // LAB
-                [warps, panel, depth] => SolveTier::Trsm { warps, panel, depth }, // LAB
+                [warps, panel, _] => SolveTier::Trsm { warps, panel }, // LAB
                 _ => SolveTier::Small,                // LAB
             }; // LAB
         } // LAB
-        if self.allows::<T>(SolveTier::Small, device) && self.suits_threads(multiprocessors) {
+        if self.allows::<T>(SolveTier::Small, device) && self.suits_threads::<T>(multiprocessors) {
             return SolveTier::Small;
         }
         // One at a time, each right-hand side reads all of L. That wins while it hides behind the chain of unknowns,
@@ -78,13 +81,13 @@ impl Select for Shape {
         let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
         let most = match (tiles.saturating_mul(size_of::<T>()), tile_rows > 4 * multiprocessors) {
             (..=128, _) => trsm::MAX_WARPS,
-            (_, true) if side > 4 || T::DTYPE.is_double() => 2,
+            (_, true) if side > if T::DTYPE.is_double() { 3 } else { 4 } => 2,
             _ => 4,
         };
         let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;
         let warps = (1..=most.min(side)).rev().find(fits).unwrap_or(1);
         let panel = if n <= 1024 || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { 1024 };
-        SolveTier::Trsm { warps, panel, depth: panel }
+        SolveTier::Trsm { warps, panel }
     }
 
     fn allows<T: Element>(self, tier: SolveTier, _: &Properties) -> bool {
@@ -97,7 +100,7 @@ impl fmt::Display for SolveTier {
         match self {
             Self::Small => f.write_str("small"),
             Self::Trsv { warps } => write!(f, "trsv warps={warps}"),
-            Self::Trsm { warps, panel, depth } => write!(f, "trsm warps={warps} panel={panel} depth={depth}"),
+            Self::Trsm { warps, panel } => write!(f, "trsm warps={warps} panel={panel}"),
         }
     }
 }

@@ -19,6 +19,8 @@ pub(super) struct Small<T> {
     block: Grid,
     /// The blocks that share one system's right-hand sides.
     pieces: u32,
+    /// Whether it copies A sooner than a launch that goes by tiles: those would be mostly empty, or the launch counts.
+    pub copies_well: bool,
 }
 
 impl<T: Element> Small<T> {
@@ -34,6 +36,7 @@ impl<T: Element> Small<T> {
             per_block,
             block: Grid::new(0, THREADS).shared_bytes(bytes(per_block)),
             pieces: vectors.div_ceil(THREADS),
+            copies_well: n < 16 || spread <= 2,
         })
     }
 
