@@ -18,7 +18,9 @@ def ours(request, device):
         with warpfactor.patch_torch(cpu=device == "cpu"):
             return solve(a, b)
 
-    return patched if request.param == "patched" else lambda a, b: warpfactor.solve_triangular(a, b, upper=False)
+    return (
+        patched if request.param == "patched" else lambda a, b: warpfactor.solve_triangular(a, b, upper=False)
+    )
 
 
 def system(device, n, batch=(2, 2)):

@@ -32,7 +32,9 @@ pub fn subtract_product<T: SplitOperand, const ROWS: u32, const COLUMNS: u32>(
 #[inline(always)]
 pub fn panel_product<T: SplitOperand>(tile: BlockTile<T>, top: u32, first: u32, terms: u32) -> Quad<T> {
     let ((down, right), mut sums) = (accumulator_position(lane_id(), 0), [[T::ZERO; 2]; 2]);
-    let mut add_panel = |k: u32| {
+    let mut k = 0;
+    while k < terms {
+        keep_rolled();
         let (a, b) = (tile.corner(top, k).corner(down, 0), tile.corner(first, k));
         if size_of::<T>() == size_of::<f64>() {
             let pair = |rows: Tile<T>| {
@@ -48,14 +50,7 @@ pub fn panel_product<T: SplitOperand>(tile: BlockTile<T>, top: u32, first: u32, 
                 sums = from_fn(|i| from_fn(|j| left[i][term].mul_add(above[j][term], sums[i][j])));
             }
         }
-    };
-    // Two panels at a time, so that the second's loads overlap the first's arithmetic.
-    for pair in 0..terms / (2 * PANEL as u32) {
-        keep_rolled();
-        (0..2).for_each(|i| add_panel((2 * pair + i) * PANEL as u32));
-    }
-    if !terms.is_multiple_of(2 * PANEL as u32) {
-        add_panel(terms - PANEL as u32);
+        k += PANEL as u32;
     }
     sums
 }

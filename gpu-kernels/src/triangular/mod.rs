@@ -6,7 +6,7 @@
 //!
 //! | kernel | for |
 //! |---|---|
-//! | [`small`] | systems up to order 32 |
+//! | [`small`] | systems up to order 48 |
 //! | [`trsv`] | few right-hand sides, of any length |
 //! | [`trsm`] | many, of any length |
 //! | [`copy`] | the operands of cuBLAS in a blocked solve, and the first and last steps of an inversion |

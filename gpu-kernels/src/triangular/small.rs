@@ -1,4 +1,4 @@
-//! Solves and inverses up to order 32 in one launch (`trtrs`, `potrs`, `trtri`, `potri`): one thread per right-hand
+//! Solves and inverses up to order 48 in one launch (`trtrs`, `potrs`, `trtri`, `potri`): one thread per right-hand
 //! side, all of it in registers.
 //!
 //! A block takes as many systems as it has threads and shared memory for. All its threads move the data, in the order of
@@ -17,7 +17,7 @@
 
 use super::Systems;
 use crate::status::{self, Inherited, Loss};
-use crate::tile::{TILE, Walk, in_steps, packed_lower, unrolled};
+use crate::tile::{Walk, in_steps, packed_lower, unrolled};
 use crate::{Matrices, Typed};
 use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -26,7 +26,7 @@ use simt::{Global, Kernel, Real, Shared, copy};
 /// The threads in a block, and so the right-hand sides in a piece.
 pub const THREADS: u32 = 128;
 /// The largest order.
-pub const MAX_ORDER: u32 = TILE;
+pub const MAX_ORDER: u32 = 48;
 /// The largest that does not pass through shared memory.
 pub const DIRECT_ORDER: u32 = 4;
 
@@ -73,6 +73,9 @@ family! {
     /// The same for n ≤ 32.
     pub fn solve_small_32<T: f32 | f64>(Args<T>) = solve::<T, 32>,
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 6 };
+    /// The same for n ≤ 48, where a second tile would be mostly empty.
+    pub fn solve_small_48<T: f32 | f64>(Args<T>) = solve::<T, 48>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 3 } else { 4 };
 }
 
 /// The kernel with the fewest registers that hold `n` unknowns.
@@ -80,7 +83,8 @@ pub fn kernel<T: Typed>(n: u32) -> Option<Kernel<Args<T>>> {
     match n {
         ..=DIRECT_ORDER => solve_small_4(),
         5..=8 => solve_small_8(),
-        _ => solve_small_32(),
+        9..=32 => solve_small_32(),
+        _ => solve_small_48(),
     }
 }
 
@@ -268,17 +272,31 @@ fn substitute_transposed<T: Real, const MAX: usize>(
     l: impl Fn(u32, u32) -> T,
     x: &mut [T; MAX],
 ) {
-    for step in 0..MAX {
-        let i = MAX - 1 - step;
-        let entry = |j: usize| l(i as u32, j as u32);
-        if (i as u32) < systems.l.first.rows {
-            x[i] *= systems.inverse_diagonal(i as u32, || entry(i));
-            for j in 0..MAX {
-                if j < i {
-                    x[j] = (-entry(j)).mul_add(x[i], x[j]);
+    in_halves::<MAX>(
+        #[inline(always)]
+        |step| {
+            let i = MAX - 1 - step;
+            let entry = |j: usize| l(i as u32, j as u32);
+            if (i as u32) < systems.l.first.rows {
+                x[i] *= systems.inverse_diagonal(i as u32, || entry(i));
+                for j in 0..MAX {
+                    if j < i {
+                        x[j] = (-entry(j)).mul_add(x[i], x[j]);
+                    }
                 }
             }
-        }
+        },
+    );
+}
+
+/// Calls `work` on `0..MAX`, in two loops. As one, it would be longer than LLVM unrolls.
+#[inline(always)]
+fn in_halves<const MAX: usize>(mut work: impl FnMut(usize)) {
+    for i in 0..MAX / 2 {
+        work(i);
+    }
+    for i in MAX / 2..MAX {
+        work(i);
     }
 }
 

@@ -149,8 +149,8 @@ fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T, unknowns: u3
     let mut row: [T; TILE as usize] = own_row.load_array();
     for step in 0..TILE as usize / STEP {
         let first = step * STEP;
-        if first.is_multiple_of(2 * STEP) && first as u32 >= unknowns {
-            break;
+        if first as u32 >= unknowns {
+            continue;
         }
         for i in 0..TILE as usize {
             if i > first {

@@ -33,7 +33,12 @@ class PyTorch(Tensors):
         if torch.compiler.is_compiling() or forward_ad._current_level >= 0 or _is_observed():
             return None
         for x in inputs:
-            if not _is_plain(x) or x.layout is not torch.strided or x.is_nested or not (x.is_cuda or x.is_cpu):
+            if (
+                not _is_plain(x)
+                or x.layout is not torch.strided
+                or x.is_nested
+                or not (x.is_cuda or x.is_cpu)
+            ):
                 return None
         if not (outputs := repeats.again(job := (name, options, False), inputs)):
             ready = conform(self, name, options, inputs)

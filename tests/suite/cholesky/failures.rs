@@ -54,6 +54,8 @@ pub fn not_finite<T: Float>(ctx: &Context, case: &Case) {
         let values = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY].into_iter().cycle().skip(shift);
         let mut bad: Vec<_> =
             places.iter().zip(values).map(|(&(i, j), value)| spoiled::<T>(n, [(i, j, value)])).collect();
+        // The persistent kernel marks a value that has yet to come with this NaN.
+        bad.push(spoiled(n, [(last.min(40), last.min(40) - 1, f64::from_bits(u64::MAX))]));
         // It counts even after a pivot that fails for another reason.
         bad.push(spoiled(n, [(0, 0, -1.0), (last, last - 1, f64::NAN)]));
         check(ctx, case, n, triangle, &bad.into_iter().map(|a| (a, Status::NotFinite)).collect::<Vec<_>>());

@@ -42,10 +42,13 @@ impl Shape {
         let (n, vectors) = (self.n as usize, self.vectors as usize);
         let is_short = self.count.saturating_mul(n * (n + vectors)) <= 40_000 * multiprocessors;
         let most = match vectors {
-            3..=8 => small::MAX_ORDER,
+            3..=8 => TILE,
             _ if vectors <= 16 || T::DTYPE.is_double() => 24,
             _ => 15,
         };
+        if self.n > TILE {
+            return !is_short && vectors > 2;
+        }
         self.n <= most || (is_short && self.vectors <= small::THREADS)
     }
 }

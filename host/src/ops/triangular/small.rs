@@ -1,4 +1,4 @@
-//! Systems up to order 32, for which one kernel does both passes of a solve, and as a rule the statuses too.
+//! Systems up to order 48, for which one kernel does both passes of a solve, and as a rule the statuses too.
 
 use super::pass::Pass;
 use super::select::Shape;
@@ -6,10 +6,10 @@ use crate::plan::Chunk;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::status::Loss;
-use gpu_kernels::tile::{Element, Walk};
+use gpu_kernels::tile::{Element, TILE, Walk};
 use gpu_kernels::triangular::small::{self, Args, THREADS};
 
-/// A block takes no more systems than fit in this, so that several blocks hide each other's loads.
+/// A block takes no more systems than fit in this for each row of tiles, so that several blocks hide each other's loads.
 const SHARED_BYTES: u32 = 24 << 10;
 
 pub(super) struct Small<T> {
@@ -29,7 +29,8 @@ impl<T: Element> Small<T> {
         let bytes = |per_block| small::shared_bytes::<T>(n, width, per_block);
         let spread = count.div_ceil(4 * ctx.properties().multiprocessors as usize);
         let per_block = spread
-            .min((THREADS / width).min(SHARED_BYTES / (bytes(1) - bytes(0)).max(1)) as usize)
+            .min((THREADS / width).min(SHARED_BYTES * n.div_ceil(TILE) / (bytes(1) - bytes(0)).max(1))
+                as usize)
             .max(1) as u32;
         Ok(Self {
             function: Function::own(ctx, small::kernel(n))?,

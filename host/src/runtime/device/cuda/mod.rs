@@ -93,10 +93,7 @@ impl Cuda {
         let _current = self.bind()?;
         let (module, function) = with_cust(|| {
             // Machine code fits only its own family of GPUs, and a driver as new as the ptxas that made it.
-            let lab = std::env::var("WF_IMAGES")
-                .ok()
-                .and_then(|d| std::fs::read(format!("{d}/{}.cubin", image.name())).ok()); // LAB
-            let assembled = lab.or(image.cubin()).and_then(|cubin| Module::from_cubin(cubin, &[]).ok());
+            let assembled = image.cubin().and_then(|cubin| Module::from_cubin(cubin, &[]).ok());
             let module = assembled.map_or_else(|| Module::from_ptx(image.ptx(), &[]), Ok)?;
             let function = Handle(module.get_function(image.name())?.to_raw().expose_provenance());
             Ok((module, function))
@@ -226,7 +223,6 @@ impl Device for Cuda {
     unsafe fn launch(&self, stream: Handle, grid: Grid, call: Call<'_>) -> Result<()> {
         // CUDA graphs can record an early start from 12.3 on.
         let starts_early = call.waits
-            && std::env::var_os("WF_NO_PDL").is_none() // LAB
             && self.properties.architecture == Architecture::Sm90a
             && self.properties.driver >= Some((12, 3));
         let attribute = match grid.cooperative {
@@ -236,10 +232,7 @@ impl Device for Cuda {
         let config = LaunchConfig {
             grid: [grid.blocks, 1, 1],
             block: [grid.threads, 1, 1],
-            shared_bytes: std::env::var("WF_SHARED")
-                .ok()
-                .filter(|_| call.name.starts_with("cholesky_persistent"))
-                .map_or(grid.shared_bytes, |x| grid.shared_bytes.max(x.parse().unwrap())), // LAB
+            shared_bytes: grid.shared_bytes,
             stream,
             attributes: attribute,
             attribute_count: (grid.cooperative || starts_early).into(),
