@@ -2,11 +2,13 @@
 
 import argparse
 import itertools
+import json
 import math
 import random
 import statistics
 import time
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -104,6 +106,7 @@ def main() -> None:
     parser.add_argument("--elements", type=int, default=30_000_000, help="the most in an operand")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="with cpu, keep it small")
     parser.add_argument("--verbose", action="store_true", help="print every call")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every call there, for sweep_plot.py")
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "(?s).*is deprecated")
 
@@ -121,6 +124,8 @@ def main() -> None:
         if time.monotonic() > deadline:
             break
 
+    if args.json:
+        args.json.write_text(json.dumps([row._asdict() for row in rows]))
     print(f"{'operator':28}{'calls':>6}{'mean':>10}{'slower':>8}{'worst':>9}")
     for operator in dict.fromkeys(row.operator for row in rows):
         summarize(operator, [row for row in rows if row.operator == operator])

@@ -36,8 +36,11 @@ def test_the_first_call_takes_under_two_seconds(cuda):
     assert float(re.match(r"import and first call: (\S+) s", output("host_cost"))[1]) < 2
 
 
-def test_the_sweep_draws_every_patched_operator_and_agrees_with_pytorch(device):
+def test_the_sweep_draws_every_patched_operator_and_agrees_with_pytorch(device, tmp_path):
     from warpfactor._torch.kernels import KERNELS
 
-    table = output("sweep", f"--device {device} --calls {3 * len(KERNELS)} --order 40 --elements 3000")
+    sizes = f"--calls {3 * len(KERNELS)} --order 40 --elements 3000"
+    table = output("sweep", f"--device {device} {sizes} --json {tmp_path}/calls.json")
     assert set(re.findall(r"^(\w+) +3 ", table, re.MULTILINE)) == set(KERNELS)
+    output("sweep_plot", f"{tmp_path}/calls.json {tmp_path}/calls.svg")
+    assert "least squares" in (tmp_path / "calls.svg").read_text()

@@ -70,9 +70,10 @@ fn cholesky<T: SplitOperand>(problem: Problem<T>) {
     copy::wait_all();
     sync_threads();
 
-    // A failure is diagnosed from the input, so a factor that replaces it cannot leave early.
+    // A failure is diagnosed from the input, so a factor that replaces it cannot leave early. Nor does it pay
+    // where a single warp would do that and the updates.
     let l = problem.l.get(index);
-    let early = if l.start.address() != a.start.address() { side - 1 } else { 0 };
+    let early = if (warps > 2 || side == 2) && l.start.address() != a.start.address() { side - 1 } else { 0 };
     let failed_pivot = chip.factor(shift, |others, j| {
         if j < early {
             others.strided(side - j, |i| chip.store(l, j + i, j));

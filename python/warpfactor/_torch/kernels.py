@@ -14,7 +14,6 @@ from .._status import Status, describe_failure
 from . import repeats
 from .tensors import TENSORS
 
-
 # A look-up is quicker than making the tuple.
 _options = functools.cache(Options)
 

@@ -73,7 +73,7 @@ def again(job: Job, inputs: Sequence[Tensor]) -> list[Tensor] | None:
 def first(
     job: Job, given: Sequence[Tensor], prepared: Prepared, inputs: Sequence[Tensor], results: list[Tensor]
 ) -> list[Tensor]:
-    """Runs a plan on `inputs`, which were made from those `given`, and keeps the call unless that took a copy."""
+    """Runs a plan on `inputs`, made from those `given`, and keeps the call unless that took a copy."""
     outputs, call = TENSORS.run_into(prepared, inputs, results)
     if not prepared.is_kept or any(not x.numel() or x._is_zerotensor() or is_lazy_clone(x) for x in given):
         return outputs

@@ -36,7 +36,7 @@ enum Kernels<T> {
         per_block: u32,
         block: Grid,
     },
-    Persistent(Persistent<T>),
+    Persistent(Box<Persistent<T>>),
     Blocked(Box<Blocked<T>>),
 }
 
@@ -63,7 +63,7 @@ impl<T: Element> Potrf<T> {
                 in_shared_memory(on_chip::cholesky_on_chip(), 1, warps, on_chip::shared_bytes::<T>(shape.n))?
             }
             CholeskyTier::Persistent { sub_batch, occupancy } => {
-                Kernels::Persistent(Persistent::load(ctx, shape, sub_batch, occupancy)?)
+                Kernels::Persistent(Box::new(Persistent::load(ctx, shape, sub_batch, occupancy)?))
             }
             CholeskyTier::Blocked(blocking) => {
                 Kernels::Blocked(Box::new(Blocked::load(ctx, shape, blocking)?))

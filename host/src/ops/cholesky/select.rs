@@ -64,7 +64,7 @@ impl Select for Shape {
         let on_chip = CholeskyTier::OnChip {
             warps: match tiles {
                 0..=2 if self.count > 4 * multiprocessors && !T::DTYPE.is_double() => 1,
-                0..=3 if fills_device && T::DTYPE.is_double() => 2,
+                0..=3 if fills_device && (T::DTYPE.is_double() || self.n <= 72) => 2,
                 4..=5 if fills_device && T::DTYPE.is_double() => 4,
                 4..=5 if fills_device => tiles,
                 _ => tiles.next_power_of_two().min(on_chip::MAX_WARPS),

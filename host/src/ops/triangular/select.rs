@@ -41,14 +41,17 @@ impl Shape {
     fn suits_threads<T: Element>(self, multiprocessors: usize) -> bool {
         let (n, vectors) = (self.n as usize, self.vectors as usize);
         let is_short = self.count.saturating_mul(n * (n + vectors)) <= 40_000 * multiprocessors;
+        if self.n > TILE {
+            // Short calls are quicker with a second warp, and in f32 so are many full tiles.
+            return !is_short
+                && vectors > 2
+                && (T::DTYPE.is_double() || n <= 36 || vectors <= 16 || self.inverts);
+        }
         let most = match vectors {
             3..=8 => TILE,
             _ if vectors <= 16 || T::DTYPE.is_double() => 24,
             _ => 15,
         };
-        if self.n > TILE {
-            return !is_short && vectors > 2;
-        }
         self.n <= most || (is_short && self.vectors <= small::THREADS)
     }
 }
@@ -59,15 +62,6 @@ impl Select for Shape {
     fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
         let Self { count, n, vectors, inverts } = self;
         let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
-        if let Ok(text) = std::env::var("WF_TIER") {
-            // LAB
-            return match text.split(',').map(|x| x.parse().unwrap()).collect::<Vec<u32>>()[..] {
-                // LAB
-                [warps] => SolveTier::Trsv { warps }, // LAB
-                [warps, panel, _] => SolveTier::Trsm { warps, panel }, // LAB
-                _ => SolveTier::Small,                // LAB
-            }; // LAB
-        } // LAB
         if self.allows::<T>(SolveTier::Small, device) && self.suits_threads::<T>(multiprocessors) {
             return SolveTier::Small;
         }
@@ -82,14 +76,28 @@ impl Select for Shape {
         // Tall bands shorten the chain. In short ones, fewer warps wait for the others near the diagonal.
         let tile_rows = count.saturating_mul(vectors.div_ceil(TILE) as usize);
         let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
+        // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner.
+        let (whole, panel) = if !T::DTYPE.is_double() {
+            (1024, 1024)
+        } else if n <= 2048 {
+            (512, 256)
+        } else {
+            (512, 512)
+        };
+        let panel = if n <= whole || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { panel };
         let most = match (tiles.saturating_mul(size_of::<T>()), tile_rows > 4 * multiprocessors) {
             (..=128, _) => trsm::MAX_WARPS,
-            (_, true) if side > if T::DTYPE.is_double() { 3 } else { 4 } => 2,
+            (_, true) if side > 4 && panel == n => {
+                if T::DTYPE.is_double() {
+                    3
+                } else {
+                    2
+                }
+            }
             _ => 4,
         };
         let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;
         let warps = (1..=most.min(side)).rev().find(fits).unwrap_or(1);
-        let panel = if n <= 1024 || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { 1024 };
         SolveTier::Trsm { warps, panel }
     }
 
