@@ -173,7 +173,7 @@ def test_pytorchs_transforms_work(device, calls, transform):
     expected = transform(energy)(*inputs)
     with warpfactor.patch_torch(cpu=True):
         assert_close(transform(energy)(*inputs), expected, eps=10_000)
-    assert {"cholesky", "cholesky_solve", "qr", "solve_triangular", "cholesky_inverse", "eigh"} <= set(calls)
+    assert {"cholesky", "cholesky_solve", "qr", "trsm", "cholesky_inverse", "eigh"} <= set(calls)
 
 
 def test_the_backward_pass_reaches_warpfactor(device, calls):
@@ -181,5 +181,5 @@ def test_the_backward_pass_reaches_warpfactor(device, calls):
     (expected,) = torch.autograd.grad(torch.linalg.cholesky(a), a, torch.tensor(general(4, 4), device=device))
     with warpfactor.patch_torch(cpu=True):
         torch.linalg.cholesky(a).backward(torch.tensor(general(4, 4), device=device))
-    assert calls == ["cholesky", "solve_triangular", "solve_triangular"]
+    assert calls == ["cholesky", "trsm", "trsm"]
     assert_close(a.grad, expected)

@@ -76,7 +76,7 @@ fn races() {
 
     let of_two = || if thread_idx_x() < 64 { sync_first_warps(2) } else { sync_warp() };
     let of_all = || sync_first_warps(4);
-    assert_caught("thread 64: shared-memory race", exchange(32, of_two, sync_threads));
+    assert_caught("thread 64: shared-memory race", exchange(64, of_two, sync_threads));
     assert_caught("this write after a read", exchange(64, sync_threads, of_two));
     assert_caught("does not fit this warp", |_| sync_first_warps(2));
     assert_caught(
