@@ -39,6 +39,13 @@ def test_a_repeat_has_its_own_results(device, ours, n, monkeypatch):
         assert result.stride() == results[0].stride()
 
 
+def test_one_tensor_may_be_both_inputs(device, ours, monkeypatch):
+    a, _ = system(device, 3)
+    ours(a, a)
+    monkeypatch.delattr(_library, "prepare")
+    torch.testing.assert_close(ours(a, a), solve(a, a))
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -20,8 +20,8 @@ Job = tuple[str, Options, bool]
 
 class _Repeat(NamedTuple):
     call: _native.Call
-    # Whether other inputs have the same shapes, strides, types, devices and dispatch keys.
-    fits: Callable[..., bool]
+    # For each input, whether another tensor has its shape, strides, type, device and dispatch keys.
+    fits: list[Callable[[Tensor], bool]]
     # The GPU and the stream, or None for the CPU.
     queue: tuple[int, int] | None
     # The shapes, strides and types of the results, their statuses and any workspace.
@@ -44,8 +44,11 @@ def _key(job: Job, inputs: Sequence[Tensor]) -> tuple[Any, ...]:
 
 
 def _suits(repeat: _Repeat, inputs: Sequence[Tensor]) -> bool:
+    for index, fits in enumerate(repeat.fits):
+        if not fits(inputs[index]):
+            return False
     queue = repeat.queue
-    return repeat.fits(*inputs) and (queue is None or queue == (_current_gpu(), _current_stream(queue[0])))
+    return queue is None or queue == (_current_gpu(), _current_stream(queue[0]))
 
 
 def again(job: Job, inputs: Sequence[Tensor]) -> list[Tensor] | None:
@@ -84,7 +87,10 @@ def first(
         if len(_KEPT) >= MOST_KEPT:
             _KEPT.clear()
             _LATEST.clear()
-        fits = _GUARDS.TensorGuards(*given, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+        # One guard for all would refuse a tensor that is passed twice.
+        fits = [
+            _GUARDS.TensorGuards(x, dynamic_dims_sizes=None, dynamic_dims_strides=None).check for x in given
+        ]
         repeat = _Repeat(call, fits, TENSORS.queue(given[0]), layouts, size > 0)
         _KEPT[_key(job, given)] = _LATEST[job] = repeat
     return outputs

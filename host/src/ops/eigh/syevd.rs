@@ -35,7 +35,8 @@ impl<T: Element> Syevd<T> {
         let solver = if vectors {
             // Q leaves the first row alone.
             let [q, z] = [n - 1, n].map(|columns| [count, n as usize - 1, columns as usize]);
-            let ormqr = Ormqr::left(Settings::new(ctx), q, z, false)?;
+            // Products would add half to the residual, and save a few per cent of the time at most.
+            let ormqr = Ormqr::left(Settings { allows_products: false, ..Settings::new(ctx) }, q, z, false)?;
             Solver::Vectors { stedc: Stedc::load(ctx, count, n, sizes.leaf)?.into(), ormqr: ormqr.into() }
         } else {
             Solver::Values(Function::own(ctx, bisect::eigh_bisect())?)

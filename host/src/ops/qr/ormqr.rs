@@ -78,7 +78,8 @@ impl<T: Element> Ormqr<T> {
         let (factor, x) = (settings.shape::<T>(factor)?, settings.shape::<T>(x)?);
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
         let narrow = Narrow::load(settings, Shape { n: reflectors, ..x }, x.n, Job::Multiply, product)?;
-        let tier = tier.or_else(|| x.products(reflectors, product, T::DTYPE, ctx.properties()));
+        let products = x.products(reflectors, product, T::DTYPE, ctx.properties());
+        let tier = tier.or(products.filter(|_| settings.allows_products));
         let kernels = match (tier, narrow, small_apply::kernel(factor.m)) {
             (_, Some(kernel), _) => Kernels::Narrow(kernel),
             (Some(QrTier::Products { width }), ..) if reflectors > 0 => {

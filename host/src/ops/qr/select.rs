@@ -20,11 +20,13 @@ pub(crate) struct Settings<'a> {
     pub loss: Loss,
     /// A tier that a test or the tuner forces.
     pub tier: Option<QrTier>,
+    /// Whether the built-in choice may apply Q by matrix products. Their sums are longer, and so round more in f64.
+    pub allows_products: bool,
 }
 
 impl<'a> Settings<'a> {
     pub fn new(ctx: &'a Context) -> Self {
-        Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None }
+        Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None, allows_products: true }
     }
 
     /// Fails for a size or a precision that the kernels do not have.
