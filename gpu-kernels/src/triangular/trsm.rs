@@ -142,7 +142,8 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
     systems.report(matrix, b_is_finite, x_is_finite);
 }
 
-/// Solves for the first `unknowns` of a diagonal tile, one right-hand side to a lane. Returns whether this lane's solution is finite.
+/// Solves for the first `unknowns` of a diagonal tile, one right-hand side to a lane.
+/// Returns whether this lane's solution is finite.
 #[inline(always)]
 fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T, unknowns: u32) -> bool {
     let (own_row, mut is_finite) = (x.at(lane_id(), 0), true);

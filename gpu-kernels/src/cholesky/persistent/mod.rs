@@ -175,7 +175,8 @@ impl<T: Element, P: Packing<T>> Worker<'_, T, P> {
         }
     }
 
-    /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`. The first warp also gets the level that B's flag has reached.
+    /// Returns `−A·Bᵀ` and, for a diagonal task, `−A·Aᵀ`.
+    /// The first warp also gets the level that B's flag has reached.
     #[inline(always)]
     fn products(&self, pipeline: &mut Pipeline, column: u32) -> ([Accumulator<T>; 2], u32) {
         let [mut tile, mut diagonal] = [Accumulator::zeros(self.warp); 2];

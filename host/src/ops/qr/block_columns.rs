@@ -1,7 +1,8 @@
 //! Launches the factorization by block columns.
 
+use super::config::LaunchConfig;
 use super::groups::Groups;
-use super::select::{LaunchConfig, Peel, Shape};
+use super::select::{Peel, Shape};
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};
 use gpu_kernels::Factored;

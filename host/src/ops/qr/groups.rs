@@ -1,6 +1,6 @@
 //! A block-column kernel with its grid: the groups of blocks that take its tasks, and the counters that they need.
 
-use super::select::{LaunchConfig, resident};
+use super::config::{LaunchConfig, resident};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::group::exchange_words;
 use gpu_kernels::qr::block_column::{Schedule, shared_bytes};

@@ -4,6 +4,7 @@ mod api;
 mod block_columns;
 mod check;
 mod condition;
+mod config;
 mod gels;
 mod groups;
 mod larfb;
@@ -26,4 +27,7 @@ pub(crate) use ormqr::Ormqr;
 pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
 pub(crate) use select::Settings;
 #[cfg(feature = "unstable")]
-pub use select::{LaunchConfig, Peel, QrTier};
+pub use {
+    config::LaunchConfig,
+    select::{Peel, QrTier},
+};

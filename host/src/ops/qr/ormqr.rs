@@ -1,9 +1,10 @@
 //! Products with Q, LAPACK's `ormqr`, and Q itself, its `orgqr`.
 
+use super::config::LaunchConfig;
 use super::groups::Groups;
 use super::larfb::Larfb;
 use super::narrow::Narrow;
-use super::select::{LaunchConfig, QrTier, Settings, Shape, most_in_a_launch};
+use super::select::{QrTier, Settings, Shape, most_in_a_launch};
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Side, Signature};
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::Factored;

@@ -73,27 +73,18 @@ impl Select for Shape {
             let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
             return SolveTier::Trsv { warps: (1..=most).rev().find(fits).unwrap_or(1) };
         }
-        // Tall bands shorten the chain. In short ones, fewer warps wait for the others near the diagonal.
         let tile_rows = count.saturating_mul(vectors.div_ceil(TILE) as usize);
         let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
         // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner.
-        let (whole, panel) = if !T::DTYPE.is_double() {
-            (1024, 1024)
-        } else if n <= 2048 {
-            (512, 256)
-        } else {
-            (512, 512)
+        let (whole, panel, short_band) = match T::DTYPE.is_double() {
+            true => (512, if n <= 2048 { 256 } else { 512 }, 3),
+            false => (1024, 1024, 2),
         };
         let panel = if n <= whole || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { panel };
+        // Tall bands shorten the chain. In short ones, fewer warps wait for the others near the diagonal.
         let most = match (tiles.saturating_mul(size_of::<T>()), tile_rows > 4 * multiprocessors) {
             (..=128, _) => trsm::MAX_WARPS,
-            (_, true) if side > 4 && panel == n => {
-                if T::DTYPE.is_double() {
-                    3
-                } else {
-                    2
-                }
-            }
+            (_, true) if side > 4 && panel == n => short_band,
             _ => 4,
         };
         let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;

@@ -46,7 +46,8 @@ impl<T: Element> Small<T> {
         self.pieces == 1
     }
 
-    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it. The first of `copied` goes to the second.
+    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
+    /// The first of `copied` goes to the second.
     ///
     /// # Safety
     /// All those matrices and the chunk's statuses must be valid until the work ends.
