@@ -22,8 +22,11 @@ pub fn assemble(ptxas: Option<&Path>, architecture: Architecture, ptx: &str, ste
     if is_assembled && small_cubin.exists() && holds(&source, &|old| old == ptx) {
         return Ok(());
     }
+    // LLVM puts two lines of comment around each inline instruction.
+    let code: String =
+        ptx.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect();
     // The report is emptied first and written last, so an interrupted build is not taken for a finished one.
-    write(&report, "").and(write(&source, ptx)).and(write(&small_source, deflate(ptx.as_bytes())))?;
+    write(&report, "").and(write(&source, ptx)).and(write(&small_source, deflate(code.as_bytes())))?;
     let Some((ptxas, heading)) = ptxas.zip(heading) else {
         return write(&cubin, "").and(write(&small_cubin, ""));
     };
