@@ -4,8 +4,8 @@
 //! solved soon after that ends.
 //!
 //! A ready flag takes three trips through memory: the producer's fence, the flag, and the data. A block that is already
-//! waiting for the second half needs only one. That half is filled with ones before the first is published, and the block
-//! reads it until no value is all ones.
+//! waiting for the second half needs only one. All bits of that half are set before the first is published, and the block
+//! reads it until no value has them all set.
 
 use crate::tile::packed::Chunk;
 use crate::tile::{

@@ -10,7 +10,7 @@
 //!
 //! That is the UT transform of Joffrain and others (2006). It needs no T factor, and a τ of zero does no harm.
 //!
-//! All arithmetic is in f64, on the tensor cores. For f32 that is about as fast as 3xTF32, and needs no scaling.
+//! All arithmetic is in f64, on the tensor cores. So f32 input needs no scaling.
 //! Operands come straight from global memory, where the warps of a block find each other's in L1.
 
 pub mod project;
