@@ -2,7 +2,7 @@
 
 use crate::Float;
 use host::unstable::{
-    Blocking, CholeskyTier, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier,
+    Blocking, CholeskyTier, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier, TreeSizes,
 };
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
@@ -149,6 +149,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         sub_batch,
         peel: None,
     };
+    let blocked = |width, tail, look_ahead, tree| QrTier::Blocked { width, tail, look_ahead, tree };
     let peel = Some(Peel { panels: 1, config: LaunchConfig { slots: 2, warps: 2 } });
     let mut cases = vec![
         case("tiny_4", QrTier::Tiny, &[(1, 1), (1, 5), (4, 1), (2, 20), (3, 3), (4, 3)]),
@@ -186,6 +187,27 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
             &[(1, 1), (5, 9), (48, 8), (300, 17), (1700, 3)],
         ),
         case("products", QrTier::Products { width: 40 }, &[(9, 9), (40, 50), (81, 81), (257, 32), (200, 67)]),
+        case(
+            "tree",
+            QrTier::Tree(TreeSizes { leaf: 144, root: 144 }),
+            &[(1, 1), (145, 36), (900, 1), (1500, 9), (420, 33)],
+        ),
+        case(
+            "tree_of_narrow_leaves",
+            QrTier::Tree(TreeSizes { leaf: 20, root: 40 }),
+            &[(41, 5), (700, 2), (333, 4)],
+        ),
+        case(
+            "blocked",
+            blocked(40, 0, 0, None),
+            &[(1, 1), (41, 41), (80, 80), (50, 170), (800, 50), (130, 83)],
+        ),
+        case("blocked_with_look_ahead", blocked(16, 10, 1, None), &[(26, 26), (43, 43), (45, 70), (100, 60)]),
+        case(
+            "blocked_trees",
+            blocked(12, 2, 0, Some(TreeSizes { leaf: 64, root: 64 })),
+            &[(70, 70), (68, 90), (200, 27)],
+        ),
         case("streamed", block_columns(0, 2, u32::MAX), &[(20, 40), (64, 64), (270, 37)]),
     ];
     if size_of::<T>() == 4 {

@@ -6,6 +6,7 @@ use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
 use clap::Args;
 use host::unstable::Timer;
+use host::unstable::dynamic::Request;
 use serde::Serialize;
 
 #[derive(Args)]
@@ -19,6 +20,9 @@ pub struct Arguments {
     /// Leave cuSOLVER out
     #[arg(long)]
     no_vendor: bool,
+    /// Rank the ways to form QR's Q instead. This is for choosing the built-in plans, and may change
+    #[arg(long, hide = true, conflicts_with = "op")]
+    form_q: bool,
 }
 
 #[derive(Serialize)]
@@ -40,13 +44,13 @@ struct Plan {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
-    let vendor = Vendor::unless(arguments.no_vendor, ctx, &[])?;
+    let vendor = Vendor::unless(arguments.no_vendor || arguments.form_q, ctx, &[])?;
     let runner = Runner { ctx, timer: Timer::new(ctx)?, vendor, with_stages: false };
     let progress = terminal::progress(arguments.shapes.len());
     let mut rankings = Vec::new();
     for &shape in progress.wrap_iter(arguments.shapes.iter()) {
         progress.set_message(shape.to_string());
-        let ranking = rank(&runner, Work::new(arguments.op, None, shape, common))?;
+        let ranking = rank(&runner, Work::new(arguments.op, None, shape, common), arguments.form_q)?;
         if !common.json {
             let heading =
                 format!("{shape}, {}, {}, on {}", spelling(dtype), spelling(common.precision), ctx.name());
@@ -59,9 +63,13 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     if common.json { terminal::print_json(&report) } else { Ok(()) }
 }
 
-fn rank(runner: &Runner<'_>, work @ Work { shape, .. }: Work) -> Result<Ranking> {
-    let shapes = [[shape.count, shape.m, shape.n]];
-    let request = runner.request(work, &shapes);
+fn rank(runner: &Runner<'_>, work @ Work { shape, .. }: Work, form_q: bool) -> Result<Ranking> {
+    let (Shape { count, m, n }, k) = (shape, shape.m.min(shape.n));
+    let (shapes, factors) = ([[count, m, n]], [[count, m, k], [count, 1, k]]);
+    let request = match form_q {
+        true => Request { name: "householder_product", ..runner.request(work, &factors) },
+        false => runner.request(work, &shapes),
+    };
     let (built_in, tuning) = (request.prepare()?.to_string(), request.tune()?);
     let vendor = if work.dtype == Dtype::F32 {
         runner.vendor_alone::<f32>(work)

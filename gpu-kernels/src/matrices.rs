@@ -157,6 +157,12 @@ impl<T: Copy> Factored<T> {
         self.tau.first.columns
     }
 
+    /// Some columns from their diagonal down, with the τ that they have.
+    pub fn panel(self, columns: core::ops::Range<u32>) -> Self {
+        let tau = self.tau.part(0..1, columns.start..columns.end.min(self.reflectors()));
+        Self { raw: self.raw.part(columns.start..self.raw.first.rows, columns), tau }
+    }
+
     /// The batch without its first `count` matrices.
     pub fn skip(self, count: i64) -> Self {
         Self { raw: self.raw.skip(count), tau: self.tau.skip(count) }

@@ -24,7 +24,7 @@ pub mod measure {
 pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_error};
 pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, eigh_error};
 pub use crate::ops::gemm::Split;
-pub use crate::ops::qr::{LaunchConfig, Peel, QrError, QrTier, qr_error};
+pub use crate::ops::qr::{LaunchConfig, Peel, QrError, QrTier, TreeSizes, qr_error};
 pub use crate::ops::triangular::SolveTier;
 pub use crate::plan::random::{random_normal, random_spd, random_symmetric};
 pub use crate::plan::{Bound, Errors};
@@ -68,11 +68,9 @@ pub fn reserved_bytes(ctx: &Context) -> Result<u64> {
 /// A clone of a stream's context, whose plans fit the multiprocessors that the stream may use, and share no side
 /// stream with those for other streams.
 pub fn planning_for(stream: Stream<'_>) -> Context {
-    let mut clone = stream.ctx.clone();
+    let partition = stream.device().partition(stream.handle);
+    let mut clone = partition.map_or_else(|| stream.ctx.clone(), |share| stream.ctx.confined_to(share));
     clone.planned_stream = stream.handle;
-    if let Some(multiprocessors) = stream.device().partition(stream.handle) {
-        clone.properties = Arc::new(Properties { multiprocessors, ..clone.properties().clone() });
-    }
     clone
 }
 

@@ -30,6 +30,8 @@ read_modify_write! {
     fetch_add: "add", u32::wrapping_add;
     /// Keeps the smaller of the word and `value`.
     fetch_min: "min", u32::min;
+    /// Keeps the larger.
+    fetch_max: "max", u32::max;
 }
 
 /// Reads a word. If [`store_release`] wrote it, what came before that store is visible after this load.

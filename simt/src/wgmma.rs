@@ -8,7 +8,7 @@
 
 use crate::Shared;
 #[cfg(not(target_arch = "nvptx64"))]
-use crate::emulator::{Format, current};
+use crate::emulator::{Format, Left, current};
 #[cfg(target_arch = "nvptx64")]
 use crate::intrinsics::converge;
 
@@ -70,7 +70,7 @@ pub fn f16_m64n64k16<const ACCUMULATE: bool>(d: &mut [f32; 32], a: Operand, b: O
     bodies! {
         gpu => with_accumulators!(32, d, "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16",
             ", {32}, {33}, {34}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Fp16, a.0, b.0, ACCUMULATE),
+        emulator => current().start_product(Format::Fp16, Left::Shared(a.0), b.0, ACCUMULATE),
     }
 }
 
@@ -81,7 +81,7 @@ pub fn f16_m64n128k16<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: 
     bodies! {
         gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16",
             ", {64}, {65}, {66}, 1, 1, 0, 0;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Fp16, a.0, b.0, ACCUMULATE),
+        emulator => current().start_product(Format::Fp16, Left::Shared(a.0), b.0, ACCUMULATE),
     }
 }
 
@@ -92,7 +92,22 @@ pub fn tf32_m64n128k8<const ACCUMULATE: bool>(d: &mut [f32; 64], a: Operand, b: 
     bodies! {
         gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32",
             ", {64}, {65}, {66}, 1, 1;", in(reg64) a.0, in(reg64) b.0, const ACCUMULATE as u32),
-        emulator => current().start_product(Format::Tf32, a.0, b.0, ACCUMULATE),
+        emulator => current().start_product(Format::Tf32, Left::Shared(a.0), b.0, ACCUMULATE),
+    }
+}
+
+/// The same with A in registers, which must be written before the [`fence`].
+///
+/// Each warp gives its 16 rows. Lane `4g + t` has the bits at (row, k) = (g, t), (g + 8, t), (g, t + 4) and
+/// (g + 8, t + 4).
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), expect(unused_variables))]
+pub fn tf32_m64n128k8_from_registers<const ACCUMULATE: bool>(d: &mut [f32; 64], a: [u32; 4], b: Operand) {
+    bodies! {
+        gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k8.f32.tf32.tf32",
+            ", {{{64}, {65}, {66}, {67}}}, {68}, {69}, 1, 1;",
+            in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg64) b.0, const ACCUMULATE as u32),
+        emulator => current().start_product(Format::Tf32, current().left_in_registers(a), b.0, ACCUMULATE),
     }
 }
 

@@ -1,11 +1,11 @@
 //! The GEMM kernel, against products in f64.
 
 use crate::harness::{On, Suite};
-use checks::normal;
+use checks::{Float, normal, widened};
 use faer::Mat;
 use gpu_kernels::gemm::Band;
 use host::unstable::Split;
-use host::unstable::measure::Multiplication;
+use host::unstable::measure::{Multiplication, multiply_by_ranges};
 use host::{Batch, Buffer, Context, View, ViewMut};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -29,6 +29,8 @@ pub fn register(suite: &mut Suite) {
         }
     }
     suite.add("gemm::tf32::any_range", On::All, any_range);
+    suite.add("gemm::split_k::f32", On::All, split_k::<f32>);
+    suite.add("gemm::split_k::f64", On::Native, split_k::<f64>);
 }
 
 /// Row-major matrices, inside a buffer with other strides.
@@ -159,8 +161,8 @@ fn no_bias(ctx: &Context, how: Multiplication) {
     let (a, mut c) =
         (Batch::from_slice(ctx, [1, n, k], &values).unwrap(), Batch::zeros(ctx, [1, n, n]).unwrap());
     how.run((&mut c).into(), [a.view(); 2]).unwrap();
-    let wide = checks::widened(&values, n, k);
-    let (exact, found) = (&wide * wide.transpose(), checks::widened(&c.to_vec().unwrap(), n, n));
+    let wide = widened(&values, n, k);
+    let (exact, found) = (&wide * wide.transpose(), widened(&c.to_vec().unwrap(), n, n));
     let bias = (found.sum() / exact.sum() - 1.0) / EPS;
     assert!(bias.abs() < 1.0, "the bias is {bias} eps");
 }
@@ -186,4 +188,52 @@ fn any_range(ctx: &Context) {
     let how =
         Multiplication { split: Split::Tf32, nonzero: [Band::ALL; 2], wanted: Band::ALL, subtracts: false };
     assert_multiplies(ctx, how, &Placed::new([1, 40, 40], false, 0, 7), [&scaled(1), &scaled(-1)]);
+}
+
+/// One range and several, with a short last one, and with more or fewer of them than matrices. The terms are positive,
+/// so that a bias would show.
+fn split_k<T: Float>(ctx: &Context) {
+    let mut sizes = vec![
+        [1, 1, 1, 1],
+        [2, 33, 70, 17],
+        [1, 130, 129, 100],
+        [1, 5, 3, 5000],
+        [2, 40, 8, 1100],
+        [3, 8, 8, 530],
+    ];
+    if !ctx.is_emulator() {
+        sizes.extend([[1, 3000, 256, 8191], [7, 128, 64, 100_000]]);
+    }
+    for [count, m, n, k] in sizes {
+        let positive = |rows: usize| -> Vec<T> {
+            normal::<f64>(count * rows * k, rows as u64).into_iter().map(|x| T::round_from(x.abs())).collect()
+        };
+        let (a, b) = (positive(m), positive(n));
+        for by_columns in [false, true] {
+            let shape = |rows| if by_columns { [count, k, rows] } else { [count, rows, k] };
+            let [left, right] =
+                [(&a, m), (&b, n)].map(|(values, rows)| Batch::from_slice(ctx, shape(rows), values).unwrap());
+            let views =
+                [left.view(), right.view()].map(|view| if by_columns { view.transposed() } else { view });
+            let mut c = Batch::zeros(ctx, [count, m, n]).unwrap();
+            multiply_by_ranges((&mut c).into(), views).unwrap();
+
+            for (index, found) in c.to_vec().unwrap().chunks(m * n).enumerate() {
+                let [a, b] = [(&a, m), (&b, n)].map(|(values, rows)| match by_columns {
+                    true => widened(&values[index * rows * k..], k, rows).transpose().to_owned(),
+                    false => widened(&values[index * rows * k..], rows, k),
+                });
+                let (exact, found) = (a * b.transpose(), widened(found, m, n));
+                let errors = Mat::from_fn(m, n, |i, j| (found[(i, j)] / exact[(i, j)] - 1.0) / T::EPS);
+                let (worst, bias) = (errors.norm_max(), errors.sum() / (m * n) as f64);
+                // In f64 the reference rounds as much as the product does.
+                let most = if size_of::<T>() == 4 { [8.0, 1.5] } else { [60.0, 20.0] };
+                assert!(
+                    worst <= most[0] && bias.abs() <= most[1],
+                    "{:?}: {worst} eps, bias {bias}",
+                    [count, m, n, k]
+                );
+            }
+        }
+    }
 }

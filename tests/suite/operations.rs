@@ -118,10 +118,11 @@ fn arithmetic(ctx: &Context) {
 
 fn atomics(ctx: &Context) {
     let values = words(5 * 64);
-    let input = [&values[..], &[u32::MAX]].concat();
+    let input = [&values[..], &[u32::MAX, 0]].concat();
     let (input, output) = run_both::<_, u32>(ctx, threads::ATOMICS, Grid::new(5, 64), &input, 2 + 320);
     assert_eq!(output, [vec![values.iter().sum(), 320], vec![1; 320]].concat());
-    assert_eq!(input[4 * 320..], values.iter().min().unwrap().to_le_bytes());
+    let extremes = [values.iter().min(), values.iter().max()].map(|value| value.unwrap().to_le_bytes());
+    assert_eq!(input[4 * 320..], extremes.concat());
 }
 
 fn grid_barrier(ctx: &Context) {
@@ -273,8 +274,10 @@ fn wide_warpgroup_products(ctx: &Context) {
     let (input, expected) = operands(64, 128, 32);
     let with_low_bits = |&x: &f64| if x == 0.0 { 0 } else { (x as f32).to_bits() | 0x1fff };
     let input: Vec<u32> = input.iter().map(with_low_bits).collect();
-    let found: Vec<f32> = run(ctx, tensor::WGMMA_WIDE_TF32, Grid::new(1, 128), &input, 8192);
-    assert_eq!(found, on_hopper(ctx, expected.into_iter().map(|x| x as f32)));
+    for probe in [tensor::WGMMA_WIDE_TF32, tensor::WGMMA_FROM_REGISTERS] {
+        let found: Vec<f32> = run(ctx, probe, Grid::new(1, 128), &input, 8192);
+        assert_eq!(found, on_hopper(ctx, expected.iter().map(|&x| x as f32)), "{}", probe.name);
+    }
 }
 
 fn bad_grids(ctx: &Context) {

@@ -102,5 +102,10 @@ fn qr_is_timed_and_tuned() {
         text.starts_with("2 × (50 × 20), f32, ") && text.contains("block-columns") && text.contains("small"),
         "{text}"
     );
+    let text = sandbox.run("tune --form-q 1x90x20").succeeds().stdout;
+    assert!(
+        ["block-columns", "products", "blocked", "best, "].iter().all(|plan| text.contains(plan)),
+        "{text}"
+    );
     sandbox.run("bench 2x50x20").fails(2, "Cholesky needs square matrices, but these are 50 × 20");
 }

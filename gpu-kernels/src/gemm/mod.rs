@@ -21,12 +21,15 @@
 //! The tensor cores would be idle during those additions, and while C is written. So two blocks share a multiprocessor,
 //! and each fills the other's gaps. Between them they take all its registers, and most of its shared memory.
 //!
-//! [`small`] is for matrices that are smaller than one tile.
+//! [`small`] is for matrices that are smaller than one tile, and [`split_k`] for a small C with long sums.
 
 mod band;
 mod output;
 pub mod pack;
+mod quarters;
 pub mod small;
+pub mod split_k;
+pub mod sum;
 
 pub use band::Band;
 pub use output::Output;
@@ -35,16 +38,13 @@ use crate::Matrices;
 use crate::tile::format::{Chunk, Format, Fp16, SPLIT_STEPS, Tf32, product_by_mma, product_by_wgmma};
 use crate::tile::packed::SLICE_CHUNKS;
 use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS};
-use core::array::from_fn;
 use core::ops::Range;
 use output::TILE;
-use simt::thread::{block_idx_x, sync_threads};
+use pack::slice_at;
+use quarters::add_by_quarters;
+use simt::thread::sync_threads;
 use simt::warp::warp_id;
-use simt::{Shared, is_hopper, keep_rolled, rolled};
-
-/// The rows of tiles that are worked on together. The blocks that run at once then cover a square of C, and so find
-/// most of A and B in L2.
-const ROWS_TOGETHER: u32 = 16;
+use simt::{Shared, is_hopper};
 
 /// A stage holds a₀, a₁, b₀ and b₁. Three stages are as many as leave room for two blocks.
 type Pipeline = crate::tile::Pipeline<4, 2>;
@@ -74,14 +74,6 @@ pub struct Operand {
     pub nonzero: Band,
 }
 
-impl Args {
-    /// The rows and columns of tiles in C.
-    #[inline(always)]
-    pub fn tiles(&self) -> [u32; 2] {
-        [self.c.matrices.first.rows, self.c.matrices.first.columns].map(|length| length.div_ceil(TILE))
-    }
-}
-
 family! {
     /// The grid has a block for each tile of each matrix.
     pub fn gemm_fp16x3<T: f32>(Args) = gemm::<Fp16>, max_threads = BLOCK_TILE_THREADS, min_blocks = 2;
@@ -89,20 +81,16 @@ family! {
     pub fn gemm_tf32x3<T: f32>(Args) = gemm::<Tf32>, max_threads = BLOCK_TILE_THREADS, min_blocks = 2;
 }
 
-fn gemm<F: Format>(args @ Args { a, b, c }: Args) {
-    let (warp, (matrix, top, left)) = (warp_id(), own_tile(args.tiles()));
+fn gemm<F: Format>(Args { a, b, c }: Args) {
+    let (warp, (matrix, top, left)) = (warp_id(), c.own_tile());
     if !c.is_wanted(top..top + TILE, left..left + TILE) {
         return;
     }
     let (in_a, in_b) = (a.nonzero_slices::<F>(top), b.nonzero_slices::<F>(left));
     let first = in_a.start.max(in_b.start);
     let count = in_a.end.min(in_b.end).saturating_sub(first);
-    let sources =
-        [(a, top), (a, top + BLOCK_TILE), (b, left), (b, left + BLOCK_TILE)].map(|(factor, row)| {
-            // Past the end of a factor, its last rows serve once more. Their products are not stored.
-            let slices = factor.slices.get(matrix);
-            slices.at((row / BLOCK_TILE).min(slices.rows - 1), first * SLICE_CHUNKS)
-        });
+    let sources = [(a, top), (a, top + BLOCK_TILE), (b, left), (b, left + BLOCK_TILE)]
+        .map(|(factor, row)| slice_at(factor.slices.get(matrix), row, first));
 
     let memory = Shared::<u8>::base();
     let mut pipeline = Pipeline::new(memory.cast(), memory.at(Pipeline::STAGES_BYTES).cast());
@@ -136,25 +124,8 @@ fn add_product<F: Format>(sums: &mut [f32; 64], [a, b]: [Shared<Chunk>; 2], warp
         let product = product_by_wgmma([a, b], SPLIT_STEPS, F::wgmma::<false>, F::wgmma::<true>);
         (0..64).for_each(|i| sums[i] += product[i]);
     } else {
-        // sm_80 needs registers for the operands too, so it takes 32 rows of B at a time, in a rolled loop. Such a loop
-        // cannot index registers: each pass adds to the first 16 sums, and rotates them to the end.
-        for quarter in 0..rolled(4) {
-            keep_rolled();
-            let product =
-                product_by_mma::<F, _, 16>([a, b.at(quarter * SLICE_CHUNKS / 2)], SPLIT_STEPS, warp);
-            *sums = from_fn(|i| if i < 48 { sums[i + 16] } else { sums[i - 48] + product[i - 48] });
-        }
+        add_by_quarters(sums, b, |b| product_by_mma::<F, _, 16>([a, b], SPLIT_STEPS, warp));
     }
-}
-
-/// This block's matrix, and the first row and column of its tile. Blocks go down [`ROWS_TOGETHER`] tiles, then right.
-#[inline(always)]
-fn own_tile([rows, columns]: [u32; 2]) -> (u32, u32, u32) {
-    let (per_matrix, per_group) = ((rows * columns).max(1), (ROWS_TOGETHER * columns).max(1));
-    let (matrix, tile) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
-    let (first_row, within) = (tile / per_group * ROWS_TOGETHER, tile % per_group);
-    let height = (rows - first_row).clamp(1, ROWS_TOGETHER);
-    (matrix, (first_row + within % height) * TILE, within / height * TILE)
 }
 
 impl Operand {

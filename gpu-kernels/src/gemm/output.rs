@@ -1,4 +1,4 @@
-//! The GEMM's epilogue: from the accumulators in registers to C, whatever its strides and alignment.
+//! C: which block has which tile of it, and the epilogue, from the accumulators to C with any strides and alignment.
 
 use super::band::Band;
 use crate::Matrices;
@@ -7,10 +7,15 @@ use core::array::from_fn;
 use core::ops::Range;
 use simt::Real;
 use simt::mma::accumulator_position;
+use simt::thread::block_idx_x;
 use simt::warp::{lane_id, warp_vote_ballot};
 
 /// The order of a block's tile of C.
 pub(super) const TILE: u32 = 2 * BLOCK_TILE;
+
+/// The rows of tiles that are worked on together. The blocks that run at once then cover a square of C, and so find
+/// most of A and B in L2.
+const ROWS_TOGETHER: u32 = 16;
 
 /// C, and how a product enters it.
 #[repr(C)]
@@ -27,6 +32,28 @@ pub struct Output {
 }
 
 impl Output {
+    /// The rows and columns of tiles in an m × n C.
+    #[inline(always)]
+    pub fn tiles_in(lengths: [u32; 2]) -> [u32; 2] {
+        lengths.map(|length| length.div_ceil(TILE))
+    }
+
+    /// The blocks for each matrix.
+    pub fn blocks(self) -> u32 {
+        Self::tiles_in([self.matrices.first.rows, self.matrices.first.columns]).iter().product()
+    }
+
+    /// This block's matrix, and the first row and column of its tile. Blocks go down [`ROWS_TOGETHER`] tiles, then right.
+    #[inline(always)]
+    pub(super) fn own_tile(self) -> (u32, u32, u32) {
+        let [rows, columns] = Self::tiles_in([self.matrices.first.rows, self.matrices.first.columns]);
+        let (per_matrix, per_group) = ((rows * columns).max(1), (ROWS_TOGETHER * columns).max(1));
+        let (matrix, tile) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
+        let (first_row, within) = (tile / per_group * ROWS_TOGETHER, tile % per_group);
+        let height = (rows - first_row).clamp(1, ROWS_TOGETHER);
+        (matrix, (first_row + within % height) * TILE, within / height * TILE)
+    }
+
     /// Whether any entry in these rows and columns is wanted.
     #[inline(always)]
     pub(super) fn is_wanted(self, rows: Range<u32>, columns: Range<u32>) -> bool {

@@ -3,14 +3,14 @@
 //! The trip through shared memory lets a factor have any strides, and pads it with zeros. The barrier is there because
 //! a thread packs parts of rows that other warps have fetched.
 
-use crate::Matrices;
 use crate::tile::format::{Chunk, Format, Fp16, Tf32};
 use crate::tile::packed::{SLICE_CHUNKS, pack_with};
 use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Window};
+use crate::{Matrices, Matrix};
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::warp_id;
 use simt::wgmma::swizzled;
-use simt::{Shared, copy};
+use simt::{Global, Shared, copy};
 
 /// The shared memory of a block.
 pub const SHARED_BYTES: u32 = BlockTile::<f32>::BYTES;
@@ -45,6 +45,13 @@ pub struct Args {
     pub b: Factor,
     /// A power of two that all values are multiplied by.
     pub scale: f32,
+}
+
+/// A k-slice of the 64 rows of a packed factor that start at `row`. Past the end of the factor, its last rows serve
+/// once more, for products that are not stored.
+#[inline(always)]
+pub(super) fn slice_at(slices: Matrix<Chunk>, row: u32, slice: u32) -> Global<Chunk> {
+    slices.at((row / BLOCK_TILE).min(slices.rows - 1), slice * SLICE_CHUNKS)
 }
 
 family! {

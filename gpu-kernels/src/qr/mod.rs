@@ -10,6 +10,8 @@
 //! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`larfb`] | products with the Q of a tall matrix |
+//! | [`equilibrate`], [`explicit`] | the blocked driver, whose products are GEMMs |
+//! | [`stack`] | the tree of factorizations for a tall matrix |
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |
 //!
@@ -20,6 +22,10 @@
 pub mod block_column;
 #[cfg(feature = "qr-small")]
 pub mod condition;
+#[cfg(feature = "qr-drivers")]
+pub mod equilibrate;
+#[cfg(feature = "qr-drivers")]
+pub mod explicit;
 #[cfg(feature = "qr-small")]
 pub mod larfb;
 #[cfg(feature = "qr-small")]
@@ -29,6 +35,8 @@ mod scaling;
 pub mod small;
 #[cfg(feature = "qr-small")]
 pub mod small_apply;
+#[cfg(feature = "qr-drivers")]
+pub mod stack;
 #[cfg(feature = "qr-small")]
 pub mod tiny;
 #[cfg(feature = "qr-small")]
@@ -53,7 +61,7 @@ pub struct Problem<T> {
 
 /// What is multiplied by Q.
 #[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Product {
     /// `X = Q·B`.
     Q,

@@ -20,8 +20,14 @@ impl<T: Bits> Scaling<T> {
 
     #[inline(always)]
     pub fn new(largest: T) -> Self {
+        Self::for_exponent(largest.exponent())
+    }
+
+    /// For a column whose largest entry has this exponent.
+    #[inline(always)]
+    pub fn for_exponent(exponent: i32) -> Self {
         let (top, limit) = (T::MAX_EXPONENT / 2 - 20, T::MAX_EXPONENT - 1);
-        let shift = (top - largest.exponent()).clamp(-limit, limit);
+        let shift = (top - exponent).clamp(-limit, limit);
         Self { forth: T::power_of_two(shift), back: T::power_of_two(-shift) }
     }
 }

@@ -129,7 +129,17 @@ pub fn product_by_mma<F: Format, const S: usize, const N: usize>(
     for step in 0..4 {
         left[step] = mma::load_patches(a.at(swizzled(16 * warp + lane % 16, 2 * step as u32 + lane / 16)));
     }
-    let mut product = [0.0; N];
+    product_of_fragments::<F, S, N>(left, b, steps)
+}
+
+/// [`product_by_mma`], with the four quarters of A's slice in registers already.
+#[inline(always)]
+pub fn product_of_fragments<F: Format, const S: usize, const N: usize>(
+    left: [[u32; 4]; 4],
+    b: Shared<Chunk>,
+    steps: Steps<S>,
+) -> [f32; N] {
+    let (lane, mut product) = (lane_id(), [0.0; N]);
     for patch in 0..N / 4 {
         // The swizzle repeats every eight rows, so all patches share two address registers.
         let rows = b.at(swizzled(8 * patch as u32, 0));

@@ -7,8 +7,9 @@
 //! | [`BlockTile`] | 64×64 | shared memory | four warps work on its four quadrants, each a `Tile` |
 //! | [`Accumulator`] | 64×64 | four warps' registers | products on the tensor cores, of [`packed`] tiles from a [`Pipeline`] |
 //!
-//! The rest are loops that spread work over threads ([`strided`], [`own_item`]), sums across a warp ([`all_reduce`],
-//! [`reduce_scatter`]), and coalesced access to matrices that are smaller than a tile ([`Staging`], [`Walk`]).
+//! The rest are loops that spread work over threads ([`strided`], [`own_item`], [`OwnTile`]), sums across a warp
+//! ([`all_reduce`], [`reduce_scatter`]), and coalesced access to matrices that are smaller than a tile ([`Staging`],
+//! [`Walk`]).
 
 mod accumulator;
 mod bits;
@@ -18,6 +19,7 @@ pub mod format;
 mod fragment;
 mod look_ahead;
 pub mod packed;
+mod per_warp;
 mod pipeline;
 mod reduce;
 mod reflector;
@@ -41,6 +43,7 @@ pub use format::SCALED_BOUND;
 pub use fragment::{Fragment, Projection};
 pub use look_ahead::factor_with_look_ahead;
 pub use packed::Element;
+pub use per_warp::OwnTile;
 pub use pipeline::Pipeline;
 pub use reduce::{all_reduce, all_reduce_among, reduce_scatter, reduce_scatter_four};
 pub use reflector::Reflector;

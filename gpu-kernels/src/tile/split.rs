@@ -32,8 +32,8 @@ pub trait SplitOperand: Real {
 /// A value as hi + lo, where hi has TF32's 11 bits. Of a NaN, only lo is sure to be NaN.
 #[derive(Clone, Copy)]
 pub struct Split {
-    pub(super) hi: f32,
-    pub(super) lo: f32,
+    pub(crate) hi: f32,
+    pub(crate) lo: f32,
 }
 
 impl SplitOperand for f32 {

@@ -1,13 +1,9 @@
 //! Copies a batch into another layout, changing it on the way, as LAPACK's `lacpy` and `laset` do: one warp per tile.
 
-use crate::tile::{TILE, Tile, Window};
+use crate::tile::{OwnTile, Window};
 use crate::{Failures, Matrices};
-use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Global, Real, Shared, copy};
-
-/// The warps in a block.
-pub const WARPS: u32 = 4;
+use simt::warp::{lane_id, sync_warp};
+use simt::{Global, Real, copy};
 
 /// What is written.
 #[repr(u32)]
@@ -44,35 +40,20 @@ impl<T: Real> Args<T> {
     pub fn new(from: Matrices<T>, to: Matrices<T>, form: Form, count: u32) -> Self {
         Self { from, to, picks: [Global::NULL; 2], failures: Failures(Global::NULL), form, count }
     }
-
-    /// The blocks in the grid.
-    pub fn blocks(&self) -> u32 {
-        (self.count * self.from.first.rows.div_ceil(TILE) * self.from.first.columns.div_ceil(TILE))
-            .div_ceil(WARPS)
-    }
 }
 
 family! {
-    /// The grid has [`Args::blocks`] blocks.
-    pub fn tile_copy<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = WARPS * WARP_SIZE;
-}
-
-/// The shared memory of a block.
-pub const fn shared_bytes<T: Real>() -> u32 {
-    WARPS * Tile::<T>::BYTES
+    /// The grid is that of [`OwnTile`] for the source.
+    pub fn tile_copy<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = OwnTile::<T>::THREADS;
 }
 
 fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
-    let warp = warp_id();
-    let (rows, columns) = (from.first.rows.div_ceil(TILE).max(1), from.first.columns.div_ceil(TILE).max(1));
-    let item = block_idx_x() * WARPS + warp;
-    let (index, i, j) = (item / columns / rows, item / columns % rows, item % columns);
-    if index >= count || (form == Form::Mirror && j > i) {
+    let Some(OwnTile { matrix: index, i, j, tile }) = OwnTile::of(from, count) else { return };
+    if form == Form::Mirror && j > i {
         return;
     }
     let pick = |picks: Global<u32>| if picks.is_null() { index } else { picks.at(index).load() };
-    let (from, to, tile) =
-        (from.get(pick(picks[0])), to.get(pick(picks[1])), Tile::<T>::new(Shared::base(), warp));
+    let (from, to) = (from.get(pick(picks[0])), to.get(pick(picks[1])));
 
     if form == Form::Identity {
         tile.set_diagonal(if i == j { T::ONE } else { T::ZERO });

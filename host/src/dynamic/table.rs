@@ -88,7 +88,8 @@ impl<T: Scalar> Row<T> {
         Self::new("qr_r", &[General], &[R], |r| boxed(Self::unpacked_qr(r, false)?)),
         Self::new("householder_product", &[General, Tau], &[LIKE_A], |r| {
             boxed(r.qr().plan(Ormqr::<T::Device>::orgqr(r.qr().settings, r.reflectors(), r.shapes[0][2])?))
-        }),
+        })
+        .tuned_by(|r| r.qr().tune_q::<T>(r.shapes[0])),
         Self::new("ormqr", &[General, Tau, RightHandSide], &[LIKE_C], |r| {
             let (qr, side, transpose) = (r.qr(), r.options.side, r.options.transpose);
             boxed(qr.plan(Ormqr::<T::Device>::load(

@@ -1,8 +1,11 @@
 //! The GEMM kernel by itself: for its tests, and timed beside cuBLAS.
 
-use crate::ops::gemm::{Split, SplitGemm};
+use crate::ops::gemm::{Multiplier, Ranges, Split, SplitGemm};
+use crate::plan::Carver;
 use crate::plan::random::random_normal;
-use crate::runtime::{Batch, Buffer, Context, Gemm, Result, Timer, View, ViewMut, gemm, require};
+use crate::runtime::{
+    Batch, Buffer, Context, Gemm, Layout, Result, Scalar, Timer, View, ViewMut, gemm, require,
+};
 use gpu_kernels::gemm::{Band, Operand, Output};
 use gpu_kernels::{Half, Matrices};
 use half::f16;
@@ -50,6 +53,26 @@ impl Multiplication {
     }
 }
 
+/// Enqueues `C = A·Bᵀ` by split-K. All three have one count, and contiguous rows or columns.
+pub fn multiply_by_ranges<T: Scalar>(ViewMut(c): ViewMut<'_, T>, [a, b]: [View<'_, T>; 2]) -> Result<()> {
+    let (ctx, [count, m, n], k) = (c.ctx, c.shape(), a.shape()[2]);
+    a.require(ctx, [count, m, k], "first factor")?;
+    b.require(ctx, [count, n, k], "second factor")?;
+    require!(count * m * n * k > 0, "a product by split-K must not be empty");
+    let (multiplier, [m, n, k]) = (Multiplier::load(ctx)?, [m, n, k].map(|length| length as u32));
+    let (ranges, count) = (Ranges::new(count, [m, n, k], Ranges::LONGEST, ctx.properties()), count as u32);
+    let carve = |carver: &mut Carver| {
+        (multiplier.factor(carver, b.matrices(), count), multiplier.carve(carver, count, [m, n], ranges))
+    };
+    let workspace = Buffer::unwritten(ctx, Carver::measure(carve))?;
+    let (b, scratch) = carve(&mut Carver::new(workspace.global()));
+    // SAFETY: the views have those shapes, and the workspace is freed in the stream's order.
+    unsafe {
+        multiplier.pack(ctx.stream(), b, None)?;
+        multiplier.multiply(ctx.stream(), c.matrices(), (a.matrices(), b), (count, ranges), scratch)
+    }
+}
+
 /// One way to multiply f32 matrices, measured.
 #[derive(Clone, Debug)]
 pub struct Contender {
@@ -92,6 +115,15 @@ pub fn race_products(ctx: &Context, timer: &Timer<'_>, [count, m, k]: [usize; 3]
             contenders.push(contender(alone, &|| kernel.multiply(stream, output, packed, count))?);
             contenders.push(contender(whole, &|| kernel.multiply(stream, output, pack()?, count))?);
         }
+
+        let views = [a, b].map(|all| View::<f32> {
+            start: all.first.start,
+            layout: Layout::dense([count, m, k].map(|x| x as usize)),
+            ctx,
+        });
+        contenders.push(contender("warpfactor 3×TF32, split-K", &|| {
+            multiply_by_ranges(ViewMut(c.view()), views)
+        })?);
 
         ctx.device().start_blas()?;
         let workspace = Buffer::unwritten(ctx, gemm::WORKSPACE_BYTES)?;

@@ -8,6 +8,6 @@ mod stages;
 
 pub use benchmark::{Measurement, benchmark};
 pub use copy::{copy, copy_lower};
-pub use gemm::{Contender, Multiplication, race_products};
+pub use gemm::{Contender, Multiplication, multiply_by_ranges, race_products};
 pub use selftest::selftest;
 pub use stages::Stage;

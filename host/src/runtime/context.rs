@@ -72,6 +72,12 @@ impl Context {
         &self.properties
     }
 
+    /// A clone whose plans leave all but so many multiprocessors to other work.
+    pub(crate) fn confined_to(&self, multiprocessors: u32) -> Self {
+        let properties = Properties { multiprocessors: multiprocessors.max(1), ..self.properties().clone() };
+        Self { properties: Arc::new(properties), ..self.clone() }
+    }
+
     pub(crate) fn device(&self) -> &dyn Device {
         &*self.device
     }

@@ -19,6 +19,6 @@ mod thread;
 pub use fault::Fault;
 pub use memory::{Memory, Use};
 pub use options::{Grid, Options};
-pub(crate) use pending::Format;
+pub(crate) use pending::{Format, Left};
 pub use schedule::launch;
 pub(crate) use thread::current;

@@ -47,11 +47,20 @@ pub(crate) enum Format {
     Tf32,
 }
 
+/// Where a product finds A.
+#[derive(Clone, Copy)]
+pub(crate) enum Left {
+    /// By this descriptor.
+    Shared(u64),
+    /// Among the fragments that its warp has handed over.
+    Registers(usize),
+}
+
 /// The products that a thread has started and not yet waited for.
 #[derive(Default)]
 pub(super) struct Products {
     pub accumulators: Vec<f32>,
-    /// With the descriptors of A and B, and whether the product is added.
-    pub started: Vec<(Format, u64, u64, bool)>,
+    /// With A, the descriptor of B, and whether the product is added.
+    pub started: Vec<(Format, Left, u64, bool)>,
     pub committed: usize,
 }

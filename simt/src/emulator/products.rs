@@ -1,10 +1,11 @@
 //! `wgmma`. A product reads its operands as late as the hardware may: when the warp waits for it.
 
 use super::fault::fault;
-use super::pending::{Format, Products};
+use super::pending::{Format, Left, Products};
 use super::tensor;
 use super::thread::Thread;
 use crate::hardware::{WARP_SIZE, accumulator_position};
+use std::array::from_fn;
 
 impl Thread<'_> {
     /// Takes the accumulators, and leaves NaN so that a use before the wait shows.
@@ -14,7 +15,17 @@ impl Thread<'_> {
         accumulators.fill(f32::NAN);
     }
 
-    pub fn start_product(&self, format: Format, a: u64, b: u64, accumulate: bool) {
+    /// Keeps this lane's part of A for the next product.
+    pub fn left_in_registers(&self, own: [u32; 4]) -> Left {
+        let (index, mut fragments) = (self.products.borrow().started.len(), self.fragments().borrow_mut());
+        if fragments.len() <= index {
+            fragments.resize(index + 1, [[0; 4]; 32]);
+        }
+        fragments[index][(self.index % WARP_SIZE) as usize] = own;
+        Left::Registers(index)
+    }
+
+    pub fn start_product(&self, format: Format, a: Left, b: u64, accumulate: bool) {
         self.products.borrow_mut().started.push((format, a, b, accumulate));
     }
 
@@ -41,8 +52,7 @@ impl Thread<'_> {
                     if !accumulate {
                         c = [[0.0; 64]; 16];
                     }
-                    let (a, b) =
-                        (self.operand(a, self.index / WARP_SIZE % 4 * 16), self.operand(b, 64 * part as u32));
+                    let (a, b) = (self.left(a), self.operand(b, 64 * part as u32));
                     match format {
                         Format::Fp16 => {
                             tensor::accumulate(&tensor::unpack_rows(a), &tensor::unpack_rows(b), &mut c)
@@ -58,8 +68,19 @@ impl Thread<'_> {
         }
     }
 
+    /// This warp's 16 rows of A.
+    fn left(&self, a: Left) -> [[[u32; 4]; 2]; 16] {
+        match a {
+            Left::Shared(descriptor) => self.operand(descriptor, self.index / WARP_SIZE % 4 * 16),
+            Left::Registers(index) => {
+                let lanes = self.fragments().borrow()[index];
+                from_fn(|row| from_fn(|chunk| from_fn(|t| lanes[row % 8 * 4 + t][row / 8 + 2 * chunk])))
+            }
+        }
+    }
+
     fn operand<const N: usize>(&self, descriptor: u64, first_row: u32) -> [[[u32; 4]; 2]; N] {
-        std::array::from_fn(|row| {
+        from_fn(|row| {
             [0, 1].map(|chunk| {
                 let address = chunk_address(descriptor, first_row + row as u32, chunk);
                 let words = self.load_shared(address);
@@ -83,5 +104,5 @@ fn chunk_address(descriptor: u64, row: u32, chunk: u32) -> u32 {
 }
 
 fn words_as_f32(row: [[u32; 4]; 2]) -> [f32; 8] {
-    std::array::from_fn(|k| f32::from_bits(row[k / 4][k % 4]))
+    from_fn(|k| f32::from_bits(row[k / 4][k % 4]))
 }

@@ -97,13 +97,15 @@ struct Warp {
     synced: Cell<u32>,
     /// Its last barrier with the block's first warps: when, and with how many.
     first_synced: Cell<(u32, u32)>,
+    /// Each lane's part of A, for the started products that take it from registers.
+    fragments: RefCell<Vec<[[u32; 4]; 32]>>,
 }
 
 impl Warp {
     fn new() -> Self {
         let operands = || UnsafeCell::new(MaybeUninit::uninit());
-        let (gathering, synced, first_synced) = Default::default();
-        Self { inputs: operands(), outputs: operands(), gathering, synced, first_synced }
+        let (gathering, synced, first_synced, fragments) = Default::default();
+        Self { inputs: operands(), outputs: operands(), gathering, synced, first_synced, fragments }
     }
 }
 
@@ -215,6 +217,11 @@ impl<'a> Thread<'a> {
             self.suspend(State::AtWarp(site));
             outputs.add(lane).read()
         }
+    }
+
+    /// The fragments of A that its warp has handed to `wgmma`.
+    pub(super) fn fragments(&self) -> &RefCell<Vec<[[u32; 4]; 32]>> {
+        &self.warp.fragments
     }
 
     #[inline(always)]

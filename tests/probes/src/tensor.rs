@@ -22,6 +22,8 @@ kernel! {
     pub const WGMMA_WIDE_F16: Kernel<Args> = |args| wide_warpgroup(args, wgmma::f16_m64n128k16::<true>), max_threads = 128;
     /// The same over 32 terms in TF32.
     pub const WGMMA_WIDE_TF32: Kernel<Args> = |args| wide_warpgroup(args, wgmma::tf32_m64n128k8::<true>), max_threads = 128;
+    /// The same with A in registers.
+    pub const WGMMA_FROM_REGISTERS: Kernel<Args> = warpgroup_from_registers, max_threads = 128;
 }
 
 fn mma_f16(args: Args) {
@@ -85,6 +87,21 @@ fn wide_warpgroup(args: Args, product: impl Fn(&mut [f32; 64], Operand, Operand)
         wgmma::fence(&mut sums);
         for step in 0..4 {
             product(&mut sums, Operand::new(a, step), Operand::new(a.at(512), step));
+        }
+        wgmma::commit();
+        wgmma::wait(&mut sums);
+        store(args.output.cast(), 128, 16 * warp, sums);
+    }
+}
+
+fn warpgroup_from_registers(args: Args) {
+    if is_hopper() {
+        let (warp, b, mut sums) = (warp_id(), stage_rows(args, 192).at(512), [1.0; 64]);
+        let first = args.input.at((16 * warp + lane_id() / 4) * 32 + lane_id() % 4);
+        let a = [0, 8, 16, 24].map(|k| [0, 8 * 32, 4, 8 * 32 + 4].map(|offset| first.at(k + offset).load()));
+        wgmma::fence(&mut sums);
+        for step in 0..4 {
+            wgmma::tf32_m64n128k8_from_registers::<true>(&mut sums, a[step], Operand::new(b, step as u32));
         }
         wgmma::commit();
         wgmma::wait(&mut sums);

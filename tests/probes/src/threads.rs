@@ -81,6 +81,7 @@ fn atomics(args: Args) {
     atomic::fetch_add(args.output, value);
     args.output.at(2 + atomic::fetch_add(args.output.at(1), 1)).store(1);
     atomic::fetch_min(args.input.at(grid_dim_x() * block_dim_x()), value);
+    atomic::fetch_max(args.input.at(grid_dim_x() * block_dim_x() + 1), value);
 }
 
 fn grid_barrier(args: Args) {

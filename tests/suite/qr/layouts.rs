@@ -2,7 +2,8 @@
 
 use super::batch;
 use crate::cholesky::{all_nan, bits};
-use checks::{Float, QrCase, normal};
+use checks::{Float, QrCase, norm, normal, widened};
+use host::unstable::{Bound, QrTier};
 use host::{Batch, Buffer, Context, Qr, SpanMut, Status, View, ViewMut};
 
 pub fn failures<T: Float>(ctx: &Context, case: &QrCase) {
@@ -150,7 +151,15 @@ pub fn strides<T: Float>(ctx: &Context, case: &QrCase) {
             let mut memory = output.to_vec().unwrap();
             let found: Vec<T> = places(to).map(|place| std::mem::replace(&mut memory[place], nan)).collect();
             assert!(all_nan(&memory), "{to:?}: a gap was written");
-            assert_eq!(bits(&found), bits(&expected.to_vec().unwrap()), "{from:?} to {to:?}");
+            let expected = expected.to_vec().unwrap();
+            if matches!(case.tier, QrTier::Blocked { .. }) {
+                // A GEMM's order of additions depends on the layout of its result.
+                let [found, expected] = [found, expected].map(|all| widened(&all, 2 * m, n));
+                let error = norm(&(found - &expected)) / norm(&expected) / T::EPS;
+                assert!(error <= Bound::FLOOR, "{from:?} to {to:?}: {error} eps");
+            } else {
+                assert_eq!(bits(&found), bits(&expected), "{from:?} to {to:?}");
+            }
         }
     }
 }

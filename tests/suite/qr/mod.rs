@@ -1,6 +1,7 @@
 //! QR's tests, and what they share.
 
 mod accuracy;
+mod drivers;
 mod interface;
 mod large;
 mod layouts;
@@ -32,9 +33,10 @@ fn register_type<T: Float>(suite: &mut Suite) {
     ];
     for case in checks::qr_cases::<T>() {
         for (name, test) in for_each_case {
-            // Only f64's tensor-core products differ between the architectures.
+            // Only the GEMM kernels and f64's tensor-core products differ between the architectures.
             let differs = name == "sizes"
                 && (matches!(case.tier, QrTier::Products { .. })
+                    || size_of::<T>() == 4 && case.name == "blocked"
                     || size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns { .. }));
             let (name, case) = (format!("qr::{}::{}::{name}", T::NAME, case.name), case.clone());
             suite.add(name, if differs { On::All } else { On::GpuAndEmulator }, move |ctx| test(ctx, &case));
@@ -44,6 +46,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     }
     suite.add(format!("qr::{}::wide_failures", T::NAME), On::GpuAndEmulator, layouts::wide_failures::<T>);
     accuracy::register::<T>(suite);
+    drivers::register::<T>(suite);
     least_squares::register::<T>(suite);
     large::register::<T>(suite);
 }

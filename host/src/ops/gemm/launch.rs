@@ -44,7 +44,8 @@ impl SplitGemm {
         Ok(Self { pack: Function::own(ctx, pack)?, gemm: Function::own(ctx, gemm)?, terms_per_slice, scale })
     }
 
-    fn carve(&self, carver: &mut Carver, count: u32, rows: u32, terms: u32) -> Matrices<Chunk> {
+    /// Room for a packed factor.
+    pub(super) fn carve(&self, carver: &mut Carver, count: u32, rows: u32, terms: u32) -> Matrices<Chunk> {
         carver.one_or_all(
             count,
             rows.div_ceil(BLOCK_TILE),
@@ -77,10 +78,17 @@ impl SplitGemm {
                 count,
             }
         });
+        // SAFETY: the caller's promise.
+        unsafe { self.pack_into(stream, [a, b]) }?;
+        Ok([a, b].map(|factor| Operand { slices: factor.to, nonzero: Band::ALL }))
+    }
+
+    /// # Safety
+    /// Each factor's room must have been carved for it, and both be valid until the work ends.
+    pub(super) unsafe fn pack_into(&self, stream: Stream<'_>, [a, b]: [pack::Factor; 2]) -> Result<()> {
         let grid = Grid::new(a.blocks() + b.blocks(), BLOCK_TILE_THREADS).shared_bytes(pack::SHARED_BYTES);
         // SAFETY: the caller's promise.
-        unsafe { self.pack.launch(stream, grid, pack::Args { a, b, scale: self.scale }) }?;
-        Ok([a, b].map(|factor| Operand { slices: factor.to, nonzero: Band::ALL }))
+        unsafe { self.pack.launch(stream, grid, pack::Args { a, b, scale: self.scale }) }
     }
 
     /// Multiplies packed factors.
@@ -104,8 +112,7 @@ impl SplitGemm {
                 c: Output { matrices: c.matrices.transposed(), wanted: c.wanted.transposed(), ..c },
             },
         };
-        let [rows, columns] = args.tiles();
-        let grid = Grid::new(count * rows * columns, BLOCK_TILE_THREADS).shared_bytes(gemm::SHARED_BYTES);
+        let grid = Grid::new(count * c.blocks(), BLOCK_TILE_THREADS).shared_bytes(gemm::SHARED_BYTES);
         // SAFETY: the caller's promise.
         unsafe { self.gemm.launch(stream, grid, args) }
     }

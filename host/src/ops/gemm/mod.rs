@@ -1,8 +1,10 @@
-//! warpfactor's own f32 matrix products, which are as accurate as plain f32 and need no cuBLAS.
+//! Matrix products. Those in f32 are warpfactor's own, which are as accurate as plain f32 and need no cuBLAS.
 
 mod bounded;
 mod launch;
+mod multiplier;
 
 pub(crate) use bounded::BoundedProduct;
 pub use launch::Split;
 pub(crate) use launch::{SplitGemm, subtraction_from};
+pub(crate) use multiplier::{Factor, Multiplier, Ranges};

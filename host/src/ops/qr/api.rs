@@ -3,7 +3,7 @@
 use super::check::qr_error;
 use super::gels::{Gels, Source};
 use super::launch::Geqrf;
-use super::select::QrTier;
+use super::tier::QrTier;
 use super::upper::Upper;
 use super::{ApplyPlan, LeastSquaresPlan, Ormqr, QPlan, QrPlan, RPlan, Settings};
 use crate::ops::triangular::Solution;
@@ -13,6 +13,8 @@ use crate::runtime::{Batch, Buffer, Context, Result, Scalar, Span, Status, View,
 use gpu_kernels::Typed;
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
+#[cfg(feature = "unstable")]
+use {super::select_product::ProductShape, crate::plan::Array, gpu_kernels::qr::Product};
 
 /// The Householder factorization `A = Q·R` of any matrices, and least squares.
 ///
@@ -166,6 +168,21 @@ impl Qr<'_> {
     /// Does at most this many matrices at a time.
     pub fn limit_chunk(self, chunk_limit: usize) -> Self {
         Self { chunk_limit, ..self }
+    }
+
+    /// [`tune`](Self::tune), for forming the first min(m, n) columns of Q.
+    pub(crate) fn tune_q<T: Scalar>(self, shape @ [count, m, n]: [usize; 3]) -> Result<Tuning> {
+        let (ctx, k) = (self.settings.ctx, m.min(n));
+        let x = self.settings.shape::<T::Device>([count, m, k])?;
+        let key = ProductShape { x, reflectors: x.n, product: Product::Identity, allows_products: true };
+        let a = random_normal::<T>(ctx, shape)?;
+        let factor = self.run(&a)?;
+        let run =
+            |tier| Ok(self.with_tier(Some(tier)).prepare_q::<T>(shape, k)?.0.run(&factor.factors()?)?.0);
+        let errors = |_, [q]: [Array; 1]| {
+            Ok(qr_error(a.view(), factor.raw.view(), &factor.tau, Some(q.into_batch().view()))?.into())
+        };
+        key.tune::<T::Device, _>(ctx, run, errors, Bound::on_any_input(self.settings.precision, k))
     }
 
     /// A plan for R with `rank` rows, and if it is wanted, for Q before it.

@@ -2,7 +2,8 @@
 
 use super::config::LaunchConfig;
 use super::groups::Groups;
-use super::select::{Peel, Shape};
+use super::select::Shape;
+use super::tier::Peel;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};
 use gpu_kernels::Factored;

@@ -96,5 +96,5 @@ pub(super) fn fills(device: &Properties, count: usize, rows: u32) -> bool {
 
 /// The blocks that are sure to run at once. The emulator runs as many as a launch asks for.
 pub(super) fn resident(device: &Properties) -> u32 {
-    if device.is_emulator { 8 } else { device.multiprocessors }
+    device.multiprocessors * if device.is_emulator { 4 } else { 1 }
 }

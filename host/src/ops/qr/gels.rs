@@ -82,16 +82,11 @@ impl<T: Element> Gels<T> {
         let (multiplying, substituting) = if is_wide { (second, first) } else { (first, second) };
         let with_r =
             Operator::Triangular(Form { triangle: Triangle::Upper, transpose: is_wide, ..Form::default() });
-        let fused = match source == Source::Matrices && !estimates && !is_wide {
-            true => Narrow::load(
-                settings,
-                settings.shape::<T>([b[0], m, n])?,
-                columns as u32,
-                Job::Solve,
-                Product::QTransposed,
-            )?,
-            false => None,
-        };
+        let all = settings.shape::<T>([b[0], m, n])?;
+        let is_fused =
+            source == Source::Matrices && !estimates && !is_wide && settings.is_narrow(all, columns as u32);
+        let fused =
+            is_fused.then(|| Narrow::load(settings, all, Job::Solve, Product::QTransposed)).transpose()?;
         Ok(Self {
             a,
             b,

@@ -2,9 +2,11 @@
 
 mod api;
 mod block_columns;
+mod blocked;
 mod check;
 mod condition;
 mod config;
+mod direct;
 mod gels;
 mod groups;
 mod larfb;
@@ -13,7 +15,10 @@ mod narrow;
 mod ormqr;
 mod plans;
 mod select;
+mod select_product;
 mod small;
+mod tier;
+mod tree;
 #[cfg(feature = "unstable")]
 mod unpacked;
 mod upper;
@@ -29,5 +34,5 @@ pub(crate) use select::Settings;
 #[cfg(feature = "unstable")]
 pub use {
     config::LaunchConfig,
-    select::{Peel, QrTier},
+    tier::{Peel, QrTier, TreeSizes},
 };

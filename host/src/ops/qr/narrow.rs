@@ -1,6 +1,6 @@
 //! Launches the narrow kernel, which does the whole of any QR operation, statuses included.
 
-use super::select::{QrTier, Settings, Shape};
+use super::select::{Settings, Shape};
 use crate::plan::Chunk;
 use crate::runtime::{Function, Grid, Result, Stream};
 use gpu_kernels::qr::Product;
@@ -23,19 +23,20 @@ pub(super) struct Narrow<T> {
 }
 
 impl<T: Element> Narrow<T> {
-    /// For an X with this many columns, or `None` if other kernels are to do the job.
     pub fn load(
-        settings: Settings<'_>,
+        Settings { ctx, loss, .. }: Settings<'_>,
         a: Shape,
-        columns: u32,
         job: Job,
         product: Product,
-    ) -> Result<Option<Self>> {
-        let Settings { ctx, loss, tier, .. } = settings;
-        let is_chosen =
-            tier.map_or_else(|| a.suits_narrow(columns, ctx.properties()), |tier| tier == QrTier::Narrow);
-        let Some(team_size) = narrow::team_size(a.m, a.n).filter(|_| is_chosen) else { return Ok(None) };
-        Ok(Some(Self { function: Function::own(ctx, narrow::kernel(a.n))?, job, product, loss, team_size }))
+    ) -> Result<Self> {
+        let (team_size, kernel) = narrow::team_size(a.m, a.n).zip(narrow::kernel(a.n)).unzip();
+        Ok(Self {
+            function: Function::own(ctx, kernel)?,
+            job,
+            product,
+            loss,
+            team_size: team_size.unwrap_or(1),
+        })
     }
 
     /// Takes those of A, the raw form, τ, B and X that the job has.

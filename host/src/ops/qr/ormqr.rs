@@ -1,11 +1,16 @@
 //! Products with Q, LAPACK's `ormqr`, and Q itself, its `orgqr`.
 
+use super::blocked::ormqr::BlockedProduct;
 use super::config::LaunchConfig;
 use super::groups::Groups;
 use super::larfb::Larfb;
 use super::narrow::Narrow;
-use super::select::{QrTier, Settings, Shape, most_in_a_launch};
-use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Side, Signature};
+use super::select::{Settings, Shape, most_in_a_launch};
+use super::select_product::ProductShape;
+use super::tier::QrTier;
+use crate::plan::{
+    Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
+};
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::Factored;
 use gpu_kernels::qr::block_column::{TFactors, apply, larft};
@@ -26,6 +31,7 @@ pub(crate) struct Ormqr<T> {
     side: Side,
     product: Product,
     loss: Loss,
+    tier: QrTier,
     kernels: Kernels<T>,
     reporter: Reporter<T>,
 }
@@ -34,6 +40,7 @@ enum Kernels<T> {
     Small(Function<Application<T>>),
     Narrow(Narrow<T>),
     Products(Box<Larfb<T>>),
+    Blocked(BlockedProduct<T>),
     BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
 }
 
@@ -78,31 +85,31 @@ impl<T: Element> Ormqr<T> {
         require_fit(factor, x)?;
         let (factor, x) = (settings.shape::<T>(factor)?, settings.shape::<T>(x)?);
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
-        let narrow = Narrow::load(settings, Shape { n: reflectors, ..x }, x.n, Job::Multiply, product)?;
-        let products = x.products(reflectors, product, T::DTYPE, ctx.properties());
-        let tier = tier.or(products.filter(|_| settings.allows_products));
-        let kernels = match (tier, narrow, small_apply::kernel(factor.m)) {
-            (_, Some(kernel), _) => Kernels::Narrow(kernel),
-            (Some(QrTier::Products { width }), ..) if reflectors > 0 => {
+        let shape = ProductShape { x, reflectors, product, allows_products: settings.allows_products };
+        // A factorization's tier holds for its Q too, where it can.
+        let mut tier =
+            shape.select::<T>(ctx, tier.filter(|&tier| shape.allows::<T>(tier, ctx.properties())))?;
+        if !tier.can_run::<T>(ctx) {
+            tier = shape.built_in::<T>(ctx.properties());
+        }
+        let kernels = match tier {
+            QrTier::Narrow => Kernels::Narrow(Narrow::load(settings, shape.v(), Job::Multiply, product)?),
+            QrTier::Products { width } => {
                 Kernels::Products(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
             }
-            (None | Some(QrTier::Tiny | QrTier::Small { .. }), _, Some((_, kernel))) => {
-                Kernels::Small(Function::own(ctx, Some(kernel))?)
+            QrTier::Blocked { width, .. } => {
+                Kernels::Blocked(BlockedProduct::load(ctx, factor.count, shape, width)?)
             }
-            (forced, ..) => {
-                let (kernels, tasks) =
-                    (apply::kernels(), x.count.saturating_mul(x.n.div_ceil(TILE) as usize));
-                let config = match forced {
-                    Some(QrTier::BlockColumns { config, .. }) => config,
-                    _ => LaunchConfig::choose::<T>(&kernels, tasks, 1, x.m, ctx.properties()),
-                };
+            QrTier::BlockColumns { config, .. } => {
+                let tasks = x.count.saturating_mul(x.n.div_ceil(TILE) as usize);
                 let panels = factor.count.saturating_mul(reflectors.div_ceil(TILE) as usize);
                 let streamed = LaunchConfig { slots: 0, ..config };
                 Kernels::BlockColumns {
                     larft: Groups::load::<T>(ctx, &[larft::larft()], streamed, (panels, x.m))?,
-                    apply: Groups::load::<T>(ctx, &kernels, config, (tasks, x.m))?,
+                    apply: Groups::load::<T>(ctx, &apply::kernels(), config, (tasks, x.m))?,
                 }
             }
+            _ => Kernels::Small(Function::own(ctx, small_apply::kernel(x.m).map(|(_, kernel)| kernel))?),
         };
         Ok(Self {
             factor,
@@ -111,6 +118,7 @@ impl<T: Element> Ormqr<T> {
             side: Side::Left,
             product,
             loss,
+            tier,
             kernels,
             reporter: Reporter::load(ctx)?,
         })
@@ -127,6 +135,7 @@ impl<T: Element> Ormqr<T> {
         let [[factors, panels], [_, block_columns]] = self.tasks(count);
         let (rows, first, second) = match &self.kernels {
             Kernels::Small(_) | Kernels::Narrow(_) | Kernels::Products(_) => (0, 0, 0),
+            Kernels::Blocked(_) => (0, 0, count * self.x.n),
             Kernels::BlockColumns { larft, apply } => {
                 (panels * TILE, larft.counters(factors, panels), apply.counters(count, block_columns))
             }
@@ -156,7 +165,11 @@ impl<T: Element> Operation<T> for Ormqr<T> {
     fn limits(&self) -> Limits {
         let (m, n, columns) = (self.x.m, self.factor.n, self.x.n);
         let allowance = m as usize * (n + columns) as usize * size_of::<T>() / 2;
-        let most = if let Kernels::Products(larfb) = &self.kernels { larfb.most() } else { usize::MAX };
+        let (allowance, most) = match &self.kernels {
+            Kernels::Products(larfb) => (allowance, larfb.most()),
+            Kernels::Blocked(blocked) => (4 * allowance, blocked.most()),
+            _ => (allowance, usize::MAX),
+        };
         Limits { allowance, most: most_in_a_launch(m, columns.max(n)).min(most), ..Limits::NONE }
     }
 
@@ -166,6 +179,9 @@ impl<T: Element> Operation<T> for Ormqr<T> {
             Kernels::Products(larfb) => {
                 Carver::measure(|carver| (self.carve(carver, count), larfb.carve(carver, count)))
             }
+            Kernels::Blocked(blocked) => Carver::measure(|carver| {
+                (self.carve(carver, count), carver.take::<u8>(blocked.workspace_bytes(count)))
+            }),
             _ => Carver::measure(|carver| self.carve(carver, count)),
         }
     }
@@ -199,6 +215,9 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                 }
                 Kernels::Narrow(_) => {}
                 Kernels::Products(larfb) => return larfb.launch(stream, application, carver),
+                Kernels::Blocked(blocked) => {
+                    return blocked.launch(stream, application, counters.start, carver.take(0));
+                }
                 Kernels::BlockColumns { larft, apply } => {
                     let [[factors, panels], [_, block_columns]] = self.tasks(count);
                     let args = |schedule| larft::Args { factored, t_factors, schedule };
@@ -224,12 +243,7 @@ impl<T: Element> Operation<T> for Ormqr<T> {
 
 impl<T> fmt::Display for Ormqr<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.kernels {
-            Kernels::Small(_) => "small",
-            Kernels::Narrow(..) => "narrow",
-            Kernels::Products(_) => "products",
-            Kernels::BlockColumns { .. } => "block-columns",
-        })
+        self.tier.fmt(f)
     }
 }
 

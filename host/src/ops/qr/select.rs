@@ -1,14 +1,13 @@
 //! Which kernels factor a shape: a pure function of the shape and the device.
 
 use super::config::{LaunchConfig, fills};
+use super::tier::{Peel, QrTier, TreeSizes};
 use crate::plan::{Precision, Select};
 use crate::runtime::{Context, Properties, Result, require};
-use gpu_kernels::DType;
-use gpu_kernels::qr::block_column::{MAX_WARPS, factor};
-use gpu_kernels::qr::{Product, narrow, small, small_apply, tiny};
+use gpu_kernels::qr::block_column::factor;
+use gpu_kernels::qr::{narrow, small, small_apply, tiny};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
-use std::fmt;
 
 /// Keeps every index of a row, a thread or a tile within 32 bits, for one matrix and for a chunk.
 const MAX_INDEX: usize = 1 << 30;
@@ -30,6 +29,12 @@ impl<'a> Settings<'a> {
         Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None, allows_products: true }
     }
 
+    /// Whether the narrow kernel is to do a job on these matrices, with an X of this many columns.
+    pub(super) fn is_narrow(self, a: Shape, columns: u32) -> bool {
+        let suits = || a.suits_narrow(columns, self.ctx.properties());
+        narrow::team_size(a.m, a.n).is_some() && self.tier.map_or_else(suits, |tier| tier == QrTier::Narrow)
+    }
+
     /// Fails for a size or a precision that the kernels do not have.
     pub(super) fn shape<T: Element>(self, [count, m, n]: [usize; 3]) -> Result<Shape> {
         self.precision.require_for(T::DTYPE)?;
@@ -44,44 +49,6 @@ impl<'a> Settings<'a> {
 /// The most matrices of this size that one launch can take.
 pub(super) fn most_in_a_launch(rows: u32, columns: u32) -> usize {
     MAX_INDEX / TILE as usize / rows.div_ceil(TILE).max(1) as usize / columns.div_ceil(TILE).max(1) as usize
-}
-
-/// A way to factor a batch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum QrTier {
-    /// One thread per matrix.
-    Tiny,
-    /// One thread per column.
-    Small {
-        /// A block takes the matrices that fit in this many.
-        threads: u32,
-    },
-    /// A thread for each eight rows of a matrix with few columns.
-    Narrow,
-    /// Block columns of width 32, in registers.
-    BlockColumns {
-        /// The warps that hold one.
-        config: LaunchConfig,
-        /// The matrices that are worked on together. A few stay in L2, and many wait less for each other.
-        sub_batch: u32,
-        /// The first panels, if they get a launch of their own. That pays where the rows that are then left need far
-        /// fewer warps or registers.
-        peel: Option<Peel>,
-    },
-    /// Block columns as they are built in, with Q applied by matrix products.
-    Products {
-        /// The most reflectors in a block. More take fewer passes through memory, and more work for their `VᵀV`.
-        width: u32,
-    },
-}
-
-/// A first launch of the block-column kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Peel {
-    /// The panels of 32 reflectors that it makes.
-    pub panels: u32,
-    /// The warps that hold a block column in it.
-    pub config: LaunchConfig,
 }
 
 /// All that the choice depends on, beside the type and the device.
@@ -101,6 +68,11 @@ impl Shape {
         self.m.min(self.n)
     }
 
+    /// Whether blocks of this many reflectors can be applied to these matrices by GEMMs.
+    pub fn allows_blocks(self, width: u32) -> bool {
+        (1..=MAX_INDEX).contains(&(width as usize * self.n as usize)) && self.m > 0
+    }
+
     pub fn is_reduced(self) -> bool {
         self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
     }
@@ -114,38 +86,6 @@ impl Shape {
         let is_wasteful = self.count >= 64 * multiprocessors && self.m < least_rows * team;
         let has_company = self.count >= 4 * multiprocessors && self.m > small_apply::MAX_ROWS;
         columns <= narrow::MAX_COLUMNS * if has_company { 3 } else { 1 } && !is_wasteful
-    }
-
-    /// For an X of this shape: the tier that applies reflectors by matrix products, if that beats block columns.
-    pub fn products(
-        self,
-        reflectors: u32,
-        product: Product,
-        dtype: DType,
-        device: &Properties,
-    ) -> Option<QrTier> {
-        let (Self { m, n: columns, .. }, is_identity) = (self, product == Product::Identity);
-        let width = if columns < 128 {
-            128
-        } else if columns < 512 || m < 4096 {
-            256
-        } else {
-            512
-        };
-        // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
-        let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
-        let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
-        let is_streamed =
-            m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
-        let is_just_past_a_block = (1025..=1280).contains(&m);
-        // Each block of reflectors adds a solve and four launches. In f32, block columns are otherwise about as quick.
-        let suits_blocks = match dtype.is_double() {
-            true => reflectors <= width || columns >= 1024 || m / 16 >= reflectors,
-            false if is_identity => reflectors <= 128,
-            false => reflectors <= width || (columns >= 512 && m / 3 >= reflectors) || is_just_past_a_block,
-        };
-        let pays = is_thin || is_streamed || (is_large && suits_blocks);
-        (device.has_fast_f64 && pays).then_some(QrTier::Products { width })
     }
 
     /// The built-in choice among the block-column kernels.
@@ -173,6 +113,49 @@ impl Shape {
             peel: pays.then_some(Peel { panels: spare, config }),
         }
     }
+
+    /// The trees that are worth timing for panels of this width.
+    fn trees<T: Element>(self, width: u32, device: &Properties) -> impl Iterator<Item = TreeSizes> + use<T> {
+        let in_a_block = |slots| slots * LaunchConfig::widest::<T>(slots, device).warps * TILE;
+        let tallest = if width <= narrow::MAX_COLUMNS {
+            2048
+        } else {
+            in_a_block(if T::DTYPE.is_double() { 2 } else { 4 })
+        };
+        let trees = [in_a_block(2), tallest]
+            .into_iter()
+            .flat_map(|leaf| [leaf, 16 * leaf].map(|root| TreeSizes { leaf, root }));
+        trees.filter(move |sizes| self.m > 2 * sizes.root)
+    }
+
+    /// The blocked drivers that are worth timing.
+    fn blockings<T: Element>(self, device: &Properties) -> Vec<QrTier> {
+        let (mut tiers, multiprocessors) = (Vec::new(), device.multiprocessors);
+        // Up to about this order, the block-column kernel's updates hide behind its chain of columns.
+        let chain_bound =
+            (600_000 * multiprocessors as usize / size_of::<T>() / self.count.max(1)).isqrt() as u32;
+        for width in if self.reflectors() < 8192 { [128, 256] } else { [256, 512] } {
+            for tail in [chain_bound / 2, chain_bound].into_iter().filter(|tail| tail + 2 * width <= self.n) {
+                let shares = [0, multiprocessors / 4, multiprocessors / 2];
+                tiers.extend(shares.map(|look_ahead| QrTier::Blocked {
+                    width,
+                    tail,
+                    look_ahead,
+                    tree: None,
+                }));
+            }
+        }
+        for width in [32, 64, 128].into_iter().filter(|&width| 2 * width <= self.n) {
+            let trees = self.trees::<T>(width, device);
+            tiers.extend(trees.map(|sizes| QrTier::Blocked {
+                width,
+                tail: 0,
+                look_ahead: 0,
+                tree: Some(sizes),
+            }));
+        }
+        tiers
+    }
 }
 
 impl Select for Shape {
@@ -197,6 +180,7 @@ impl Select for Shape {
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
         ));
+        tiers.extend(self.trees::<T>(self.n, device).map(QrTier::Tree).chain(self.blockings::<T>(device)));
         let kernels = factor::kernels::<T>();
         let configs = LaunchConfig::in_registers::<T>(&kernels, device).filter(|_| self.m > TILE);
         for config in configs.clone() {
@@ -228,6 +212,11 @@ impl Select for Shape {
                 (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
             QrTier::Products { width } => width > 0,
+            QrTier::Tree(sizes) => self.n > 0 && sizes.can_hold(self.n),
+            QrTier::Blocked { width, tail, tree, .. } => {
+                self.allows_blocks(width)
+                    && tree.is_none_or(|sizes| sizes.can_hold(width.saturating_add(tail)))
+            }
             QrTier::Narrow => narrow::team_size(self.m, self.n).is_some(),
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 let can_hold = |config: LaunchConfig| {
@@ -243,29 +232,9 @@ impl Select for Shape {
     }
 }
 
-impl fmt::Display for QrTier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Tiny => f.write_str("tiny"),
-            Self::Small { threads } => write!(f, "small threads={threads}"),
-            Self::Narrow => f.write_str("narrow"),
-            Self::Products { width } => write!(f, "products width={width}"),
-            Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
-                write!(f, "block-columns slots={slots} warps={warps}")?;
-                if sub_batch != u32::MAX {
-                    write!(f, " sub-batch={sub_batch}")?;
-                }
-                peel.map_or(Ok(()), |peel| {
-                    write!(f, " peel=(panels={} slots={})", peel.panels, peel.config.slots)
-                })
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{Element, Precision, Properties, Select, Shape};
+    use super::{Element, Precision, Properties, QrTier, Select, Shape};
 
     fn check<T: Element>(device: &Properties, precision: Precision) {
         for m in (1..300).chain((8..22).flat_map(|bits| [0, 1, 33].map(|more| (1 << bits) + more))) {
@@ -276,6 +245,23 @@ mod tests {
                 let tier = shape.built_in::<T>(device);
                 assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
             }
+        }
+    }
+
+    #[test]
+    fn large_and_tall_matrices_have_drivers_to_time() {
+        for device in &Properties::samples() {
+            let has = |m, n, is_wanted: fn(&QrTier) -> bool| {
+                let shape = Shape { count: 1, m, n, precision: Precision::Accurate };
+                shape
+                    .rivals::<f64>(device)
+                    .iter()
+                    .any(|tier| is_wanted(tier) && shape.allows::<f64>(*tier, device))
+            };
+            assert!(has(8192, 8192, |tier| matches!(tier, QrTier::Blocked { look_ahead: 1.., .. })));
+            assert!(has(200_000, 512, |tier| matches!(tier, QrTier::Blocked { tree: Some(_), .. })));
+            assert!(has(1_000_000, 32, |tier| matches!(tier, QrTier::Tree(_))));
+            assert!(!has(300, 300, |tier| matches!(tier, QrTier::Tree(_) | QrTier::Blocked { .. })));
         }
     }
 

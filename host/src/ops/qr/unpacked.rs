@@ -32,9 +32,11 @@ impl<T: Element> Unpacked<T> {
         let geqrf = Geqrf::load(settings, shape)?;
         let orgqr = with_q.then(|| Ormqr::orgqr(settings, (shape, usize::MAX), rank)).transpose()?;
         let (upper, columns) = (Upper::load(settings, shape, rank)?, if with_q { rank as u32 } else { 0 });
-        let as_a_whole = Settings { loss: Loss::Matrix, ..settings };
-        let fused =
-            Narrow::load(as_a_whole, settings.shape::<T>(shape)?, columns, Job::Unpack, Product::Identity)?;
+        let (as_a_whole, a) = (Settings { loss: Loss::Matrix, ..settings }, settings.shape::<T>(shape)?);
+        let fused = settings
+            .is_narrow(a, columns)
+            .then(|| Narrow::load(as_a_whole, a, Job::Unpack, Product::Identity))
+            .transpose()?;
         Ok(Self { shape, rank, geqrf, orgqr, upper, fused })
     }
 

@@ -4,7 +4,6 @@ use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::tile::Element;
 use gpu_kernels::triangular::copy;
 use gpu_kernels::{Matrices, Matrix};
-use simt::warp::WARP_SIZE;
 
 pub(crate) struct Copier<T>(Function<copy::Args<T>>);
 
@@ -44,8 +43,7 @@ impl<T: Element> Copier<T> {
             };
             args = copy::Args::new(as_one(args.from), as_one(args.to), copy::Form::Same, 1);
         }
-        let grid = Grid::new(args.blocks(), copy::WARPS * WARP_SIZE).shared_bytes(copy::shared_bytes::<T>());
         // SAFETY: the caller's promise.
-        unsafe { self.0.launch(stream, grid, args) }
+        unsafe { self.0.launch(stream, Grid::by_tiles(args.from, args.count), args) }
     }
 }

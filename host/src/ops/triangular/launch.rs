@@ -84,7 +84,6 @@ impl<T: Element> Solve<T> {
 
     /// BLAS's `trsm`, which has no statuses and so often needs only one launch. Each column of B fails by itself.
     /// It may also give a copy of A, as PyTorch's `triangular_solve` does.
-    #[cfg(feature = "unstable")]
     pub fn without_statuses(
         ctx: &Context,
         form: super::Form,

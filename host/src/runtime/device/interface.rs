@@ -2,7 +2,9 @@
 
 use super::gemm::Gemm;
 use crate::runtime::Result;
-use simt::{Architecture, Image};
+use gpu_kernels::Matrices;
+use gpu_kernels::tile::OwnTile;
+use simt::{Architecture, Image, Real};
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -58,6 +60,12 @@ impl Grid {
     /// Enough blocks of `threads` threads to give one to each item.
     pub(crate) fn covering(items: u32, threads: u32) -> Self {
         Self::new(items.div_ceil(threads), threads)
+    }
+
+    /// A warp for each tile of `count` matrices.
+    pub(crate) fn by_tiles<T: Real>(matrices: Matrices<T>, count: u32) -> Self {
+        Self::new(OwnTile::blocks(matrices, count), OwnTile::<T>::THREADS)
+            .shared_bytes(OwnTile::<T>::SHARED_BYTES)
     }
 
     /// Gives each block this much shared memory.

@@ -1,0 +1,98 @@
+//! Which kernels apply or form a Q: a pure function of the shape and the device.
+
+use super::config::LaunchConfig;
+use super::select::Shape;
+use super::tier::QrTier;
+use crate::plan::Select;
+use crate::runtime::Properties;
+use gpu_kernels::DType;
+use gpu_kernels::qr::block_column::{MAX_WARPS, apply};
+use gpu_kernels::qr::{Product, narrow, small_apply};
+use gpu_kernels::tile::{Element, TILE};
+
+/// All that the choice depends on, beside the type and the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ProductShape {
+    /// Of the product, with Q on the left.
+    pub x: Shape,
+    pub reflectors: u32,
+    pub product: Product,
+    /// As in the [`Settings`](super::select::Settings).
+    pub allows_products: bool,
+}
+
+impl ProductShape {
+    /// Of the reflectors.
+    pub fn v(self) -> Shape {
+        Shape { n: self.reflectors, ..self.x }
+    }
+
+    /// The tier that applies reflectors by products in f64, if that beats block columns.
+    fn products(self, dtype: DType, device: &Properties) -> Option<QrTier> {
+        let Self { x: Shape { m, n: columns, .. }, reflectors, product, allows_products } = self;
+        let is_identity = product == Product::Identity;
+        let width = if columns < 128 {
+            128
+        } else if columns < 512 || m < 4096 {
+            256
+        } else {
+            512
+        };
+        // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
+        let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
+        let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
+        let is_streamed =
+            m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
+        let is_just_past_a_block = (1025..=1280).contains(&m);
+        // Each block of reflectors adds a solve and four launches. In f32, block columns are otherwise about as quick.
+        let suits_blocks = match dtype.is_double() {
+            true => reflectors <= width || columns >= 1024 || m / 16 >= reflectors,
+            false if is_identity => reflectors <= 128,
+            false => reflectors <= width || (columns >= 512 && m / 3 >= reflectors) || is_just_past_a_block,
+        };
+        let pays = is_thin || is_streamed || (is_large && suits_blocks);
+        (allows_products && device.has_fast_f64 && pays).then_some(QrTier::Products { width })
+    }
+
+    /// The built-in choice among the block-column kernels.
+    pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
+        let tasks = self.x.count.saturating_mul(self.x.n.div_ceil(TILE) as usize);
+        let config = LaunchConfig::choose::<T>(&apply::kernels::<T>(), tasks, 1, self.x.m, device);
+        QrTier::BlockColumns { config, sub_batch: u32::MAX, peel: None }
+    }
+}
+
+impl Select for ProductShape {
+    type Tier = QrTier;
+
+    fn built_in<T: Element>(self, device: &Properties) -> QrTier {
+        let narrow = self.v().suits_narrow(self.x.n, device).then_some(QrTier::Narrow);
+        let preferred =
+            [narrow, self.products(T::DTYPE, device), Some(QrTier::Small { threads: small_apply::THREADS })];
+        let allowed = preferred.into_iter().flatten().find(|&tier| self.allows::<T>(tier, device));
+        allowed.unwrap_or_else(|| self.block_columns::<T>(device))
+    }
+
+    fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
+        let mut tiers = vec![QrTier::Narrow, self.block_columns::<T>(device)];
+        for width in [128, 256, 512].into_iter().filter(|&width| width == 128 || width / 2 < self.reflectors)
+        {
+            tiers.extend([
+                QrTier::Products { width },
+                QrTier::Blocked { width, tail: 0, look_ahead: 0, tree: None },
+            ]);
+        }
+        tiers
+    }
+
+    fn allows<T: Element>(self, tier: QrTier, _: &Properties) -> bool {
+        match tier {
+            QrTier::Tiny | QrTier::Small { .. } => small_apply::kernel::<T>(self.x.m).is_some(),
+            QrTier::Narrow => narrow::team_size(self.x.m, self.reflectors).is_some(),
+            QrTier::BlockColumns { .. } => true,
+            QrTier::Products { width } => width > 0 && self.reflectors > 0,
+            QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,
+            QrTier::Tree(_) => false,
+        }
+    }
+}
