@@ -166,6 +166,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
             QrTier::Narrow,
             &[(1, 1), (2, 4), (4, 4), (5, 1), (32, 2), (33, 4), (256, 4), (73, 3)],
         ),
+        case("fused", QrTier::Fused, &[(1, 1), (1, 40), (40, 1), (9, 33), (32, 32), (40, 40), (37, 33)]),
         case("narrow_8", QrTier::Narrow, &[(3, 7), (8, 8), (64, 5), (65, 8), (22, 6)]),
         case("narrow_blocks", QrTier::Narrow, &[(257, 1), (2048, 8), (1000, 4), (600, 5)]),
         case(

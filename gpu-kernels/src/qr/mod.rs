@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`tiny`] | large batches of matrices that one thread can do |
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
+//! | [`fused`] | small batches of those, with the whole of any operation in one launch |
 //! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`larfb`] | products with the Q of a tall matrix |
@@ -26,6 +27,10 @@ pub mod condition;
 pub mod equilibrate;
 #[cfg(feature = "qr-drivers")]
 pub mod explicit;
+#[cfg(feature = "qr-small")]
+pub mod fused;
+#[cfg(feature = "qr-small")]
+pub mod job;
 #[cfg(feature = "qr-small")]
 pub mod larfb;
 #[cfg(feature = "qr-small")]

@@ -66,7 +66,8 @@ pub const fn shared_bytes<T: Real>(height: u32, per_block: u32) -> u32 {
     per_block * stride(height as usize) * size_of::<T>() as u32 + MAX_THREADS * 4
 }
 
-const fn stride(height: usize) -> u32 {
+/// The elements of shared memory that each matrix has.
+pub(super) const fn stride(height: usize) -> u32 {
     2 * height as u32 + 4
 }
 
@@ -78,23 +79,60 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
     let (index, active) = (first + local, local == thread_idx_x() / n);
     let shared = Shared::<T>::base().at(local * stride(HEIGHT));
 
-    let (mut entries, scaling) = load_column::<T, HEIGHT>(a.get(index).at(0, column), a.first.row_stride, m);
+    let loaded = load_column::<T, HEIGHT>(a.get(index).at(0, column), a.first.row_stride, m);
     let (raw, tau) = (factored.raw.get(index), factored.tau.get(index));
     let (mut next, mut watch) = (raw.at(0, column), Watch::NEW);
-    // The factor for the next entry that is written: down to the diagonal it undoes the scaling, and below it makes v.
-    let mut factor = scaling.back;
-    let mut emit = |entry: T, factor: T| {
+    let emit = |entry: T, factor: T| {
         if active {
             next.store(watch.scale(entry, factor));
         }
         next = next.offset(raw.row_stride);
     };
+    let share = Share { shared, column, active, rows: m, reflectors: factored.reflectors() };
+    factor_columns(loaded, share, emit, |j, value| tau.at(0, j).store(value));
+
+    let statuses = Shared::<T>::base().at(per_block * stride(HEIGHT)).cast::<i32>();
+    let verdict = status::worst(statuses, watch.status(), local * n, n);
+    if active && column == 0 {
+        status.at(index).store(verdict);
+    }
+    if active && verdict != status::OK {
+        (0..m).for_each(|row| raw.at(row, column).store(T::NAN));
+        if column < tau.columns {
+            tau.at(0, column).store(T::NAN);
+        }
+    }
+}
+
+/// A thread's share in the factorization of a matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Share<T> {
+    /// The matrix's [`stride`] elements.
+    pub shared: Shared<T>,
+    pub column: u32,
+    /// If not, the thread only keeps the others company at the barriers.
+    pub active: bool,
+    pub rows: u32,
+    pub reflectors: u32,
+}
+
+/// Has the block factor its matrices. `emit` gets this thread's column of the raw form from the top down, each entry with
+/// the factor that it lacks. `emit_tau` gets the column's index and τ.
+#[inline(always)]
+pub(super) fn factor_columns<T: Bits, const HEIGHT: usize>(
+    (mut entries, scaling): ([T; HEIGHT], Scaling<T>),
+    Share { shared, column, active, rows: m, reflectors }: Share<T>,
+    mut emit: impl FnMut(T, T),
+    emit_tau: impl Fn(u32, T),
+) {
+    // Down to the diagonal the factor undoes the scaling, and below it makes v.
+    let mut factor = scaling.back;
 
     // As the columns shorten, the steps go on in a loop over fewer registers.
     let (mut j, cut) = (0, if HEIGHT <= 16 { 4 } else { 8 });
     for phase in 0..HEIGHT / cut {
         let live = HEIGHT - phase * cut;
-        while j < factored.reflectors() && m - j > (live - cut) as u32 {
+        while j < reflectors && m - j > (live - cut) as u32 {
             keep_rolled();
             let (x, owns) = (shared.at(4 + j % 2 * HEIGHT as u32), active && column == j);
             if owns {
@@ -108,7 +146,7 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
             if owns {
                 let reflector = Reflector::new(top, dot);
                 shared.store_array([reflector.tau, reflector.scale, T::ZERO, T::ZERO]);
-                tau.at(0, j).store(reflector.tau);
+                emit_tau(j, reflector.tau);
                 top = reflector.beta;
             }
             sync_threads();
@@ -124,18 +162,6 @@ fn qr<T: Bits, const HEIGHT: usize>(Args { problem, per_block }: Args<T>) {
         }
     }
     unrolled(HEIGHT, m - j, |i| emit(entries[i], factor));
-
-    let statuses = Shared::<T>::base().at(per_block * stride(HEIGHT)).cast::<i32>();
-    let verdict = status::worst(statuses, watch.status(), local * n, n);
-    if active && column == 0 {
-        status.at(index).store(verdict);
-    }
-    if active && verdict != status::OK {
-        (0..m).for_each(|row| raw.at(row, column).store(T::NAN));
-        if column < tau.columns {
-            tau.at(0, column).store(T::NAN);
-        }
-    }
 }
 
 /// Reads and scales a column of `rows` entries. The rest of the array is zero.

@@ -56,7 +56,7 @@ fn apply<T: Bits, const HEIGHT: usize>(
     for step in 0..reflectors {
         keep_rolled();
         let j = if product == Product::QTransposed { step } else { reflectors - 1 - step };
-        let (mut next, mut sums) = (raw.at(0, j), [T::ZERO; 4]);
+        let mut next = raw.at(0, j);
         let mut v: [T; HEIGHT] = from_fn(|i| select_unpredictable(i as u32 == j, T::ONE, T::ZERO));
         for i in 0..HEIGHT {
             if (j < i as u32) & ((i as u32) < m) {
@@ -64,11 +64,7 @@ fn apply<T: Bits, const HEIGHT: usize>(
             }
             next = next.offset(raw.row_stride);
         }
-        for i in 0..HEIGHT {
-            sums[i % 4] = v[i].mul_add(entries[i], sums[i % 4]);
-        }
-        let multiple = -factored.tau.get(index).at(0, j).load() * ((sums[0] + sums[1]) + (sums[2] + sums[3]));
-        entries = from_fn(|i| multiple.mul_add(v[i], entries[i]));
+        reflect(&mut entries, v, || factored.tau.get(index).at(0, j).load());
     }
 
     let (mut next, mut watch) = (x.get(index).at(0, column), Watch::NEW);
@@ -77,4 +73,19 @@ fn apply<T: Bits, const HEIGHT: usize>(
         next = next.offset(x.first.row_stride);
     });
     failures.record(index, watch.status());
+}
+
+/// LAPACK's `larf`: multiplies a column by `I − τ·v·vᵀ`. τ is read late, so that it takes no register until then.
+#[inline(always)]
+pub(super) fn reflect<T: Bits, const HEIGHT: usize>(
+    column: &mut [T; HEIGHT],
+    v: [T; HEIGHT],
+    tau: impl Fn() -> T,
+) {
+    let mut sums = [T::ZERO; 4];
+    for i in 0..HEIGHT {
+        sums[i % 4] = v[i].mul_add(column[i], sums[i % 4]);
+    }
+    let multiple = -tau() * ((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    *column = from_fn(|i| multiple.mul_add(v[i], column[i]));
 }

@@ -87,18 +87,22 @@ impl<T: Scalar> Row<T> {
         }),
         Self::new("qr_r", &[General], &[R], |r| boxed(Self::unpacked_qr(r, false)?)),
         Self::new("householder_product", &[General, Tau], &[LIKE_A], |r| {
-            boxed(r.qr().plan(Ormqr::<T::Device>::orgqr(r.qr().settings, r.reflectors(), r.shapes[0][2])?))
+            boxed(r.qr().plan(Box::new(Ormqr::<T::Device>::orgqr(
+                r.qr().settings,
+                r.reflectors(),
+                r.shapes[0][2],
+            )?)))
         })
         .tuned_by(|r| r.qr().tune_q::<T>(r.shapes[0])),
         Self::new("ormqr", &[General, Tau, RightHandSide], &[LIKE_C], |r| {
             let (qr, side, transpose) = (r.qr(), r.options.side, r.options.transpose);
-            boxed(qr.plan(Ormqr::<T::Device>::load(
+            boxed(qr.plan(Box::new(Ormqr::<T::Device>::load(
                 qr.settings,
                 r.reflectors(),
                 r.shapes[2],
                 side,
                 transpose,
-            )?))
+            )?)))
         }),
         Self::new("lstsq", &[General, RightHandSide], &[UNKNOWNS], |r| {
             boxed(r.qr().prepare_gels::<T::Device>([r.shapes[0], r.shapes[1]], r.options.complete)?)

@@ -66,16 +66,16 @@ pub(crate) struct Plan<T> {
 
 impl<T: Element> Plan<T> {
     pub fn new(ctx: &Context, operation: impl Operation<T> + 'static) -> Self {
-        Self::in_chunks_of(usize::MAX, ctx, operation)
+        Self::in_chunks_of(usize::MAX, ctx, Box::new(operation))
     }
 
     /// A plan whose chunks have at most this many matrices.
-    pub fn in_chunks_of(most: usize, ctx: &Context, operation: impl Operation<T> + 'static) -> Self {
+    pub fn in_chunks_of(most: usize, ctx: &Context, operation: Box<dyn Operation<T>>) -> Self {
         let (signature, limits) = (operation.signature(), operation.limits().at_most(most));
         let chunks = Chunks::new(signature.count, limits, |count| operation.workspace_bytes(count));
         let workspace_bytes =
             if chunks.size == 0 { 0 } else { operation.workspace_bytes(chunks.size as u32) };
-        Self { ctx: ctx.clone(), operation: Box::new(operation), signature, chunks, workspace_bytes }
+        Self { ctx: ctx.clone(), operation, signature, chunks, workspace_bytes }
     }
 
     /// The first input, with its shift or its statuses. Fails if the operation takes the other.

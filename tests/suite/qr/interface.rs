@@ -5,6 +5,7 @@ use crate::cholesky::bits;
 use crate::harness::{On, Suite, message};
 use checks::{Float, QrCase, normal};
 use host::unstable::Bound;
+use host::unstable::dynamic::{DType, Options, Request};
 use host::unstable::{Graph, qr_error};
 use host::{Batch, Buffer, Context, Precision, Qr, Status};
 
@@ -12,7 +13,7 @@ pub fn register(suite: &mut Suite) {
     macro_rules! add {
         ($($test:ident),+) => { $(suite.add(concat!("qr::", stringify!($test)), On::Native, $test);)+ };
     }
-    add!(messages, empty, bounded_workspace, tuning, instruments);
+    add!(messages, empty, bounded_workspace, tuning, instruments, small_calls_are_one_launch);
 }
 
 fn messages(ctx: &Context) {
@@ -175,5 +176,20 @@ pub fn graph<T: Float>(other: &Context, case: &QrCase) {
             [&q, &x].map(|found| bits(&found.to_vec().unwrap())),
             expected.map(|expected| bits(&expected.to_vec().unwrap()))
         );
+    }
+}
+
+/// Up to order 32, what PyTorch calls is one launch, which needs no workspace.
+fn small_calls_are_one_launch(ctx: &Context) {
+    for [m, n] in [[3, 3], [12, 9], [32, 32], [9, 20]] {
+        let (a, b, tau) = ([2, m, n], [2, m, 5], [2, 1, m.min(n)]);
+        let calls: [(_, &[_]); 4] =
+            [("geqrf", &[a]), ("qr", &[a]), ("ormqr", &[a, tau, b]), ("lstsq", &[a, b])];
+        for (name, shapes) in calls {
+            let options = Options { any_condition: true, ..Options::default() };
+            let plan = Request { ctx, name, dtype: DType::F32, options, shapes }.prepare().unwrap();
+            let tier = plan.to_string();
+            assert!(plan.workspace_bytes() == 0 && !tier.contains(','), "{name} of {m} × {n} is `{tier}`");
+        }
     }
 }

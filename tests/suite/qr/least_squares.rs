@@ -33,13 +33,16 @@ pub fn tall_and_wide<T: Float>(ctx: &Context, case: &QrCase) {
         let wide = widened(&a[a.len() - long * short..], long, short).transpose().to_owned();
         let expected = wide.transpose() * widened(&weights, short, columns);
         let b: Vec<T> = row_major((&wide * &expected).as_ref()).into_iter().map(T::round_from).collect();
-        let solution =
-            qr.solve(matrices.view().transposed(), &batch(ctx, &b.repeat(3), short, columns)).unwrap();
-        let x = widened(&solution.x().to_vec().unwrap()[2 * long * columns..], long, columns);
-        let singular_values = wide.singular_values().unwrap();
-        let error = norm(&(x - &expected)) / norm(&expected) / T::EPS * singular_values[short - 1]
-            / singular_values[0];
-        assert!(error <= Bound::FLOOR, "wide, {factors} factors: {error} eps over the condition");
+        let (right, singular_values) =
+            (batch(ctx, &b.repeat(3), short, columns), wide.singular_values().unwrap());
+        for estimates in [true, false] {
+            let solution =
+                qr.estimate_condition(estimates).solve(matrices.view().transposed(), &right).unwrap();
+            let x = widened(&solution.x().to_vec().unwrap()[2 * long * columns..], long, columns);
+            let error = norm(&(x - &expected)) / norm(&expected) / T::EPS * singular_values[short - 1]
+                / singular_values[0];
+            assert!(error <= Bound::FLOOR, "wide, {factors} factors: {error} eps over the condition");
+        }
     }
 }
 

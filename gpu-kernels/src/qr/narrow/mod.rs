@@ -18,56 +18,15 @@ mod team;
 pub use team::{MAX_COLUMNS, MAX_THREADS, SHARED_BYTES};
 
 use super::Product;
-use crate::status::{self, Inherited, Loss};
+use super::job::{Args, Job};
+use crate::Typed;
+use crate::status;
 use crate::tile::{Bits, unrolled};
-use crate::{Factored, Matrices, Typed};
 use core::array::from_fn;
 use factors::Factors;
 use simt::warp::WARP_SIZE;
-use simt::{Global, Kernel, keep_rolled};
+use simt::{Kernel, keep_rolled};
 use team::{ROWS, Team};
-
-/// What a launch does.
-#[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Job {
-    /// Factors A, and writes the raw form and τ.
-    Factor,
-    /// Factors A, writes R in the place of the raw form, and Q as X.
-    Unpack,
-    /// Reads the raw form, which is A, and τ. Writes the product as X.
-    Multiply,
-    /// Factors A, and writes the least-squares solution as X. Any rows below that get the rest of `Qᵀ·B`.
-    Solve,
-}
-
-/// The argument of the kernels. What a job does not use is empty.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Args<T> {
-    /// A.
-    pub a: Matrices<T>,
-    /// The raw form and τ.
-    pub factored: Factored<T>,
-    /// B. Rows that it lacks count as zero.
-    pub b: Matrices<T>,
-    /// X, which may be the same memory as B.
-    pub x: Matrices<T>,
-    /// A's statuses.
-    pub inherited: Inherited,
-    /// Receives the statuses.
-    pub status: Global<i32>,
-    /// What is done.
-    pub job: Job,
-    /// What is multiplied by Q.
-    pub product: Product,
-    /// What a failure turns to NaN in X.
-    pub loss: Loss,
-    /// The number of matrices.
-    pub count: u32,
-    /// The threads in a team, from [`team_size`].
-    pub team_size: u32,
-}
 
 family! {
     /// For up to 4 columns. A block is one team, or whole warps that hold several.

@@ -80,7 +80,7 @@ impl<'a> Eigh<'a> {
         let shape = self.shape::<T>(shape)?;
         let syev =
             Syev::load(self.ctx, shape, self.triangle, shape.select::<T::Device>(self.ctx, self.tier)?)?;
-        Ok(EighPlan(Plan::in_chunks_of(self.chunk_limit, self.ctx, syev)))
+        Ok(EighPlan(Plan::in_chunks_of(self.chunk_limit, self.ctx, Box::new(syev))))
     }
 
     /// Times the plans for `shape` on random matrices, and has the context use the best, as

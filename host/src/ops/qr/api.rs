@@ -1,7 +1,7 @@
 //! The builder of the QR factorization and of least squares, and the factorization's result.
 
 use super::check::qr_error;
-use super::gels::{Gels, Source};
+use super::gels::{Extras, Gels, Source};
 use super::launch::Geqrf;
 use super::tier::QrTier;
 use super::upper::Upper;
@@ -89,17 +89,17 @@ impl<'a> Qr<'a> {
 
     /// Loads all that matrices of `shape`, which is `[count, m, n]`, need.
     pub fn prepare<T: Scalar>(self, shape: [usize; 3]) -> Result<QrPlan<T>> {
-        Ok(QrPlan(self.plan(Geqrf::load(self.settings, shape)?)))
+        Ok(QrPlan(self.plan(Box::new(Geqrf::load(self.settings, shape)?))))
     }
 
     /// A plan that copies the first `rows` rows of R out of factors of `shape`.
     pub fn prepare_r<T: Scalar>(self, shape: [usize; 3], rows: usize) -> Result<RPlan<T>> {
-        Ok(RPlan(self.plan(Upper::load(self.settings, shape, rows)?)))
+        Ok(RPlan(self.plan(Box::new(Upper::load(self.settings, shape, rows)?))))
     }
 
     /// A plan that forms the first `columns` columns of Q from factors of `shape`.
     pub fn prepare_q<T: Scalar>(self, shape: [usize; 3], columns: usize) -> Result<QPlan<T>> {
-        Ok(QPlan(self.plan(Ormqr::orgqr(self.settings, (shape, usize::MAX), columns)?)))
+        Ok(QPlan(self.plan(Box::new(Ormqr::orgqr(self.settings, (shape, usize::MAX), columns)?))))
     }
 
     /// A plan that multiplies matrices of shape `b` by the Q of factors of `shape`, or by its transpose.
@@ -109,7 +109,7 @@ impl<'a> Qr<'a> {
         b: [usize; 3],
         transpose: bool,
     ) -> Result<ApplyPlan<T>> {
-        Ok(ApplyPlan(self.plan(Ormqr::left(self.settings, shape, b, transpose)?)))
+        Ok(ApplyPlan(self.plan(Box::new(Ormqr::left(self.settings, shape, b, transpose)?))))
     }
 
     /// A plan for [`solve`](Self::solve) with matrices of shape `a` and right-hand sides of shape `b`.
@@ -122,8 +122,8 @@ impl<'a> Qr<'a> {
         shapes: [[usize; 3]; 2],
         keeps_rest: bool,
     ) -> Result<Plan<T>> {
-        let gels = Gels::load(self.settings, shapes, Source::Matrices, self.estimates_condition)?;
-        Ok(self.plan(gels.keeping_rest(keeps_rest)))
+        let extras = Extras { estimates: self.estimates_condition, keeps_rest };
+        Ok(self.plan(Gels::load(self.settings, shapes, Source::Matrices, extras)?))
     }
 
     /// Times the plans for `shape` on random matrices, and has the context use the best, as
@@ -147,7 +147,7 @@ impl<'a> Qr<'a> {
         Self { settings: Settings { tier, ..self.settings }, ..self }
     }
 
-    pub(crate) fn plan<T: Element>(self, operation: impl Operation<T> + 'static) -> Plan<T> {
+    pub(crate) fn plan<T: Element>(self, operation: Box<dyn Operation<T>>) -> Plan<T> {
         Plan::in_chunks_of(self.chunk_limit, self.settings.ctx, operation)
     }
 }
@@ -274,7 +274,12 @@ impl<T: Scalar> QrFactor<T> {
             "a solve with matrices of {m} × {n} needs the factors of their transposes; use `Qr::solve`, which makes them"
         );
         let (qr, [raw, tau]) = (self.qr(), self.factors()?);
-        let gels = Gels::load(qr.settings, [shape, b.shape()], Source::Factors, qr.estimates_condition)?;
+        let gels = Gels::load(
+            qr.settings,
+            [shape, b.shape()],
+            Source::Factors,
+            Extras { estimates: true, keeps_rest: false },
+        )?;
         Solution::of(&qr.plan(gels), &[raw, tau, b.into()])
     }
 

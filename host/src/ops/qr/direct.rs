@@ -1,14 +1,14 @@
 //! The tiers in which one kernel factors whole matrices. The tree and the blocked driver are made of these.
 
 use super::block_columns::BlockColumns;
-use super::narrow::Narrow;
+use super::one_launch::OneLaunch;
 use super::select::{Settings, Shape};
 use super::small::Small;
 use super::tier::QrTier;
 use crate::plan::{Carver, Chunk, Select};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Factored;
-use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::job::Job;
 use gpu_kernels::qr::{Problem, Product, tiny};
 use gpu_kernels::tile::Element;
 use simt::Global;
@@ -16,7 +16,7 @@ use simt::Global;
 pub(super) enum Direct<T> {
     Tiny(Function<tiny::Args<T>>),
     Small(Small<T>),
-    Narrow(Narrow<T>),
+    OneLaunch(OneLaunch<T>),
     BlockColumns(BlockColumns<T>),
 }
 
@@ -32,8 +32,9 @@ impl<T: Element> Direct<T> {
                 Function::own(ctx, tiny::kernel(shape.m).map(|(_, kernel)| kernel)).map(Self::Tiny)
             }
             QrTier::Small { threads } => Small::load(ctx, shape, threads).map(Self::Small),
-            QrTier::Narrow => {
-                Narrow::load(Settings::new(ctx), shape, Job::Factor, Product::Q).map(Self::Narrow)
+            QrTier::Narrow | QrTier::Fused => {
+                OneLaunch::load(Settings::new(ctx), tier, (shape, 0), Job::Factor, Product::Q)
+                    .map(Self::OneLaunch)
             }
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 BlockColumns::load(ctx, shape, config, sub_batch, peel).map(Self::BlockColumns)
@@ -44,7 +45,7 @@ impl<T: Element> Direct<T> {
 
     pub fn workspace_bytes(&self, count: u32) -> usize {
         match self {
-            Self::Tiny(_) | Self::Narrow(_) => 0,
+            Self::Tiny(_) | Self::OneLaunch(_) => 0,
             Self::Small(kernels) => Carver::measure(|carver| kernels.carve(carver, count)),
             Self::BlockColumns(kernels) => Carver::measure(|carver| kernels.carve(carver, count)),
         }
@@ -75,7 +76,7 @@ impl<T: Element> Direct<T> {
                     stream.end_stage("factor")
                 }
                 Self::Small(kernels) => kernels.launch(stream, chunk, workspace),
-                Self::Narrow(kernel) => {
+                Self::OneLaunch(kernel) => {
                     kernel.launch(stream, [Some(a), Some(raw), Some(tau), None, None], chunk)
                 }
                 Self::BlockColumns(kernels) => kernels.launch(stream, chunk, workspace),

@@ -3,15 +3,16 @@
 
 use super::condition::Estimator;
 use super::launch::Geqrf;
-use super::narrow::Narrow;
+use super::one_launch::OneLaunch;
 use super::ormqr::{Ormqr, require_fit};
 use super::select::{Settings, most_in_a_launch};
+use super::tier::QrTier;
 use crate::ops::triangular::{Form, Operator, Solve};
 use crate::plan::{Carver, Chunk, Chunks, Inherited, Limits, Operand, Operation, Signature, Triangle};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::qr::Product;
-use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::job::Job;
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
 use simt::Global;
@@ -25,11 +26,21 @@ pub(super) enum Source {
     Factors,
 }
 
+/// What a solve does beside finding X.
+#[derive(Clone, Copy)]
+pub(super) struct Extras {
+    /// Whether it refuses a matrix that is too ill-conditioned.
+    pub estimates: bool,
+    /// Whether the rest of `Qᵀ·B` follows X.
+    pub keeps_rest: bool,
+}
+
 /// Takes its source and B, and gives X. For a tall A, the rest of `Qᵀ·B` may follow below X, as in LAPACK: the norms of
 /// its columns are those of the residuals.
 pub(super) struct Gels<T> {
     a: [usize; 3],
     b: [usize; 3],
+    signature: Signature,
     keeps_rest: bool,
     /// Of the tall one of A and Aᵀ.
     m: u32,
@@ -40,8 +51,6 @@ pub(super) struct Gels<T> {
     estimator: Option<Estimator<T>>,
     ormqr: Ormqr<T>,
     substitution: Solve<T>,
-    /// Does the work of all those, if it is there.
-    fused: Option<Narrow<T>>,
 }
 
 struct Workspace<T> {
@@ -56,17 +65,47 @@ struct Workspace<T> {
 }
 
 impl<T: Element> Gels<T> {
+    /// Gives an operation of one launch where there is one.
     pub fn load(
         settings: Settings<'_>,
         [a, b]: [[usize; 3]; 2],
         source: Source,
-        estimates: bool,
-    ) -> Result<Self> {
+        Extras { estimates, keeps_rest }: Extras,
+    ) -> Result<Box<dyn Operation<T>>> {
         require_fit(a, b)?;
         let (ctx, is_wide, [m, n, columns]) =
             (settings.ctx, a[1] < a[2], [a[1].max(a[2]), a[1].min(a[2]), b[2]]);
         for shape in [b, [a[0], m, n], [b[0], m, columns]] {
             settings.shape::<T>(shape)?;
+        }
+
+        let keeps_rest = keeps_rest && !is_wide;
+        let mut inputs = vec![Operand::matrices::<T>("matrix", a)];
+        inputs.extend((source == Source::Factors).then(|| Operand::values::<T>("array of τ", a[0], n)));
+        inputs.push(Operand::matrices::<T>("right-hand side", b));
+        let x = Operand::matrices::<T>("output", if keeps_rest { b } else { [b[0], a[2], columns] });
+        let signature = Signature::new(b[0], inputs, vec![x]);
+
+        let sizes @ (all, _) = (settings.shape::<T>([b[0], m, n])?, columns as u32);
+        let tiers = &[QrTier::Narrow, QrTier::Fused][usize::from(is_wide)..];
+        if let Some(tier) = settings
+            .one_launch(tiers, all, columns as u32)
+            .filter(|_| source == Source::Matrices && !estimates)
+        {
+            let product = if is_wide { Product::Q } else { Product::QTransposed };
+            return Ok(OneLaunch::load(settings, tier, sizes, Job::Solve, product)?.into_operation(
+                signature,
+                |all| {
+                    let [a, b, x] = [all[0], all[1], all[2]];
+                    [
+                        Some(if a.first.rows < a.first.columns { a.transposed() } else { a }),
+                        None,
+                        None,
+                        Some(b),
+                        Some(x),
+                    ]
+                },
+            ));
         }
 
         // The children's workspaces follow from their tiers, so the chunk is first sized without them.
@@ -82,18 +121,14 @@ impl<T: Element> Gels<T> {
         let (multiplying, substituting) = if is_wide { (second, first) } else { (first, second) };
         let with_r =
             Operator::Triangular(Form { triangle: Triangle::Upper, transpose: is_wide, ..Form::default() });
-        let all = settings.shape::<T>([b[0], m, n])?;
-        let is_fused =
-            source == Source::Matrices && !estimates && !is_wide && settings.is_narrow(all, columns as u32);
-        let fused =
-            is_fused.then(|| Narrow::load(settings, all, Job::Solve, Product::QTransposed)).transpose()?;
-        Ok(Self {
+        Ok(Box::new(Self {
             a,
             b,
-            keeps_rest: false,
+            signature,
+            keeps_rest,
             m: m as u32,
             n: n as u32,
-            most: if fused.is_some() { most } else { count },
+            most: count,
             geqrf: (source == Source::Matrices).then(|| Geqrf::load(settings, tall)).transpose()?,
             estimator: estimates.then(|| Estimator::load(ctx, tall[0], n as u32)).transpose()?,
             ormqr: Ormqr::left(
@@ -103,12 +138,7 @@ impl<T: Element> Gels<T> {
                 !is_wide,
             )?,
             substitution: Solve::load(ctx, with_r, substituting, [count, n, columns])?,
-            fused,
-        })
-    }
-
-    pub fn keeping_rest(self, keeps_rest: bool) -> Self {
-        Self { keeps_rest: keeps_rest && !self.is_wide(), ..self }
+        }))
     }
 
     fn is_wide(&self) -> bool {
@@ -146,35 +176,24 @@ impl<T: Element> Gels<T> {
 
 impl<T: Element> Operation<T> for Gels<T> {
     fn signature(&self) -> Signature {
-        let mut inputs = vec![Operand::matrices::<T>("matrix", self.a)];
-        inputs.extend(
-            self.geqrf.is_none().then(|| Operand::values::<T>("array of τ", self.a[0], self.n as usize)),
-        );
-        inputs.push(Operand::matrices::<T>("right-hand side", self.b));
-        let x = if self.keeps_rest { self.b } else { [self.b[0], self.a[2], self.b[2]] };
-        Signature::new(self.b[0], inputs, vec![Operand::matrices::<T>("output", x)])
+        self.signature.clone()
     }
 
     fn limits(&self) -> Limits {
         let allowance = 7 * self.m as usize * (self.n as usize + self.b[2]) * size_of::<T>() / 2;
         let estimating =
             self.estimator.as_ref().map_or(usize::MAX, |estimator| estimator.inverse.limits().most);
-        Limits {
-            allowance,
-            ..self.substitution.limits().at_most(self.most).at_most(estimating.min(self.ormqr.limits().most))
-        }
+        let factoring =
+            self.geqrf.as_ref().filter(|_| self.a[0] > 1).map_or(usize::MAX, |geqrf| geqrf.limits().most);
+        let most = self.most.min(factoring).min(estimating).min(self.ormqr.limits().most);
+        Limits { allowance, ..self.substitution.limits().at_most(most) }
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        if self.fused.is_some() { 0 } else { Carver::measure(|carver| self.carve(carver, count)) }
+        Carver::measure(|carver| self.carve(carver, count))
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
-        if let Some(fused) = &self.fused {
-            let [a, b, x] = chunk.first().map(Some);
-            // SAFETY: the caller's promise.
-            return unsafe { fused.launch(stream, [a, None, None, b, x], chunk) };
-        }
         let (Chunk { status, count, .. }, factors) = (chunk, self.factors(chunk.count));
         let Workspace { factored, halfway, statuses: [fresh, estimated, so_far], scratch } =
             self.carve(&mut Carver::new(workspace), count);
@@ -218,9 +237,6 @@ impl<T: Element> Operation<T> for Gels<T> {
 
 impl<T> fmt::Display for Gels<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.fused.is_some() {
-            return f.write_str("narrow");
-        }
         self.geqrf.iter().try_for_each(|geqrf| write!(f, "{geqrf}, then "))?;
         write!(f, "{}, and {}", self.ormqr, self.substitution)
     }

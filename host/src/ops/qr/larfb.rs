@@ -1,13 +1,12 @@
 //! Launches a product with Q as matrix products, a block of reflectors at a time.
 
 use super::select::Shape;
-use crate::ops::triangular::{Form, Operator, Solve};
+use crate::ops::triangular::{Form, Solve};
 use crate::plan::{Carver, Chunk, Operation, Side, Triangle};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::qr::larfb::{MAX_THREADS, THIN, Trapezoid, project, sum, update};
 use gpu_kernels::qr::{Application, Product};
-use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
 use simt::Global;
 use simt::warp::WARP_SIZE;
@@ -51,7 +50,7 @@ impl<T: Element> Larfb<T> {
                 if width <= THIN { project::larfb_project_thin() } else { project::larfb_project() },
             )?,
             sum: Function::own(ctx, sum::larfb_sum())?,
-            solve: Solve::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?,
+            solve: Solve::without_statuses(ctx, form, shape, false)?,
             update: Function::own(
                 ctx,
                 if x.n <= THIN { update::larfb_update_thin() } else { update::larfb_update() },
@@ -67,11 +66,11 @@ impl<T: Element> Larfb<T> {
         self.solve.limits().most
     }
 
-    /// The ranges' products and their sums, and the solve's statuses and workspace.
-    pub fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<i32>, Global<u8>) {
+    /// The ranges' products and their sums, and the solve's workspace.
+    pub fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<u8>) {
         let sums = [count * self.ranges, count]
             .map(|count| carver.matrices(count, self.width, self.width + self.vectors).transposed());
-        (sums, carver.take(count as usize), carver.take(self.solve.workspace_bytes(count)))
+        (sums, carver.take(self.solve.workspace_bytes(count)))
     }
 
     /// # Safety
@@ -83,7 +82,7 @@ impl<T: Element> Larfb<T> {
         carver: &mut Carver,
     ) -> Result<()> {
         let Application { factored, b, x, failures, product, count } = application;
-        let ([partial, total], statuses, scratch) = self.carve(carver, count);
+        let ([partial, total], scratch) = self.carve(carver, count);
         let Self { width, vectors, ranges, .. } = *self;
         let (m, blocks) = (x.first.rows, factored.reflectors().div_ceil(width));
         let (gram, w) = (total.part(0..width, 0..width), total.part(width..width + vectors, 0..width));
@@ -143,7 +142,7 @@ impl<T: Element> Larfb<T> {
                 self.project.launch(stream, warps(count * ranges * (of_v + of_b) * across), projecting)?;
                 self.sum.launch(stream, Grid::new(count * summing.blocks(), sum::THREADS), summing)?;
                 stream.end_stage("projections")?;
-                self.solve.launch(stream, Chunk::new(&[gram, w, w], statuses, count), scratch)?;
+                self.solve.launch(stream, Chunk::new(&[gram, w, w], Global::NULL, count), scratch)?;
                 self.update.launch(
                     stream,
                     warps(count * update::tiles(&x.first).iter().product::<u32>()),

@@ -11,7 +11,7 @@ mod gels;
 mod groups;
 mod larfb;
 mod launch;
-mod narrow;
+mod one_launch;
 mod ormqr;
 mod plans;
 mod select;

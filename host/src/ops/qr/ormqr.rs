@@ -4,7 +4,7 @@ use super::blocked::ormqr::BlockedProduct;
 use super::config::LaunchConfig;
 use super::groups::Groups;
 use super::larfb::Larfb;
-use super::narrow::Narrow;
+use super::one_launch::OneLaunch;
 use super::select::{Settings, Shape, most_in_a_launch};
 use super::select_product::ProductShape;
 use super::tier::QrTier;
@@ -14,7 +14,7 @@ use crate::plan::{
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::Factored;
 use gpu_kernels::qr::block_column::{TFactors, apply, larft};
-use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::job::Job;
 use gpu_kernels::qr::{Application, Product, small_apply};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
@@ -38,7 +38,7 @@ pub(crate) struct Ormqr<T> {
 
 enum Kernels<T> {
     Small(Function<Application<T>>),
-    Narrow(Narrow<T>),
+    OneLaunch(OneLaunch<T>),
     Products(Box<Larfb<T>>),
     Blocked(BlockedProduct<T>),
     BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
@@ -93,7 +93,9 @@ impl<T: Element> Ormqr<T> {
             tier = shape.built_in::<T>(ctx.properties());
         }
         let kernels = match tier {
-            QrTier::Narrow => Kernels::Narrow(Narrow::load(settings, shape.v(), Job::Multiply, product)?),
+            QrTier::Narrow | QrTier::Fused => {
+                Kernels::OneLaunch(OneLaunch::load(settings, tier, (shape.v(), x.n), Job::Multiply, product)?)
+            }
             QrTier::Products { width } => {
                 Kernels::Products(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
             }
@@ -134,7 +136,7 @@ impl<T: Element> Ormqr<T> {
     fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters, u32) {
         let [[factors, panels], [_, block_columns]] = self.tasks(count);
         let (rows, first, second) = match &self.kernels {
-            Kernels::Small(_) | Kernels::Narrow(_) | Kernels::Products(_) => (0, 0, 0),
+            Kernels::Small(_) | Kernels::OneLaunch(_) | Kernels::Products(_) => (0, 0, 0),
             Kernels::Blocked(_) => (0, 0, count * self.x.n),
             Kernels::BlockColumns { larft, apply } => {
                 (panels * TILE, larft.counters(factors, panels), apply.counters(count, block_columns))
@@ -175,7 +177,7 @@ impl<T: Element> Operation<T> for Ormqr<T> {
 
     fn workspace_bytes(&self, count: u32) -> usize {
         match &self.kernels {
-            Kernels::Narrow(_) => 0,
+            Kernels::OneLaunch(_) => 0,
             Kernels::Products(larfb) => {
                 Carver::measure(|carver| (self.carve(carver, count), larfb.carve(carver, count)))
             }
@@ -192,19 +194,12 @@ impl<T: Element> Operation<T> for Ormqr<T> {
             raw.first.columns = self.reflectors;
         }
         let [b, x] = [b, chunk.last()].map(|x| if self.side == Side::Left { x } else { x.transposed() });
-        if let Kernels::Narrow(kernel) = &self.kernels {
-            let reflectors = raw.part(0..self.x.m, 0..self.reflectors);
-            // SAFETY: the caller's promise.
-            return unsafe {
-                kernel.launch(stream, [Some(reflectors), None, Some(tau), Some(b), Some(x)], chunk)
-            };
-        }
         let carver = &mut Carver::new(workspace);
         let (t_factors, counters, first_counters) = self.carve(carver, count);
         let (factored, failures) = (Factored { raw, tau }, counters.failures);
         let application = Application { factored, b, x, failures, product: self.product, count };
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
-        let work = || unsafe {
+        let mut work = || unsafe {
             match &self.kernels {
                 Kernels::Small(function) => {
                     function.launch(
@@ -213,7 +208,10 @@ impl<T: Element> Operation<T> for Ormqr<T> {
                         application,
                     )?;
                 }
-                Kernels::Narrow(_) => {}
+                Kernels::OneLaunch(kernel) => {
+                    let v = raw.part(0..self.x.m, 0..self.reflectors);
+                    return kernel.launch(stream, [Some(v), None, Some(tau), Some(b), Some(x)], chunk);
+                }
                 Kernels::Products(larfb) => return larfb.launch(stream, application, carver),
                 Kernels::Blocked(blocked) => {
                     return blocked.launch(stream, application, counters.start, carver.take(0));
@@ -234,6 +232,9 @@ impl<T: Element> Operation<T> for Ormqr<T> {
             }
             stream.end_stage("product with Q")
         };
+        if let Kernels::OneLaunch(_) = self.kernels {
+            return work();
+        }
         // SAFETY: the caller's promise.
         unsafe {
             self.reporter.around(stream, chunk, counters, Report { loss: self.loss, ..Report::on(x) }, work)

@@ -5,7 +5,7 @@ use super::tier::{Peel, QrTier, TreeSizes};
 use crate::plan::{Precision, Select};
 use crate::runtime::{Context, Properties, Result, require};
 use gpu_kernels::qr::block_column::factor;
-use gpu_kernels::qr::{narrow, small, small_apply, tiny};
+use gpu_kernels::qr::{fused, narrow, small, small_apply, tiny};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
 
@@ -29,10 +29,15 @@ impl<'a> Settings<'a> {
         Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None, allows_products: true }
     }
 
-    /// Whether the narrow kernel is to do a job on these matrices, with an X of this many columns.
-    pub(super) fn is_narrow(self, a: Shape, columns: u32) -> bool {
-        let suits = || a.suits_narrow(columns, self.ctx.properties());
-        narrow::team_size(a.m, a.n).is_some() && self.tier.map_or_else(suits, |tier| tier == QrTier::Narrow)
+    /// Which of these tiers, if any, is to do a whole job on these matrices, with an X of this many columns.
+    pub(super) fn one_launch(self, tiers: &[QrTier], a: Shape, columns: u32) -> Option<QrTier> {
+        let is_chosen = |tier| {
+            self.tier.map_or_else(
+                || a.suits_one_launch(tier, columns, self.ctx.properties()),
+                |forced| forced == tier,
+            )
+        };
+        tiers.iter().copied().find(|&tier| a.fits_one_launch(tier) && is_chosen(tier))
     }
 
     /// Fails for a size or a precision that the kernels do not have.
@@ -77,9 +82,21 @@ impl Shape {
         self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
     }
 
-    /// Whether the narrow kernel, if it can hold these matrices, beats the others at a job whose X has this many columns.
-    pub fn suits_narrow(self, columns: u32, device: &Properties) -> bool {
+    /// Whether the narrow or the fused kernel can hold these matrices.
+    pub fn fits_one_launch(self, tier: QrTier) -> bool {
+        match tier {
+            QrTier::Fused => self.reflectors() > 0 && self.m.max(self.n) <= fused::MAX_ORDER,
+            _ => narrow::team_size(self.m, self.n).is_some(),
+        }
+    }
+
+    /// Whether it then beats the others at a job whose X has this many columns.
+    pub fn suits_one_launch(self, tier: QrTier, columns: u32, device: &Properties) -> bool {
         let multiprocessors = device.multiprocessors as usize;
+        if tier == QrTier::Fused {
+            // All its blocks run at once, so the batch takes as long as one matrix.
+            return self.count <= 2 * multiprocessors && columns <= fused::MAX_THREADS;
+        }
         // A team takes the columns in turn, and as long for one row in each thread as for eight.
         let (team, least_rows) =
             (narrow::team_size(self.m, self.n).unwrap_or(0), if columns <= 2 { 2 } else { 3 });
@@ -166,7 +183,8 @@ impl Select for Shape {
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
-        } else if self.suits_narrow(0, device) && self.allows::<T>(QrTier::Narrow, device) {
+        } else if self.suits_one_launch(QrTier::Narrow, 0, device) && self.allows::<T>(QrTier::Narrow, device)
+        {
             QrTier::Narrow
         } else if self.allows::<T>(small, device) {
             small
@@ -176,7 +194,7 @@ impl Select for Shape {
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
-        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow];
+        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow, QrTier::Fused];
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
         ));
@@ -217,7 +235,7 @@ impl Select for Shape {
                 self.allows_blocks(width)
                     && tree.is_none_or(|sizes| sizes.can_hold(width.saturating_add(tail)))
             }
-            QrTier::Narrow => narrow::team_size(self.m, self.n).is_some(),
+            QrTier::Narrow | QrTier::Fused => self.fits_one_launch(tier),
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 let can_hold = |config: LaunchConfig| {
                     factor::kernels::<T>().get(config.slots as usize).is_some_and(Option::is_some)

@@ -7,7 +7,7 @@ use crate::plan::Select;
 use crate::runtime::Properties;
 use gpu_kernels::DType;
 use gpu_kernels::qr::block_column::{MAX_WARPS, apply};
-use gpu_kernels::qr::{Product, narrow, small_apply};
+use gpu_kernels::qr::{Product, small_apply};
 use gpu_kernels::tile::{Element, TILE};
 
 /// All that the choice depends on, beside the type and the device.
@@ -66,15 +66,21 @@ impl Select for ProductShape {
     type Tier = QrTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> QrTier {
-        let narrow = self.v().suits_narrow(self.x.n, device).then_some(QrTier::Narrow);
-        let preferred =
-            [narrow, self.products(T::DTYPE, device), Some(QrTier::Small { threads: small_apply::THREADS })];
+        let [narrow, fused] = [QrTier::Narrow, QrTier::Fused]
+            .map(|tier| self.v().suits_one_launch(tier, self.x.n, device).then_some(tier));
+        let small = Some(QrTier::Small { threads: small_apply::THREADS });
+        let preferred = [narrow, fused, self.products(T::DTYPE, device), small];
         let allowed = preferred.into_iter().flatten().find(|&tier| self.allows::<T>(tier, device));
         allowed.unwrap_or_else(|| self.block_columns::<T>(device))
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
-        let mut tiers = vec![QrTier::Narrow, self.block_columns::<T>(device)];
+        let mut tiers = vec![
+            QrTier::Narrow,
+            QrTier::Fused,
+            QrTier::Small { threads: small_apply::THREADS },
+            self.block_columns::<T>(device),
+        ];
         for width in [128, 256, 512].into_iter().filter(|&width| width == 128 || width / 2 < self.reflectors)
         {
             tiers.extend([
@@ -88,7 +94,7 @@ impl Select for ProductShape {
     fn allows<T: Element>(self, tier: QrTier, _: &Properties) -> bool {
         match tier {
             QrTier::Tiny | QrTier::Small { .. } => small_apply::kernel::<T>(self.x.m).is_some(),
-            QrTier::Narrow => narrow::team_size(self.x.m, self.reflectors).is_some(),
+            QrTier::Narrow | QrTier::Fused => self.v().fits_one_launch(tier),
             QrTier::BlockColumns { .. } => true,
             QrTier::Products { width } => width > 0 && self.reflectors > 0,
             QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,

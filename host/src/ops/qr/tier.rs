@@ -17,6 +17,8 @@ pub enum QrTier {
     },
     /// A thread for each eight rows of a matrix with few columns.
     Narrow,
+    /// One block per small matrix, with the whole of any operation in one launch.
+    Fused,
     /// Block columns of width 32, in registers.
     BlockColumns {
         /// The warps that hold one.
@@ -87,6 +89,7 @@ impl fmt::Display for QrTier {
             Self::Tiny => f.write_str("tiny"),
             Self::Small { threads } => write!(f, "small threads={threads}"),
             Self::Narrow => f.write_str("narrow"),
+            Self::Fused => f.write_str("fused"),
             Self::Products { width } => write!(f, "products width={width}"),
             Self::Tree(sizes) => sizes.fmt(f),
             Self::Blocked { width, tail, look_ahead, tree } => {

@@ -1,43 +1,57 @@
 //! Q and R in one call, as `torch.linalg.qr` gives them. The raw form stays in the workspace.
 
 use super::launch::Geqrf;
-use super::narrow::Narrow;
+use super::one_launch::OneLaunch;
 use super::ormqr::Ormqr;
 use super::select::Settings;
+use super::tier::QrTier;
 use super::upper::Upper;
 use crate::plan::{Carver, Chunk, Inherited, Limits, Operand, Operation, Signature};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::qr::Product;
-use gpu_kernels::qr::narrow::Job;
+use gpu_kernels::qr::job::Job;
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
 
-/// Takes A, and gives Q if it is wanted, and R.
+/// Takes A, and gives Q if it is wanted, and R. The columns of Q and the rows of R are the `rank`.
 pub(super) struct Unpacked<T> {
     shape: [usize; 3],
-    /// The columns of Q, and the rows of R.
-    rank: usize,
+    signature: Signature,
     geqrf: Geqrf<T>,
     orgqr: Option<Ormqr<T>>,
     upper: Upper<T>,
-    /// Does the work of those three, if it is there.
-    fused: Option<Narrow<T>>,
 }
 
 impl<T: Element> Unpacked<T> {
-    pub fn load(settings: Settings<'_>, shape: [usize; 3], rank: usize, with_q: bool) -> Result<Self> {
-        let geqrf = Geqrf::load(settings, shape)?;
-        let orgqr = with_q.then(|| Ormqr::orgqr(settings, (shape, usize::MAX), rank)).transpose()?;
-        let (upper, columns) = (Upper::load(settings, shape, rank)?, if with_q { rank as u32 } else { 0 });
-        let (as_a_whole, a) = (Settings { loss: Loss::Matrix, ..settings }, settings.shape::<T>(shape)?);
-        let fused = settings
-            .is_narrow(a, columns)
-            .then(|| Narrow::load(as_a_whole, a, Job::Unpack, Product::Identity))
-            .transpose()?;
-        Ok(Self { shape, rank, geqrf, orgqr, upper, fused })
+    /// Gives an operation of one launch where there is one.
+    pub fn load(
+        settings: Settings<'_>,
+        shape @ [count, m, n]: [usize; 3],
+        rank: usize,
+        with_q: bool,
+    ) -> Result<Box<dyn Operation<T>>> {
+        let q = with_q.then(|| Operand::matrices::<T>("Q", [count, m, rank]));
+        let outputs = q.into_iter().chain([Operand::matrices::<T>("R", [count, rank, n])]).collect();
+        let signature = Signature::new(count, vec![Operand::matrices::<T>("input", shape)], outputs);
+
+        let (a, columns) = (settings.shape::<T>(shape)?, if with_q { rank as u32 } else { 0 });
+        if let Some(tier) = settings.one_launch(&[QrTier::Narrow, QrTier::Fused], a, columns) {
+            let as_a_whole = Settings { loss: Loss::Matrix, ..settings };
+            let kernel = OneLaunch::load(as_a_whole, tier, (a, columns), Job::Unpack, Product::Identity)?;
+            return Ok(kernel.into_operation(signature, |all| {
+                [Some(all[0]), all.last().copied(), None, None, (all.len() > 2).then(|| all[1])]
+            }));
+        }
+        Ok(Box::new(Self {
+            shape,
+            signature,
+            geqrf: Geqrf::load(settings, shape)?,
+            orgqr: with_q.then(|| Ormqr::orgqr(settings, (shape, usize::MAX), rank)).transpose()?,
+            upper: Upper::load(settings, shape, rank)?,
+        }))
     }
 
     /// The raw form and τ, their statuses, and the workspace of whichever child is running.
@@ -51,10 +65,7 @@ impl<T: Element> Unpacked<T> {
 
 impl<T: Element> Operation<T> for Unpacked<T> {
     fn signature(&self) -> Signature {
-        let [count, m, n] = self.shape;
-        let q = self.orgqr.as_ref().map(|_| Operand::matrices::<T>("Q", [count, m, self.rank]));
-        let outputs = q.into_iter().chain([Operand::matrices::<T>("R", [count, self.rank, n])]).collect();
-        Signature::new(count, vec![Operand::matrices::<T>("input", self.shape)], outputs)
+        self.signature.clone()
     }
 
     fn limits(&self) -> Limits {
@@ -64,16 +75,11 @@ impl<T: Element> Operation<T> for Unpacked<T> {
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        if self.fused.is_some() { 0 } else { Carver::measure(|carver| self.carve(carver, count)) }
+        Carver::measure(|carver| self.carve(carver, count))
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, q], Chunk { status, count, .. }) = (chunk.first(), chunk);
-        if let Some(fused) = &self.fused {
-            let operands = [Some(a), Some(chunk.last()), None, None, self.orgqr.as_ref().map(|_| q)];
-            // SAFETY: the caller's promise.
-            return unsafe { fused.launch(stream, operands, chunk) };
-        }
         let ([raw, tau], own_status, scratch) = self.carve(&mut Carver::new(workspace), count);
         let first_status = if self.orgqr.is_some() { own_status } else { status };
         // SAFETY: the caller's promise, and the workspace has room for each child in turn.
@@ -94,6 +100,6 @@ impl<T: Element> Operation<T> for Unpacked<T> {
 
 impl<T> fmt::Display for Unpacked<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.fused.is_some() { f.write_str("narrow") } else { self.geqrf.fmt(f) }
+        self.geqrf.fmt(f)
     }
 }
