@@ -69,6 +69,12 @@ impl<T: Copy> Matrices<T> {
         Self { first, batch_stride: i64::from(rows) * i64::from(columns) }
     }
 
+    /// The rows and columns of each.
+    #[inline(always)]
+    pub fn size(self) -> [u32; 2] {
+        [self.first.rows, self.first.columns]
+    }
+
     /// Matrix `index`.
     #[inline(always)]
     pub fn get(self, index: u32) -> Matrix<T> {

@@ -7,6 +7,7 @@ use crate::runtime::device::emulator::Emulator;
 use crate::runtime::{Buffer, Context, Function, Grid, Result, SpanMut, Stream, require};
 use gpu_kernels::status::any;
 use simt::Global;
+use std::any::Any;
 use std::sync::Arc;
 
 /// The table of operations, for callers that learn the operation and the type at run time.
@@ -48,8 +49,8 @@ pub fn emulator(options: EmulatorOptions) -> Context {
     Context::new(Emulator::new(options))
 }
 
-/// A clone of a context whose solves and inversions all use this tier.
-pub fn with_solve_tier(ctx: &Context, tier: SolveTier) -> Context {
+/// A clone of a context that forces this tier on every operation that has tiers of its type, as a part of another too.
+pub fn with_tier(ctx: &Context, tier: impl Any + Send + Sync) -> Context {
     let mut clone = ctx.clone();
     clone.forced_tier = Some(Arc::new(tier));
     clone

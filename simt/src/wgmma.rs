@@ -111,6 +111,18 @@ pub fn tf32_m64n128k8_from_registers<const ACCUMULATE: bool>(d: &mut [f32; 64], 
     }
 }
 
+/// [`f16_m64n128k16`] in the same way. The four words are pairs of terms, laid out as a 16×16 result would be.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), expect(unused_variables))]
+pub fn f16_m64n128k16_from_registers<const ACCUMULATE: bool>(d: &mut [f32; 64], a: [u32; 4], b: Operand) {
+    bodies! {
+        gpu => with_accumulators!(64, d, "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16",
+            ", {{{64}, {65}, {66}, {67}}}, {68}, {69}, 1, 1, 0;",
+            in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg64) b.0, const ACCUMULATE as u32),
+        emulator => current().start_product(Format::Fp16, current().left_in_registers(a), b.0, ACCUMULATE),
+    }
+}
+
 /// Closes the group of products that were started since the fence.
 #[inline(always)]
 pub fn commit() {

@@ -3,7 +3,7 @@
 use crate::cholesky::{all_nan, bits};
 use crate::harness::{On, Suite};
 use checks::{Float, General, Kind, normal};
-use host::unstable::with_solve_tier;
+use host::unstable::with_tier;
 use host::{Batch, Cholesky, Context, Qr, Side, Solution, Status, Triangular, View};
 
 pub fn register(suite: &mut Suite) {
@@ -15,7 +15,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("columns::{}::{test}", T::NAME);
     for case in checks::solve_cases() {
         suite.add(name(case.name), On::Native, move |ctx| {
-            triangular::<T>(&with_solve_tier(ctx, case.tier), case.sizes[3].0)
+            triangular::<T>(&with_tier(ctx, case.tier), case.sizes[3].0)
         });
     }
     for case in checks::qr_cases::<T>() {

@@ -78,6 +78,7 @@ fn intended_instructions() {
     uses("gemm_tf32x3_f32", Architecture::Sm90a, &["m64n128k8.f32.tf32", "cp.async.bulk"]);
     uses("gemm_tf32x3_f32", Architecture::Sm80, &["mma.sync.aligned.m16n8k8", "ldmatrix", "cp.async.cg"]);
     uses("gemm_split_k_f32", Architecture::Sm90a, &["m64n128k8.f32.tf32", "cp.async.bulk", "cp.async.cg"]);
+    uses("wide_larfb_f32", Architecture::Sm90a, &["m64n128k16.f32.f16", "cp.async.bulk", "ld.global.v2.f32"]);
     uses("cholesky_persistent_f32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
     uses("cholesky_persistent_fp16_f32", Architecture::Sm90a, &["wgmma.mma_async", "cp.async.bulk"]);
     uses("cholesky_persistent_f32", Architecture::Sm80, &["mma.sync.aligned.m16n8k16", "ldmatrix"]);

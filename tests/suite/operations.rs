@@ -269,12 +269,19 @@ fn warpgroup_product(ctx: &Context) {
 
 fn wide_warpgroup_products(ctx: &Context) {
     let (input, expected) = operands(64, 128, 64);
-    assert_eq!(run_f16(ctx, tensor::WGMMA_WIDE_F16, 128, &input, 8192), on_hopper(ctx, expected));
+    for probe in [tensor::WGMMA_WIDE_F16, tensor::WGMMA_REGISTERS_F16] {
+        assert_eq!(
+            run_f16(ctx, probe, 128, &input, 8192),
+            on_hopper(ctx, expected.clone()),
+            "{}",
+            probe.name
+        );
+    }
 
     let (input, expected) = operands(64, 128, 32);
     let with_low_bits = |&x: &f64| if x == 0.0 { 0 } else { (x as f32).to_bits() | 0x1fff };
     let input: Vec<u32> = input.iter().map(with_low_bits).collect();
-    for probe in [tensor::WGMMA_WIDE_TF32, tensor::WGMMA_FROM_REGISTERS] {
+    for probe in [tensor::WGMMA_WIDE_TF32, tensor::WGMMA_REGISTERS_TF32] {
         let found: Vec<f32> = run(ctx, probe, Grid::new(1, 128), &input, 8192);
         assert_eq!(found, on_hopper(ctx, expected.iter().map(|&x| x as f32)), "{}", probe.name);
     }

@@ -31,6 +31,8 @@ pub enum Suite {
     Tall,
     /// Rank-deficient, clustered and mixed batches, beside random ones
     Kinds,
+    /// QR: single matrices of order 8192 and 16384, and very tall ones in f64 with Q and R formed
+    Large,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -155,6 +157,14 @@ impl Suite {
             (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),
             (Self::Single, Eigh) => [768, 1024, 4096].map(|n| work((1, n))).into(),
             (Self::Tall, Qr) => [[10_000, 256, 32], [64, 2048, 128], [1, 100_000, 64]].map(with_q).into(),
+            (Self::Large, Qr) => {
+                let tall = [[1, 1_000_000, 128], [1, 200_000, 512]].map(with_q);
+                let doubles = [work((1, 8192)), work((1, 16384))].into_iter().chain(tall);
+                [work((1, 8192))]
+                    .into_iter()
+                    .chain(doubles.map(|row| Work { dtype: Dtype::F64, ..row }))
+                    .collect()
+            }
             (Self::Kinds, Qr | Eigh) => {
                 let inputs =
                     |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });

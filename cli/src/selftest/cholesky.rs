@@ -2,7 +2,7 @@
 
 use super::verdict::Verdict;
 use checks::{Case, Float, Kind};
-use host::unstable::{cholesky_error, properties, random_spd, with_solve_tier};
+use host::unstable::{cholesky_error, properties, random_spd, with_tier};
 use host::{Batch, Cholesky, Context, Status, Triangle};
 
 pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
@@ -17,7 +17,7 @@ pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
         let (n, columns) = case.sizes[3];
         record(
             format!("solve {}", case.name),
-            check_solve::<T>(&with_solve_tier(ctx, case.tier), [2, n, columns], false),
+            check_solve::<T>(&with_tier(ctx, case.tier), [2, n, columns], false),
         );
     }
     for shape in [[2, 5, 2], [65 * properties(ctx).multiprocessors as usize, 8, 1], [2, 20, 2]] {

@@ -40,13 +40,13 @@ impl Output {
 
     /// The blocks for each matrix.
     pub fn blocks(self) -> u32 {
-        Self::tiles_in([self.matrices.first.rows, self.matrices.first.columns]).iter().product()
+        Self::tiles_in(self.matrices.size()).iter().product()
     }
 
     /// This block's matrix, and the first row and column of its tile. Blocks go down [`ROWS_TOGETHER`] tiles, then right.
     #[inline(always)]
     pub(super) fn own_tile(self) -> (u32, u32, u32) {
-        let [rows, columns] = Self::tiles_in([self.matrices.first.rows, self.matrices.first.columns]);
+        let [rows, columns] = Self::tiles_in(self.matrices.size());
         let (per_matrix, per_group) = ((rows * columns).max(1), (ROWS_TOGETHER * columns).max(1));
         let (matrix, tile) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
         let (first_row, within) = (tile / per_group * ROWS_TOGETHER, tile % per_group);

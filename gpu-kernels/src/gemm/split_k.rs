@@ -23,13 +23,12 @@
 use super::output::Output;
 use super::pack::slice_at;
 use super::quarters::add_by_quarters;
-use crate::tile::format::{Chunk, Format, SPLIT_STEPS, Tf32, product_of_fragments};
+use crate::tile::format::{Chunk, Format, SPLIT_STEPS, Tf32, product_from_registers, product_of_fragments};
 use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, SplitOperand, TILE, Tile, Window};
 use crate::{Matrices, Matrix};
 use core::array::from_fn;
 use simt::thread::sync_threads;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::wgmma::{self, Operand, tf32_m64n128k8_from_registers};
 use simt::{Shared, copy, is_hopper};
 
 /// A stage holds a k-slice of 128 rows of B.
@@ -97,17 +96,7 @@ fn add_product(sums: &mut [f32; 64], a: [[u32; 4]; 4], b: Shared<Chunk>) {
     if !is_hopper() {
         return add_by_quarters(sums, b, |b| product_of_fragments::<Tf32, _, 16>(a, b, SPLIT_STEPS));
     }
-    let mut product = [0.0; 64];
-    wgmma::fence(&mut product);
-    for i in 0..SPLIT_STEPS.len() {
-        let (left, right) = (a[SPLIT_STEPS[i].0 as usize], Operand::new(b, SPLIT_STEPS[i].1));
-        match i {
-            0 => tf32_m64n128k8_from_registers::<false>(&mut product, left, right),
-            _ => tf32_m64n128k8_from_registers::<true>(&mut product, left, right),
-        }
-    }
-    wgmma::commit();
-    wgmma::wait(&mut product);
+    let product = product_from_registers::<Tf32>(a, b);
     (0..64).for_each(|i| sums[i] += product[i]);
 }
 

@@ -52,7 +52,7 @@ family! {
 }
 
 fn equilibrate<T: Bits>(Args { from, to, exponents, failures, pass, is_identity, count }: Args<T>) {
-    let Some(own @ OwnTile { matrix, i, j, tile }) = OwnTile::of(to, count) else { return };
+    let Some(own @ OwnTile { matrix, i, j, tile }) = OwnTile::of(count, to.size()) else { return };
     if pass == Pass::BackUpper && i > j {
         return;
     }

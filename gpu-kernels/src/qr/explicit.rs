@@ -30,7 +30,7 @@ family! {
 }
 
 fn write_out<T: Real>(Args { factored, v, y, count, failures, served }: Args<T>) {
-    let Some(own @ OwnTile { matrix, i, j, tile }) = OwnTile::of(v, count) else { return };
+    let Some(own @ OwnTile { matrix, i, j, tile }) = OwnTile::of(count, v.size()) else { return };
     let lane = lane_id();
     tile.fetch_lower(own.window(factored.raw));
     let tau = factored.tau.get(matrix).at(0, (j * TILE + lane).min(factored.reflectors() - 1)).load();

@@ -11,6 +11,7 @@
 //! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`larfb`] | products with the Q of a tall matrix |
+//! | [`wide`] | products with Q in f32 on Hopper, 128 reflectors at a time |
 //! | [`equilibrate`], [`explicit`] | the blocked driver, whose products are GEMMs |
 //! | [`stack`] | the tree of factorizations for a tall matrix |
 //! | [`upper`] | R alone |
@@ -46,6 +47,8 @@ pub mod stack;
 pub mod tiny;
 #[cfg(feature = "qr-small")]
 pub mod upper;
+#[cfg(feature = "qr-drivers")]
+pub mod wide;
 
 use crate::{Factored, Failures, Matrices};
 use simt::Global;

@@ -31,6 +31,9 @@ pub trait Format {
 
     /// Starts a warpgroup's 64×128 product, over two chunks of each row.
     fn wgmma<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: Operand, b: Operand);
+
+    /// The same with A in registers, as for [`mma`](Self::mma).
+    fn wgmma_from_registers<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: [u32; 4], b: Operand);
 }
 
 /// For values whose bound is known, and which are scaled to at most [`SCALED_BOUND`].
@@ -38,6 +41,16 @@ pub struct Fp16;
 
 /// For any values.
 pub struct Tf32;
+
+impl Fp16 {
+    /// The hi and the lo word of two values.
+    #[inline(always)]
+    pub fn split_pair([x, y]: [f32; 2]) -> (u32, u32) {
+        let hi = fp16::pack([x, y]);
+        let [x_hi, y_hi] = fp16::unpack(hi);
+        (hi, fp16::pack([x - x_hi, y - y_hi]))
+    }
+}
 
 impl Format for Fp16 {
     const TERMS: u32 = 32;
@@ -47,10 +60,7 @@ impl Format for Fp16 {
         let terms: [f32; 8] = terms.at(8 * quarter).load_array();
         let (mut hi, mut lo) = ([0; 4], [0; 4]);
         for pair in 0..4 {
-            let (x, y) = (terms[2 * pair] * scale, terms[2 * pair + 1] * scale);
-            hi[pair] = fp16::pack([x, y]);
-            let [x_hi, y_hi] = fp16::unpack(hi[pair]);
-            lo[pair] = fp16::pack([x - x_hi, y - y_hi]);
+            (hi[pair], lo[pair]) = Self::split_pair([terms[2 * pair] * scale, terms[2 * pair + 1] * scale]);
         }
         [hi, lo]
     }
@@ -63,6 +73,11 @@ impl Format for Fp16 {
     #[inline(always)]
     fn wgmma<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: Operand, b: Operand) {
         wgmma::f16_m64n128k16::<ACCUMULATE>(sum, a, b);
+    }
+
+    #[inline(always)]
+    fn wgmma_from_registers<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: [u32; 4], b: Operand) {
+        wgmma::f16_m64n128k16_from_registers::<ACCUMULATE>(sum, a, b);
     }
 }
 
@@ -88,6 +103,11 @@ impl Format for Tf32 {
     #[inline(always)]
     fn wgmma<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: Operand, b: Operand) {
         wgmma::tf32_m64n128k8::<ACCUMULATE>(sum, a, b);
+    }
+
+    #[inline(always)]
+    fn wgmma_from_registers<const ACCUMULATE: bool>(sum: &mut [f32; 64], a: [u32; 4], b: Operand) {
+        wgmma::tf32_m64n128k8_from_registers::<ACCUMULATE>(sum, a, b);
     }
 }
 
@@ -117,7 +137,24 @@ pub fn product_by_wgmma<const S: usize, const N: usize>(
     product
 }
 
-/// The same product in the same layout on sm_80, where each warp loads its operands into registers.
+/// The split product with 128 rows of B, where each warp has the four quarters of its 16 rows of A in registers.
+#[inline(always)]
+pub fn product_from_registers<F: Format>(a: [[u32; 4]; 4], b: Shared<Chunk>) -> [f32; 64] {
+    let mut product = [0.0; 64];
+    wgmma::fence(&mut product);
+    for i in 0..SPLIT_STEPS.len() {
+        let (left, right) = (a[SPLIT_STEPS[i].0 as usize], Operand::new(b, SPLIT_STEPS[i].1));
+        match i {
+            0 => F::wgmma_from_registers::<false>(&mut product, left, right),
+            _ => F::wgmma_from_registers::<true>(&mut product, left, right),
+        }
+    }
+    wgmma::commit();
+    wgmma::wait(&mut product);
+    product
+}
+
+/// [`product_by_wgmma`] in the same layout on sm_80, where each warp loads its operands into registers.
 #[inline(always)]
 pub fn product_by_mma<F: Format, const S: usize, const N: usize>(
     [a, b]: [Shared<Chunk>; 2],

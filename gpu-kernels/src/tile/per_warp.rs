@@ -27,17 +27,15 @@ impl<T: Real> OwnTile<T> {
     /// The shared memory of a block.
     pub const SHARED_BYTES: u32 = WARPS * Tile::<T>::BYTES;
 
-    /// The blocks for `count` of these matrices.
-    pub fn blocks(matrices: Matrices<T>, count: u32) -> u32 {
-        (count * matrices.first.rows.div_ceil(TILE) * matrices.first.columns.div_ceil(TILE)).div_ceil(WARPS)
+    /// The blocks for `count` matrices of this size.
+    pub fn blocks(count: u32, [rows, columns]: [u32; 2]) -> u32 {
+        (count * rows.div_ceil(TILE) * columns.div_ceil(TILE)).div_ceil(WARPS)
     }
 
     /// This warp's tile. The spare warps of the last block have none.
     #[inline(always)]
-    pub fn of(matrices: Matrices<T>, count: u32) -> Option<Self> {
-        let warp = warp_id();
-        let (rows, columns) =
-            (matrices.first.rows.div_ceil(TILE).max(1), matrices.first.columns.div_ceil(TILE).max(1));
+    pub fn of(count: u32, size: [u32; 2]) -> Option<Self> {
+        let (warp, [rows, columns]) = (warp_id(), size.map(|length| length.div_ceil(TILE).max(1)));
         let item = block_idx_x() * WARPS + warp;
         let (matrix, i, j) = (item / columns / rows, item / columns % rows, item % columns);
         (matrix < count).then(|| Self { matrix, i, j, tile: Tile::new(Shared::base(), warp) })

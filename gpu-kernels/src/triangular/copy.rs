@@ -48,7 +48,7 @@ family! {
 }
 
 fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
-    let Some(OwnTile { matrix: index, i, j, tile }) = OwnTile::of(from, count) else { return };
+    let Some(OwnTile { matrix: index, i, j, tile }) = OwnTile::of(count, from.size()) else { return };
     if form == Form::Mirror && j > i {
         return;
     }

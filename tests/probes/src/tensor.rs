@@ -22,8 +22,12 @@ kernel! {
     pub const WGMMA_WIDE_F16: Kernel<Args> = |args| wide_warpgroup(args, wgmma::f16_m64n128k16::<true>), max_threads = 128;
     /// The same over 32 terms in TF32.
     pub const WGMMA_WIDE_TF32: Kernel<Args> = |args| wide_warpgroup(args, wgmma::tf32_m64n128k8::<true>), max_threads = 128;
-    /// The same with A in registers.
-    pub const WGMMA_FROM_REGISTERS: Kernel<Args> = warpgroup_from_registers, max_threads = 128;
+    /// Those two with A in registers.
+    pub const WGMMA_REGISTERS_F16: Kernel<Args> =
+        |args| from_registers(args, wgmma::f16_m64n128k16_from_registers::<true>), max_threads = 128;
+    /// The second.
+    pub const WGMMA_REGISTERS_TF32: Kernel<Args> =
+        |args| from_registers(args, wgmma::tf32_m64n128k8_from_registers::<true>), max_threads = 128;
 }
 
 fn mma_f16(args: Args) {
@@ -94,14 +98,15 @@ fn wide_warpgroup(args: Args, product: impl Fn(&mut [f32; 64], Operand, Operand)
     }
 }
 
-fn warpgroup_from_registers(args: Args) {
+#[inline(always)]
+fn from_registers(args: Args, product: impl Fn(&mut [f32; 64], [u32; 4], Operand)) {
     if is_hopper() {
         let (warp, b, mut sums) = (warp_id(), stage_rows(args, 192).at(512), [1.0; 64]);
         let first = args.input.at((16 * warp + lane_id() / 4) * 32 + lane_id() % 4);
         let a = [0, 8, 16, 24].map(|k| [0, 8 * 32, 4, 8 * 32 + 4].map(|offset| first.at(k + offset).load()));
         wgmma::fence(&mut sums);
         for step in 0..4 {
-            wgmma::tf32_m64n128k8_from_registers::<true>(&mut sums, a[step], Operand::new(b, step as u32));
+            product(&mut sums, a[step], Operand::new(b, step as u32));
         }
         wgmma::commit();
         wgmma::wait(&mut sums);

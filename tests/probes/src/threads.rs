@@ -24,7 +24,7 @@ kernel! {
     pub const READY_FLAGS: Kernel<Args> = ready_flags, max_threads = 64;
     /// Each block waits for a word from the one before it, and passes on that word plus its input.
     pub const RELAY: Kernel<Args> = relay, max_threads = 32;
-    /// Writes how far the clock has moved once it is seen to move.
+    /// Waits until the clock has moved by more than the input, and writes how far.
     pub const CLOCK: Kernel<Args> = clock, max_threads = 32;
 }
 
@@ -126,8 +126,8 @@ fn relay(args: Args) {
 }
 
 fn clock(args: Args) {
-    let start = nanoseconds();
-    while nanoseconds() == start {
+    let (start, least) = (nanoseconds(), args.input.load());
+    while nanoseconds().wrapping_sub(start) <= least {
         pause();
     }
     args.output.at(lane_id()).store(nanoseconds().wrapping_sub(start));

@@ -1,12 +1,17 @@
 //! What is particular to the tree and the blocked driver, whose shapes and sizes interact in many ways.
 
 use super::{assert_factors, batch};
+use crate::PROBES;
 use crate::harness::{On, Suite};
 use checks::{Float, General, norm, normal, widened};
-use host::unstable::{Bound, QrTier, TreeSizes, qr_error, random_normal};
+use host::kernel::{Function, Grid};
+use host::unstable::{Bound, QrTier, TreeSizes, properties, qr_error, random_normal};
 use host::{Buffer, Context, Precision, Qr, Status};
+use probes::Args;
+use probes::threads::CLOCK;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use std::time::{Duration, Instant};
 
 const TREE: TreeSizes = TreeSizes { leaf: 512, root: 512 };
 
@@ -21,6 +26,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("failures_anywhere"), On::Native, failures_anywhere::<T>);
     suite.add(name("bad_reflectors"), On::Native, bad_reflectors::<T>);
     suite.add(name("bounded_workspace"), On::Native, bounded_workspace::<T>);
+    suite.add(name("tree_runs_on_what_is_free"), On::GpuAlone, tree_runs_on_what_is_free::<T>);
     if size_of::<T>() == 4 {
         suite.add(name("long_sums"), On::Native, long_sums::<T>);
     }
@@ -170,4 +176,32 @@ fn long_sums<T: Float>(ctx: &Context) {
             assert_factors(&a, &factor, Precision::Accurate, |_| format!("`{tier}`, {kind:?}"));
         }
     }
+}
+
+/// Another stream holds eight multiprocessors for a second, as communication does in training.
+fn tree_runs_on_what_is_free<T: Float>(ctx: &Context) {
+    let a = random_normal::<T>(ctx, [1, 100_000, 64]).unwrap();
+    let factor = || {
+        let start = Instant::now();
+        let factor = Qr::new(ctx).force_tier(QrTier::Tree(TreeSizes { root: 8192, ..TREE })).run(&a).unwrap();
+        factor.q().and_then(|_| factor.check()).unwrap();
+        start.elapsed()
+    };
+    factor();
+
+    let other = &Context::cuda(0).unwrap();
+    let [input, output] =
+        [&[1_000_000_000][..], &[0u32; 32]].map(|words| Buffer::from_slice(other, words).unwrap());
+    let (hold, grid) = (
+        Function::load(other, PROBES, CLOCK).unwrap(),
+        Grid::new(8, 32).shared_bytes(properties(other).shared_bytes),
+    );
+    unsafe { hold.launch(other.stream(), grid, Args { input: input.global(), output: output.global() }) }
+        .unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    let time = factor();
+    assert!(
+        output.to_vec().unwrap()[0] > 1_000_000_000 && time < Duration::from_millis(400),
+        "it took {time:?}"
+    );
 }

@@ -6,6 +6,7 @@ mod interface;
 mod large;
 mod layouts;
 mod least_squares;
+mod wide;
 
 use crate::harness::{On, Suite};
 use checks::{Float, QrCase};
@@ -16,6 +17,7 @@ pub fn register(suite: &mut Suite) {
     register_type::<f32>(suite);
     register_type::<f64>(suite);
     interface::register(suite);
+    wide::register(suite);
 }
 
 fn register_type<T: Float>(suite: &mut Suite) {

@@ -5,7 +5,7 @@ mod triangular;
 
 use crate::harness::{On, Suite};
 use checks::{Float, SolveCase};
-use host::unstable::{Bound, SolveTier, any_failure, with_solve_tier};
+use host::unstable::{Bound, SolveTier, any_failure, with_tier};
 use host::{Batch, Buffer, Context, Solution};
 
 pub fn register(suite: &mut Suite) {
@@ -30,7 +30,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         checks::solve_cases().into_iter().flat_map(|case| for_each_case.map(|test| (case, test)))
     {
         suite.add(format!("solve::{}::{}::{name}", T::NAME, case.name), on, move |ctx| {
-            test(&with_solve_tier(ctx, case.tier), &case)
+            test(&with_tier(ctx, case.tier), &case)
         });
     }
     let name = |test: &str| format!("solve::{}::{test}", T::NAME);
@@ -40,7 +40,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     {
         suite.add(name(test), on, move |ctx| {
             for tier in [SolveTier::Small, SolveTier::Trsv { warps: 1 }] {
-                triangular::many_failures::<T>(&with_solve_tier(ctx, tier), count);
+                triangular::many_failures::<T>(&with_tier(ctx, tier), count);
             }
         });
     }

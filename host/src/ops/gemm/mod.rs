@@ -7,4 +7,4 @@ mod multiplier;
 pub(crate) use bounded::BoundedProduct;
 pub use launch::Split;
 pub(crate) use launch::{SplitGemm, subtraction_from};
-pub(crate) use multiplier::{Factor, Multiplier, Ranges};
+pub(crate) use multiplier::{Factor, Multiplier, Ranges, Scratch};

@@ -23,6 +23,9 @@ pub(crate) struct Factor<T> {
     count: u32,
 }
 
+/// The workspace of a product: the ranges' products, if there are several, and cuBLAS's.
+pub(crate) type Scratch<T> = (Matrices<T>, Global<u8>);
+
 /// How the terms of a product are cut up, for split-K.
 #[derive(Clone, Copy)]
 pub(crate) struct Ranges {
@@ -67,14 +70,8 @@ impl<T: Element> Multiplier<T> {
         Factor { values, packed: self.own.as_ref().map_or(Matrices::dense(Global::NULL, 0, 0), room), count }
     }
 
-    /// For `count` results of m × n: the ranges' products, if there are several, and cuBLAS's workspace.
-    pub fn carve(
-        &self,
-        carver: &mut Carver,
-        count: u32,
-        [m, n]: [u32; 2],
-        ranges: Ranges,
-    ) -> (Matrices<T>, Global<u8>) {
+    /// For `count` results of m × n.
+    pub fn carve(&self, carver: &mut Carver, count: u32, [m, n]: [u32; 2], ranges: Ranges) -> Scratch<T> {
         let parts = if ranges.count > 1 { count * ranges.count } else { 0 };
         (
             carver.matrices(parts, m, n),
@@ -127,7 +124,7 @@ impl<T: Element> Multiplier<T> {
         c: Matrices<T>,
         (a, b): (Matrices<T>, Factor<T>),
         (count, Ranges { count: ranges, length }): (u32, Ranges),
-        (partial, for_blas): (Matrices<T>, Global<u8>),
+        (partial, for_blas): Scratch<T>,
     ) -> Result<()> {
         let partial = if ranges > 1 { partial } else { c };
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.

@@ -2,7 +2,7 @@
 
 use super::config::LaunchConfig;
 use super::groups::Groups;
-use super::select::Shape;
+use super::shape::Shape;
 use super::tier::Peel;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};

@@ -1,7 +1,7 @@
 //! The errors of a QR factorization, with Q and all products formed in f64.
 
 use super::ormqr::Ormqr;
-use super::select::Settings;
+use super::shape::Settings;
 use super::upper::Upper as CopyR;
 use crate::plan::residuals::{Residuals, worse, worst_ratio};
 use crate::plan::{Errors, Plan};

@@ -2,7 +2,7 @@
 
 use super::block_columns::BlockColumns;
 use super::one_launch::OneLaunch;
-use super::select::{Settings, Shape};
+use super::shape::{Settings, Shape};
 use super::small::Small;
 use super::tier::QrTier;
 use crate::plan::{Carver, Chunk, Select};

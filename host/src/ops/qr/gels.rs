@@ -5,7 +5,7 @@ use super::condition::Estimator;
 use super::launch::Geqrf;
 use super::one_launch::OneLaunch;
 use super::ormqr::{Ormqr, require_fit};
-use super::select::{Settings, most_in_a_launch};
+use super::shape::{Settings, most_in_a_launch};
 use super::tier::QrTier;
 use crate::ops::triangular::{Form, Operator, Solve};
 use crate::plan::{Carver, Chunk, Chunks, Inherited, Limits, Operand, Operation, Signature, Triangle};

@@ -1,6 +1,7 @@
 //! Launches a product with Q as matrix products, a block of reflectors at a time.
 
-use super::select::Shape;
+use super::applier::{Applier, Counts};
+use super::shape::Shape;
 use crate::ops::triangular::{Form, Solve};
 use crate::plan::{Carver, Chunk, Operation, Side, Triangle};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
@@ -61,28 +62,32 @@ impl<T: Element> Larfb<T> {
         })
     }
 
-    /// The most matrices in a launch.
-    pub fn most(&self) -> usize {
-        self.solve.limits().most
-    }
-
     /// The ranges' products and their sums, and the solve's workspace.
-    pub fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<u8>) {
+    fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<f64>; 2], Global<u8>) {
         let sums = [count * self.ranges, count]
             .map(|count| carver.matrices(count, self.width, self.width + self.vectors).transposed());
         (sums, carver.take(self.solve.workspace_bytes(count)))
     }
+}
 
-    /// # Safety
-    /// The application's memory, and a workspace that was carved for its count, must be valid until the work ends.
-    pub unsafe fn launch(
+impl<T: Element> Applier<T> for Larfb<T> {
+    fn workspace_bytes(&self, counts: Counts) -> usize {
+        Carver::measure(|carver| self.carve(carver, counts.products))
+    }
+
+    fn most(&self) -> usize {
+        self.solve.limits().most
+    }
+
+    unsafe fn launch(
         &self,
         stream: Stream<'_>,
         application: Application<T>,
-        carver: &mut Carver,
+        _: Counts,
+        (_, workspace): (Global<u32>, Global<u8>),
     ) -> Result<()> {
         let Application { factored, b, x, failures, product, count } = application;
-        let ([partial, total], scratch) = self.carve(carver, count);
+        let ([partial, total], scratch) = self.carve(&mut Carver::new(workspace), count);
         let Self { width, vectors, ranges, .. } = *self;
         let (m, blocks) = (x.first.rows, factored.reflectors().div_ceil(width));
         let (gram, w) = (total.part(0..width, 0..width), total.part(width..width + vectors, 0..width));

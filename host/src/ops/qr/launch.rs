@@ -1,12 +1,13 @@
 //! The factorization, LAPACK's `geqrf`: loads the kernels of a tier, and launches them.
 
-use super::blocked::geqrf::Blocked;
+use super::blocked::geqrf::{Blocked, Sizes};
 use super::direct::Direct;
-use super::select::{Settings, Shape, most_in_a_launch};
+use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::QrTier;
 use super::tree::Tree;
 use crate::plan::{Chunk, Limits, Operand, Operation, Select, Signature};
 use crate::runtime::{Result, Stream};
+use gpu_kernels::qr::wide;
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
@@ -20,7 +21,7 @@ pub(super) struct Geqrf<T> {
 
 enum Kernels<T> {
     Direct(Direct<T>),
-    Tree(Tree<T>),
+    Tree(Box<Tree<T>>),
     Blocked(Blocked<T>),
 }
 
@@ -32,9 +33,15 @@ impl<T: Element> Geqrf<T> {
             tier = shape.built_in::<T>(ctx.properties());
         }
         let kernels = match tier {
-            QrTier::Tree(sizes) => Kernels::Tree(Tree::load(ctx, shape, Some(sizes))?),
-            QrTier::Blocked { width, tail, look_ahead, tree } => {
-                Kernels::Blocked(Blocked::load(ctx, shape, [width, tail], look_ahead, tree)?)
+            QrTier::Tree(sizes) => Kernels::Tree(Box::new(Tree::load(ctx, shape, Some(sizes))?)),
+            QrTier::Blocked { width, tail, look_ahead, tree } => Kernels::Blocked(Blocked::load(
+                ctx,
+                shape,
+                Sizes { width, tail, look_ahead, tree, is_wide: false },
+            )?),
+            QrTier::Wide { tail, look_ahead } => {
+                let sizes = Sizes { width: wide::WIDTH, tail, look_ahead, tree: None, is_wide: true };
+                Kernels::Blocked(Blocked::load(ctx, shape, sizes)?)
             }
             _ => Kernels::Direct(Direct::load(ctx, shape, tier)?),
         };

@@ -1,6 +1,8 @@
 //! The QR factorization, and what is done with it: R, Q, products with Q, and least squares.
 
 mod api;
+mod applier;
+mod block_column_product;
 mod block_columns;
 mod blocked;
 mod check;
@@ -16,12 +18,14 @@ mod ormqr;
 mod plans;
 mod select;
 mod select_product;
+mod shape;
 mod small;
 mod tier;
 mod tree;
 #[cfg(feature = "unstable")]
 mod unpacked;
 mod upper;
+mod wide;
 
 pub use api::{Qr, QrFactor};
 #[cfg(feature = "unstable")]
@@ -30,7 +34,7 @@ pub(crate) use check::error_of_factors;
 pub use check::{QrError, qr_error};
 pub(crate) use ormqr::Ormqr;
 pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
-pub(crate) use select::Settings;
+pub(crate) use shape::Settings;
 #[cfg(feature = "unstable")]
 pub use {
     config::LaunchConfig,

@@ -1,6 +1,6 @@
 //! The narrow and the fused kernel, each of which does the whole of any QR operation, statuses included.
 
-use super::select::{Settings, Shape};
+use super::shape::{Settings, Shape};
 use super::tier::QrTier;
 use crate::plan::{Chunk, Operation, Signature};
 use crate::runtime::{Function, Grid, Result, Stream};

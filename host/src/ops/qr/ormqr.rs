@@ -1,23 +1,24 @@
 //! Products with Q, LAPACK's `ormqr`, and Q itself, its `orgqr`.
 
+use super::applier::{Applier, Counts};
+use super::block_column_product::BlockColumnProduct;
 use super::blocked::ormqr::BlockedProduct;
-use super::config::LaunchConfig;
-use super::groups::Groups;
 use super::larfb::Larfb;
 use super::one_launch::OneLaunch;
-use super::select::{Settings, Shape, most_in_a_launch};
 use super::select_product::ProductShape;
+use super::shape::{Settings, Shape, most_in_a_launch};
+use super::small::SmallProduct;
 use super::tier::QrTier;
+use super::wide::Wide;
 use crate::plan::{
     Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
 };
-use crate::runtime::{Function, Grid, Result, Stream, require};
+use crate::runtime::{Result, Stream, require};
 use gpu_kernels::Factored;
-use gpu_kernels::qr::block_column::{TFactors, apply, larft};
 use gpu_kernels::qr::job::Job;
-use gpu_kernels::qr::{Application, Product, small_apply};
+use gpu_kernels::qr::{Application, Product};
 use gpu_kernels::status::Loss;
-use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
 
@@ -33,15 +34,11 @@ pub(crate) struct Ormqr<T> {
     loss: Loss,
     tier: QrTier,
     kernels: Kernels<T>,
-    reporter: Reporter<T>,
 }
 
 enum Kernels<T> {
-    Small(Function<Application<T>>),
     OneLaunch(OneLaunch<T>),
-    Products(Box<Larfb<T>>),
-    Blocked(BlockedProduct<T>),
-    BlockColumns { larft: Groups<larft::Args<T>>, apply: Groups<apply::Args<T>> },
+    Reported(Box<dyn Applier<T>>, Reporter<T>),
 }
 
 impl<T: Element> Ormqr<T> {
@@ -92,60 +89,36 @@ impl<T: Element> Ormqr<T> {
         if !tier.can_run::<T>(ctx) {
             tier = shape.built_in::<T>(ctx.properties());
         }
+        let reported = |applier| Reporter::load(ctx).map(|reporter| Kernels::Reported(applier, reporter));
         let kernels = match tier {
             QrTier::Narrow | QrTier::Fused => {
-                Kernels::OneLaunch(OneLaunch::load(settings, tier, (shape.v(), x.n), Job::Multiply, product)?)
-            }
-            QrTier::Products { width } => {
-                Kernels::Products(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
-            }
-            QrTier::Blocked { width, .. } => {
-                Kernels::Blocked(BlockedProduct::load(ctx, factor.count, shape, width)?)
+                OneLaunch::load(settings, tier, (shape.v(), x.n), Job::Multiply, product)
+                    .map(Kernels::OneLaunch)
             }
             QrTier::BlockColumns { config, .. } => {
-                let tasks = x.count.saturating_mul(x.n.div_ceil(TILE) as usize);
-                let panels = factor.count.saturating_mul(reflectors.div_ceil(TILE) as usize);
-                let streamed = LaunchConfig { slots: 0, ..config };
-                Kernels::BlockColumns {
-                    larft: Groups::load::<T>(ctx, &[larft::larft()], streamed, (panels, x.m))?,
-                    apply: Groups::load::<T>(ctx, &apply::kernels(), config, (tasks, x.m))?,
-                }
+                reported(Box::new(BlockColumnProduct::load(ctx, factor.count, shape, config)?))
             }
-            _ => Kernels::Small(Function::own(ctx, small_apply::kernel(x.m).map(|(_, kernel)| kernel))?),
-        };
-        Ok(Self {
-            factor,
-            reflectors,
-            x,
-            side: Side::Left,
-            product,
-            loss,
-            tier,
-            kernels,
-            reporter: Reporter::load(ctx)?,
-        })
+            QrTier::Products { width } => {
+                reported(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
+            }
+            QrTier::Wide { .. } => reported(Box::new(Wide::load::<T>(ctx, [x.m, reflectors], product)?)),
+            QrTier::Blocked { width, .. } => {
+                reported(Box::new(BlockedProduct::load(ctx, factor.count, shape, width)?))
+            }
+            _ => reported(Box::new(SmallProduct::load(ctx, x.m)?)),
+        }?;
+        Ok(Self { factor, reflectors, x, side: Side::Left, product, loss, tier, kernels })
     }
 
-    /// For a chunk of `count` products: the factors with their panels, and the products with their block columns.
-    fn tasks(&self, count: u32) -> [[u32; 2]; 2] {
-        let factors = if self.factor.count == 1 { 1 } else { count };
-        [[factors, self.reflectors.div_ceil(TILE)], [count, self.x.n.div_ceil(TILE)]]
+    fn counts(&self, products: u32) -> Counts {
+        Counts { factors: if self.factor.count == 1 { 1 } else { products }, products }
     }
 
-    /// The last is the number of the counters that the first launch has.
-    fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters, u32) {
-        let [[factors, panels], [_, block_columns]] = self.tasks(count);
-        let (rows, first, second) = match &self.kernels {
-            Kernels::Small(_) | Kernels::OneLaunch(_) | Kernels::Products(_) => (0, 0, 0),
-            Kernels::Blocked(_) => (0, 0, count * self.x.n),
-            Kernels::BlockColumns { larft, apply } => {
-                (panels * TILE, larft.counters(factors, panels), apply.counters(count, block_columns))
-            }
-        };
+    fn carve(&self, carver: &mut Carver, applier: &dyn Applier<T>, count: u32) -> (Counters, Global<u8>) {
+        let counts = self.counts(count);
         (
-            TFactors(carver.one_or_all(factors, rows, TILE)),
-            Counters::carve(carver, count, first + second),
-            first,
+            Counters::carve(carver, count, applier.counters(counts)),
+            carver.take(applier.workspace_bytes(counts)),
         )
     }
 }
@@ -166,78 +139,41 @@ impl<T: Element> Operation<T> for Ormqr<T> {
 
     fn limits(&self) -> Limits {
         let (m, n, columns) = (self.x.m, self.factor.n, self.x.n);
-        let allowance = m as usize * (n + columns) as usize * size_of::<T>() / 2;
-        let (allowance, most) = match &self.kernels {
-            Kernels::Products(larfb) => (allowance, larfb.most()),
-            Kernels::Blocked(blocked) => (4 * allowance, blocked.most()),
-            _ => (allowance, usize::MAX),
-        };
+        // These tiers keep packed copies of the reflectors.
+        let halves = if matches!(self.tier, QrTier::Wide { .. } | QrTier::Blocked { .. }) { 4 } else { 1 };
+        let allowance = m as usize * (n + columns) as usize * size_of::<T>() / 2 * halves;
+        let most =
+            if let Kernels::Reported(applier, _) = &self.kernels { applier.most() } else { usize::MAX };
         Limits { allowance, most: most_in_a_launch(m, columns.max(n)).min(most), ..Limits::NONE }
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
         match &self.kernels {
             Kernels::OneLaunch(_) => 0,
-            Kernels::Products(larfb) => {
-                Carver::measure(|carver| (self.carve(carver, count), larfb.carve(carver, count)))
-            }
-            Kernels::Blocked(blocked) => Carver::measure(|carver| {
-                (self.carve(carver, count), carver.take::<u8>(blocked.workspace_bytes(count)))
-            }),
-            _ => Carver::measure(|carver| self.carve(carver, count)),
+            Kernels::Reported(applier, _) => Carver::measure(|carver| self.carve(carver, &**applier, count)),
         }
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
-        let ([mut raw, tau, b], count) = (chunk.first(), chunk.count);
-        if self.reflectors < self.factor.reflectors() {
-            raw.first.columns = self.reflectors;
-        }
+        let ([raw, tau, b], count) = (chunk.first(), chunk.count);
+        let v = raw.part(0..self.x.m, 0..self.reflectors);
+        // A wide raw form keeps its other columns, with which its rows may still be whole vectors.
+        let raw = if self.reflectors < self.factor.reflectors() { v } else { raw };
         let [b, x] = [b, chunk.last()].map(|x| if self.side == Side::Left { x } else { x.transposed() });
-        let carver = &mut Carver::new(workspace);
-        let (t_factors, counters, first_counters) = self.carve(carver, count);
-        let (factored, failures) = (Factored { raw, tau }, counters.failures);
-        let application = Application { factored, b, x, failures, product: self.product, count };
-        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
-        let mut work = || unsafe {
-            match &self.kernels {
-                Kernels::Small(function) => {
-                    function.launch(
-                        stream,
-                        Grid::covering(count * self.x.n, small_apply::THREADS),
-                        application,
-                    )?;
-                }
-                Kernels::OneLaunch(kernel) => {
-                    let v = raw.part(0..self.x.m, 0..self.reflectors);
-                    return kernel.launch(stream, [Some(v), None, Some(tau), Some(b), Some(x)], chunk);
-                }
-                Kernels::Products(larfb) => return larfb.launch(stream, application, carver),
-                Kernels::Blocked(blocked) => {
-                    return blocked.launch(stream, application, counters.start, carver.take(0));
-                }
-                Kernels::BlockColumns { larft, apply } => {
-                    let [[factors, panels], [_, block_columns]] = self.tasks(count);
-                    let args = |schedule| larft::Args { factored, t_factors, schedule };
-                    larft.launch(stream, counters.start, [factors, panels, 1], args)?;
-                    stream.end_stage("T factors")?;
-                    let args = |schedule| apply::Args { application, t_factors, schedule };
-                    apply.launch(
-                        stream,
-                        counters.start.at(first_counters),
-                        [count, block_columns, 1],
-                        args,
-                    )?;
-                }
-            }
-            stream.end_stage("product with Q")
-        };
-        if let Kernels::OneLaunch(_) = self.kernels {
-            return work();
-        }
         // SAFETY: the caller's promise.
         unsafe {
-            self.reporter.around(stream, chunk, counters, Report { loss: self.loss, ..Report::on(x) }, work)
+            let (applier, reporter) = match &self.kernels {
+                Kernels::OneLaunch(kernel) => {
+                    return kernel.launch(stream, [Some(v), None, Some(tau), Some(b), Some(x)], chunk);
+                }
+                Kernels::Reported(applier, reporter) => (applier, reporter),
+            };
+            let (counters, workspace) = self.carve(&mut Carver::new(workspace), &**applier, count);
+            let (factored, failures) = (Factored { raw, tau }, counters.failures);
+            let application = Application { factored, b, x, failures, product: self.product, count };
+            reporter.around(stream, chunk, counters, Report { loss: self.loss, ..Report::on(x) }, || {
+                applier.launch(stream, application, self.counts(count), (counters.start, workspace))
+            })
         }
     }
 }

@@ -1,110 +1,16 @@
 //! Which kernels factor a shape: a pure function of the shape and the device.
 
 use super::config::{LaunchConfig, fills};
+use super::shape::Shape;
 use super::tier::{Peel, QrTier, TreeSizes};
-use crate::plan::{Precision, Select};
-use crate::runtime::{Context, Properties, Result, require};
+use super::wide::Wide;
+use crate::plan::Select;
+use crate::runtime::Properties;
 use gpu_kernels::qr::block_column::factor;
-use gpu_kernels::qr::{fused, narrow, small, small_apply, tiny};
-use gpu_kernels::status::Loss;
+use gpu_kernels::qr::{narrow, small, small_apply, tiny, wide};
 use gpu_kernels::tile::{Element, TILE};
 
-/// Keeps every index of a row, a thread or a tile within 32 bits, for one matrix and for a chunk.
-const MAX_INDEX: usize = 1 << 30;
-
-/// The options that all of QR's operations are loaded with.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings<'a> {
-    pub ctx: &'a Context,
-    pub precision: Precision,
-    pub loss: Loss,
-    /// A tier that a test or the tuner forces.
-    pub tier: Option<QrTier>,
-    /// Whether the built-in choice may apply Q by matrix products. Their sums are longer, and so round more in f64.
-    pub allows_products: bool,
-}
-
-impl<'a> Settings<'a> {
-    pub fn new(ctx: &'a Context) -> Self {
-        Self { ctx, precision: Precision::Accurate, loss: Loss::Matrix, tier: None, allows_products: true }
-    }
-
-    /// Which of these tiers, if any, is to do a whole job on these matrices, with an X of this many columns.
-    pub(super) fn one_launch(self, tiers: &[QrTier], a: Shape, columns: u32) -> Option<QrTier> {
-        let is_chosen = |tier| {
-            self.tier.map_or_else(
-                || a.suits_one_launch(tier, columns, self.ctx.properties()),
-                |forced| forced == tier,
-            )
-        };
-        tiers.iter().copied().find(|&tier| a.fits_one_launch(tier) && is_chosen(tier))
-    }
-
-    /// Fails for a size or a precision that the kernels do not have.
-    pub(super) fn shape<T: Element>(self, [count, m, n]: [usize; 3]) -> Result<Shape> {
-        self.precision.require_for(T::DTYPE)?;
-        require!(
-            m.max(n) <= MAX_INDEX && most_in_a_launch(m as u32, n as u32) > 0,
-            "matrices of {m} × {n} are past the limit of 2³⁰ rows or columns, and 2³⁵ elements"
-        );
-        Ok(Shape { count, m: m as u32, n: n as u32, precision: self.precision })
-    }
-}
-
-/// The most matrices of this size that one launch can take.
-pub(super) fn most_in_a_launch(rows: u32, columns: u32) -> usize {
-    MAX_INDEX / TILE as usize / rows.div_ceil(TILE).max(1) as usize / columns.div_ceil(TILE).max(1) as usize
-}
-
-/// All that the choice depends on, beside the type and the device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Shape {
-    pub count: usize,
-    pub m: u32,
-    pub n: u32,
-    pub precision: Precision,
-}
-
 impl Shape {
-    /// From this many reflectors on, the reduced modes' bound of 20·n eps leaves room for an 11-bit product.
-    const REDUCED_FROM: u32 = 512;
-
-    pub fn reflectors(self) -> u32 {
-        self.m.min(self.n)
-    }
-
-    /// Whether blocks of this many reflectors can be applied to these matrices by GEMMs.
-    pub fn allows_blocks(self, width: u32) -> bool {
-        (1..=MAX_INDEX).contains(&(width as usize * self.n as usize)) && self.m > 0
-    }
-
-    pub fn is_reduced(self) -> bool {
-        self.precision != Precision::Accurate && self.reflectors() >= Self::REDUCED_FROM
-    }
-
-    /// Whether the narrow or the fused kernel can hold these matrices.
-    pub fn fits_one_launch(self, tier: QrTier) -> bool {
-        match tier {
-            QrTier::Fused => self.reflectors() > 0 && self.m.max(self.n) <= fused::MAX_ORDER,
-            _ => narrow::team_size(self.m, self.n).is_some(),
-        }
-    }
-
-    /// Whether it then beats the others at a job whose X has this many columns.
-    pub fn suits_one_launch(self, tier: QrTier, columns: u32, device: &Properties) -> bool {
-        let multiprocessors = device.multiprocessors as usize;
-        if tier == QrTier::Fused {
-            // All its blocks run at once, so the batch takes as long as one matrix.
-            return self.count <= 2 * multiprocessors && columns <= fused::MAX_THREADS;
-        }
-        // A team takes the columns in turn, and as long for one row in each thread as for eight.
-        let (team, least_rows) =
-            (narrow::team_size(self.m, self.n).unwrap_or(0), if columns <= 2 { 2 } else { 3 });
-        let is_wasteful = self.count >= 64 * multiprocessors && self.m < least_rows * team;
-        let has_company = self.count >= 4 * multiprocessors && self.m > small_apply::MAX_ROWS;
-        columns <= narrow::MAX_COLUMNS * if has_company { 3 } else { 1 } && !is_wasteful
-    }
-
     /// The built-in choice among the block-column kernels.
     pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
         let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
@@ -161,6 +67,12 @@ impl Shape {
                     tree: None,
                 }));
             }
+        }
+        for tail in [0, 128, 256]
+            .into_iter()
+            .filter(|tail| Wide::exists::<T>(device) && tail + 3 * wide::WIDTH <= self.n)
+        {
+            tiers.extend([0, multiprocessors / 2].map(|look_ahead| QrTier::Wide { tail, look_ahead }));
         }
         for width in [32, 64, 128].into_iter().filter(|&width| 2 * width <= self.n) {
             let trees = self.trees::<T>(width, device);
@@ -230,6 +142,7 @@ impl Select for Shape {
                 (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
             QrTier::Products { width } => width > 0,
+            QrTier::Wide { .. } => self.allows_blocks(wide::WIDTH),
             QrTier::Tree(sizes) => self.n > 0 && sizes.can_hold(self.n),
             QrTier::Blocked { width, tail, tree, .. } => {
                 self.allows_blocks(width)
@@ -252,7 +165,8 @@ impl Select for Shape {
 
 #[cfg(test)]
 mod tests {
-    use super::{Element, Precision, Properties, QrTier, Select, Shape};
+    use super::{Element, Properties, QrTier, Select, Shape};
+    use crate::plan::Precision;
 
     fn check<T: Element>(device: &Properties, precision: Precision) {
         for m in (1..300).chain((8..22).flat_map(|bits| [0, 1, 33].map(|more| (1 << bits) + more))) {

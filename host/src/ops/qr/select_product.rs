@@ -1,8 +1,9 @@
 //! Which kernels apply or form a Q: a pure function of the shape and the device.
 
 use super::config::LaunchConfig;
-use super::select::Shape;
+use super::shape::Shape;
 use super::tier::QrTier;
+use super::wide::Wide;
 use crate::plan::Select;
 use crate::runtime::Properties;
 use gpu_kernels::DType;
@@ -17,7 +18,7 @@ pub(super) struct ProductShape {
     pub x: Shape,
     pub reflectors: u32,
     pub product: Product,
-    /// As in the [`Settings`](super::select::Settings).
+    /// As in the [`Settings`](super::shape::Settings).
     pub allows_products: bool,
 }
 
@@ -88,6 +89,7 @@ impl Select for ProductShape {
                 QrTier::Blocked { width, tail: 0, look_ahead: 0, tree: None },
             ]);
         }
+        tiers.extend(Wide::exists::<T>(device).then_some(QrTier::Wide { tail: 0, look_ahead: 0 }));
         tiers
     }
 
@@ -98,6 +100,7 @@ impl Select for ProductShape {
             QrTier::BlockColumns { .. } => true,
             QrTier::Products { width } => width > 0 && self.reflectors > 0,
             QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,
+            QrTier::Wide { .. } => self.reflectors > 0,
             QrTier::Tree(_) => false,
         }
     }

@@ -1,7 +1,8 @@
 //! QR with one thread per column. Of a matrix with more columns than a block has threads, the leading square is
 //! factored, and the rest multiplied by its Qᵀ.
 
-use super::select::Shape;
+use super::applier::{Applier, Counts};
+use super::shape::Shape;
 use crate::plan::{Carver, Chunk, Counters, Inherited, Report, Reporter};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::qr::{Application, Problem, Product, small, small_apply};
@@ -17,14 +18,13 @@ pub(super) struct Small<T> {
     function: Function<small::Args<T>>,
     block: Grid,
     per_block: u32,
-    rest: Option<(Function<Application<T>>, Reporter<T>)>,
+    rest: Option<(SmallProduct<T>, Reporter<T>)>,
 }
 
 impl<T: Element> Small<T> {
     pub fn load(ctx: &Context, Shape { count, m, n, .. }: Shape, threads: u32) -> Result<Self> {
         let (n, rest) = if n > small::MAX_THREADS {
-            let apply = Function::own(ctx, small_apply::kernel(m).map(|(_, kernel)| kernel))?;
-            (m, Some((apply, Reporter::load(ctx)?)))
+            (m, Some((SmallProduct::load(ctx, m)?, Reporter::load(ctx)?)))
         } else {
             (n, None)
         };
@@ -77,22 +77,37 @@ impl<T: Element> Small<T> {
             count,
         };
         let chunk = chunk.inheriting(Inherited::new(statuses, count as usize));
+        let (counts, report) =
+            (Counts { factors: count, products: count }, Report { results: [raw, tau], ..Report::on(raw) });
         // SAFETY: as above.
         unsafe {
-            reporter.around(
-                stream,
-                chunk,
-                counters,
-                Report { results: [raw, tau], ..Report::on(raw) },
-                || {
-                    apply.launch(
-                        stream,
-                        Grid::covering(count * (n - m), small_apply::THREADS),
-                        application,
-                    )?;
-                    stream.end_stage("product with Q")
-                },
-            )
+            reporter.around(stream, chunk, counters, report, || {
+                apply.launch(stream, application, counts, (counters.start, workspace))
+            })
         }
+    }
+}
+
+/// A product with Q, with one thread per column.
+pub(super) struct SmallProduct<T>(Function<Application<T>>);
+
+impl<T: Element> SmallProduct<T> {
+    pub fn load(ctx: &Context, rows: u32) -> Result<Self> {
+        Function::own(ctx, small_apply::kernel(rows).map(|(_, kernel)| kernel)).map(Self)
+    }
+}
+
+impl<T: Element> Applier<T> for SmallProduct<T> {
+    unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        application: Application<T>,
+        _: Counts,
+        _: (Global<u32>, Global<u8>),
+    ) -> Result<()> {
+        let grid = Grid::covering(application.count * application.x.first.columns, small_apply::THREADS);
+        // SAFETY: the caller's promise, and the grid is the one that the kernel describes.
+        unsafe { self.0.launch(stream, grid, application) }?;
+        stream.end_stage("product with Q")
     }
 }

@@ -1,8 +1,9 @@
 //! The ways to factor a batch, and to apply its Q.
 
 use super::config::LaunchConfig;
+use super::wide::Wide;
 use crate::runtime::Context;
-use gpu_kernels::Typed;
+use gpu_kernels::tile::Element;
 use std::fmt;
 
 /// A way to factor a batch, or to apply its Q.
@@ -33,6 +34,13 @@ pub enum QrTier {
     Products {
         /// The most reflectors in a block. More take fewer passes through memory, and more work for their `VᵀV`.
         width: u32,
+    },
+    /// Panels of 128 columns, each applied by a kernel that keeps W in registers. It is for f32 on Hopper.
+    Wide {
+        /// As for `Blocked`.
+        tail: u32,
+        /// As for `Blocked`.
+        look_ahead: u32,
     },
     /// A tree of factorizations, for tall matrices.
     Tree(TreeSizes),
@@ -71,8 +79,12 @@ pub struct TreeSizes {
 
 impl QrTier {
     /// The blocked driver needs cuBLAS in f64, and QR must run without that too.
-    pub(super) fn can_run<T: Typed>(self, ctx: &Context) -> bool {
-        !(matches!(self, Self::Blocked { .. }) && T::DTYPE.is_double()) || ctx.device().start_blas().is_ok()
+    pub(super) fn can_run<T: Element>(self, ctx: &Context) -> bool {
+        match self {
+            Self::Blocked { .. } => !T::DTYPE.is_double() || ctx.device().start_blas().is_ok(),
+            Self::Wide { .. } => Wide::exists::<T>(ctx.properties()),
+            _ => true,
+        }
     }
 }
 
@@ -91,6 +103,7 @@ impl fmt::Display for QrTier {
             Self::Narrow => f.write_str("narrow"),
             Self::Fused => f.write_str("fused"),
             Self::Products { width } => write!(f, "products width={width}"),
+            Self::Wide { tail, look_ahead } => write!(f, "wide tail={tail} look-ahead={look_ahead}"),
             Self::Tree(sizes) => sizes.fmt(f),
             Self::Blocked { width, tail, look_ahead, tree } => {
                 write!(f, "blocked width={width} tail={tail} look-ahead={look_ahead}")?;

@@ -16,7 +16,7 @@
 
 use super::direct::Direct;
 use super::ormqr::Ormqr;
-use super::select::{Settings, Shape, most_in_a_launch};
+use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::TreeSizes;
 use crate::ops::triangular::Copier;
 use crate::plan::{Carver, Chunk, Counters, Operation, Report, Reporter};

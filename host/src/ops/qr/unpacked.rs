@@ -3,7 +3,7 @@
 use super::launch::Geqrf;
 use super::one_launch::OneLaunch;
 use super::ormqr::Ormqr;
-use super::select::Settings;
+use super::shape::Settings;
 use super::tier::QrTier;
 use super::upper::Upper;
 use crate::plan::{Carver, Chunk, Inherited, Limits, Operand, Operation, Signature};

@@ -1,6 +1,6 @@
 //! Copies R out of the raw form.
 
-use super::select::{Settings, most_in_a_launch};
+use super::shape::{Settings, most_in_a_launch};
 use crate::plan::{Chunk, Limits, Operand, Operation, Signature};
 use crate::runtime::{Function, Grid, Result, Stream, require};
 use gpu_kernels::qr::upper::{Args, qr_upper};

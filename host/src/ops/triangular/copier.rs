@@ -44,6 +44,6 @@ impl<T: Element> Copier<T> {
             args = copy::Args::new(as_one(args.from), as_one(args.to), copy::Form::Same, 1);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.0.launch(stream, Grid::by_tiles(args.from, args.count), args) }
+        unsafe { self.0.launch(stream, Grid::by_tiles::<T>(args.count, args.from.size()), args) }
     }
 }

@@ -2,7 +2,6 @@
 
 use super::gemm::Gemm;
 use crate::runtime::Result;
-use gpu_kernels::Matrices;
 use gpu_kernels::tile::OwnTile;
 use simt::{Architecture, Image, Real};
 use std::ffi::c_void;
@@ -62,9 +61,9 @@ impl Grid {
         Self::new(items.div_ceil(threads), threads)
     }
 
-    /// A warp for each tile of `count` matrices.
-    pub(crate) fn by_tiles<T: Real>(matrices: Matrices<T>, count: u32) -> Self {
-        Self::new(OwnTile::blocks(matrices, count), OwnTile::<T>::THREADS)
+    /// A warp for each tile of `count` matrices of this size.
+    pub(crate) fn by_tiles<T: Real>(count: u32, size: [u32; 2]) -> Self {
+        Self::new(OwnTile::<T>::blocks(count, size), OwnTile::<T>::THREADS)
             .shared_bytes(OwnTile::<T>::SHARED_BYTES)
     }
 

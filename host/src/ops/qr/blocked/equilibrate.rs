@@ -23,7 +23,7 @@ impl<T: Element> Equilibrator<T> {
     ) -> Result<()> {
         let launch = |args: Args<T>| {
             // SAFETY: the caller's promise, and the grid is the one that the kernel describes.
-            unsafe { self.0.launch(stream, Grid::by_tiles(args.to, args.count), args) }?;
+            unsafe { self.0.launch(stream, Grid::by_tiles::<T>(args.count, args.to.size()), args) }?;
             stream.end_stage("scaling")
         };
         launch(Args { pass: Pass::Measure, ..args })?;

@@ -1,6 +1,7 @@
-//! The drivers for large matrices, which apply wide blocks of reflectors by GEMMs.
+//! The drivers for large matrices, which apply wide blocks of reflectors by matrix products.
 
 mod equilibrate;
 pub(super) mod geqrf;
 pub(super) mod ormqr;
 mod reflector;
+mod update;

@@ -3,6 +3,7 @@
 
 use super::equilibrate::Equilibrator;
 use super::reflector::BlockReflector;
+use crate::ops::qr::applier::{Applier, Counts};
 use crate::ops::qr::select_product::ProductShape;
 use crate::plan::Carver;
 use crate::runtime::{Context, Result, Stream};
@@ -16,6 +17,7 @@ pub(in crate::ops::qr) struct BlockedProduct<T> {
     /// In the order of their use, each with its reflectors and the columns of X that it changes.
     blocks: Vec<(BlockReflector<T>, [Range<u32>; 2])>,
     equilibrator: Equilibrator<T>,
+    columns: u32,
 }
 
 impl<T: Element> BlockedProduct<T> {
@@ -37,31 +39,33 @@ impl<T: Element> BlockedProduct<T> {
         if product != Product::QTransposed {
             blocks.reverse();
         }
-        Ok(Self { blocks, equilibrator: Equilibrator::load(ctx)? })
+        Ok(Self { blocks, equilibrator: Equilibrator::load(ctx)?, columns: x.n })
+    }
+}
+
+impl<T: Element> Applier<T> for BlockedProduct<T> {
+    /// Those are the columns' exponents.
+    fn counters(&self, counts: Counts) -> u32 {
+        counts.products * self.columns
     }
 
-    /// The most matrices in a launch.
-    pub fn most(&self) -> usize {
+    fn most(&self) -> usize {
         self.blocks.iter().map(|(block, _)| block.most()).fold(usize::MAX, usize::min)
     }
 
-    pub fn workspace_bytes(&self, count: u32) -> usize {
+    fn workspace_bytes(&self, Counts { products: count, .. }: Counts) -> usize {
         self.blocks
             .iter()
             .map(|(block, _)| Carver::measure(|carver| block.carve(carver, count)))
             .fold(0, usize::max)
     }
 
-    /// Takes a word that is zero for each column of each X.
-    ///
-    /// # Safety
-    /// Those, the application's memory and the workspace must be valid until the work ends.
-    pub unsafe fn launch(
+    unsafe fn launch(
         &self,
         stream: Stream<'_>,
         Application { factored, b, x, failures, product, count }: Application<T>,
-        exponents: Global<u32>,
-        workspace: Global<u8>,
+        _: Counts,
+        (exponents, workspace): (Global<u32>, Global<u8>),
     ) -> Result<()> {
         let is_identity = product == Product::Identity;
         let scaling = Args { from: b, to: x, exponents, failures, pass: Pass::Back, is_identity, count };

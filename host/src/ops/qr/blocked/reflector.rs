@@ -10,7 +10,7 @@
 //!
 //! That is the compact WY form with T left as its inverse: the UT transform of Joffrain and others (2006).
 
-use crate::ops::gemm::{Factor, Multiplier, Ranges};
+use crate::ops::gemm::{Factor, Multiplier, Ranges, Scratch};
 use crate::ops::triangular::{Form, Solve};
 use crate::plan::{Carver, Chunk, Operation, Side, Triangle};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
@@ -108,7 +108,7 @@ impl<T: Element> BlockReflector<T> {
         carver: &mut Carver,
         update: &Update<T>,
         count: u32,
-    ) -> (Factor<T>, (Matrices<T>, Global<u8>), Global<u8>) {
+    ) -> (Factor<T>, Scratch<T>, Global<u8>) {
         let w = carver.matrices(count, update.columns, self.width);
         (
             self.multiplier.factor(carver, w, count),
@@ -135,7 +135,7 @@ impl<T: Element> BlockReflector<T> {
         let args = Args { factored, v: v.values, y, count, failures, served };
         // SAFETY: the caller's promise, and the grid is the one that the kernel describes.
         unsafe {
-            self.explicit.launch(stream, Grid::by_tiles(y, count), args)?;
+            self.explicit.launch(stream, Grid::by_tiles::<T>(count, y.size()), args)?;
             self.multiplier.pack(stream, v, Some(y_transposed))?;
             self.multiplier.multiply(
                 stream,
