@@ -88,7 +88,7 @@ pub struct SolveCase {
 }
 
 /// The cases of solves.
-pub fn solve_cases() -> [SolveCase; 11] {
+pub fn solve_cases() -> [SolveCase; 12] {
     let case = |name, tier, sizes| SolveCase { name, tier, sizes };
     [
         case("small_4", SolveTier::Small, [(1, 1), (3, 128), (2, 129), (4, 3)]),
@@ -113,6 +113,11 @@ pub fn solve_cases() -> [SolveCase; 11] {
             "trsm_many_panels",
             SolveTier::Trsm { warps: 1, panel: 32 },
             [(50, 3), (64, 5), (97, 4), (165, 33)],
+        ),
+        case(
+            "nested",
+            SolveTier::Nested { warps: 1, panel: 64, leaf: 32 },
+            [(33, 1), (64, 5), (97, 4), (165, 33)],
         ),
     ]
 }

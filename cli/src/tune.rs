@@ -4,7 +4,7 @@ use crate::bench::{Runner, Vendor, VendorResult, Work};
 use crate::failure::Result;
 use crate::options::{Common, Dtype, Factorization, Shape, spelling};
 use crate::terminal;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use host::unstable::Timer;
 use host::unstable::dynamic::Request;
 use serde::Serialize;
@@ -20,9 +20,19 @@ pub struct Arguments {
     /// Leave cuSOLVER out
     #[arg(long)]
     no_vendor: bool,
-    /// Rank the ways to form QR's Q instead. This is for choosing the built-in plans, and may change
+    /// Rank the plans of something that uses a factorization. This is for choosing the built-in ones, and may change
     #[arg(long, hide = true, conflicts_with = "op")]
-    form_q: bool,
+    using: Option<Use>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Use {
+    /// Forming QR's Q
+    Q,
+    /// A solve with a Cholesky factor, for right-hand sides of the shape
+    Solve,
+    /// An inverse from one
+    Inverse,
 }
 
 #[derive(Serialize)]
@@ -44,13 +54,13 @@ struct Plan {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     let (ctx, dtype) = (&common.context()?, common.dtype.unwrap_or(Dtype::F32));
-    let vendor = Vendor::unless(arguments.no_vendor || arguments.form_q, ctx, &[])?;
+    let vendor = Vendor::unless(arguments.no_vendor || arguments.using.is_some(), ctx, &[])?;
     let runner = Runner { ctx, timer: Timer::new(ctx)?, vendor, with_stages: false };
     let progress = terminal::progress(arguments.shapes.len());
     let mut rankings = Vec::new();
     for &shape in progress.wrap_iter(arguments.shapes.iter()) {
         progress.set_message(shape.to_string());
-        let ranking = rank(&runner, Work::new(arguments.op, None, shape, common), arguments.form_q)?;
+        let ranking = rank(&runner, Work::new(arguments.op, None, shape, common), arguments.using)?;
         if !common.json {
             let heading =
                 format!("{shape}, {}, {}, on {}", spelling(dtype), spelling(common.precision), ctx.name());
@@ -63,13 +73,15 @@ pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
     if common.json { terminal::print_json(&report) } else { Ok(()) }
 }
 
-fn rank(runner: &Runner<'_>, work @ Work { shape, .. }: Work, form_q: bool) -> Result<Ranking> {
+fn rank(runner: &Runner<'_>, work @ Work { shape, .. }: Work, using: Option<Use>) -> Result<Ranking> {
     let (Shape { count, m, n }, k) = (shape, shape.m.min(shape.n));
-    let (shapes, factors) = ([[count, m, n]], [[count, m, k], [count, 1, k]]);
-    let request = match form_q {
-        true => Request { name: "householder_product", ..runner.request(work, &factors) },
-        false => runner.request(work, &shapes),
+    let (name, shapes) = match using {
+        None => (work.operation.name(), vec![[count, m, n]]),
+        Some(Use::Q) => ("householder_product", vec![[count, m, k], [count, 1, k]]),
+        Some(Use::Solve) => ("cholesky_solve", vec![[count, m, m], [count, m, n]]),
+        Some(Use::Inverse) => ("cholesky_inverse", vec![[count, m, n]]),
     };
+    let request = Request { name, ..runner.request(work, &shapes) };
     let (built_in, tuning) = (request.prepare()?.to_string(), request.tune()?);
     let vendor = if work.dtype == Dtype::F32 {
         runner.vendor_alone::<f32>(work)

@@ -8,7 +8,6 @@ use crate::runtime::{Buffer, Context, Function, Grid, Result, SpanMut, Stream, r
 use gpu_kernels::status::any;
 use simt::Global;
 use std::any::Any;
-use std::sync::Arc;
 
 /// The table of operations, for callers that learn the operation and the type at run time.
 pub mod dynamic {
@@ -51,9 +50,7 @@ pub fn emulator(options: EmulatorOptions) -> Context {
 
 /// A clone of a context that forces this tier on every operation that has tiers of its type, as a part of another too.
 pub fn with_tier(ctx: &Context, tier: impl Any + Send + Sync) -> Context {
-    let mut clone = ctx.clone();
-    clone.forced_tier = Some(Arc::new(tier));
-    clone
+    ctx.forcing(tier)
 }
 
 /// A GPU that runs the sm_80 code, even if it is a Hopper.

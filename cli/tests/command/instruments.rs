@@ -85,6 +85,11 @@ fn tune_ranks_the_plans() {
     let text = Sandbox::new().run("tune 2x20 --dtype f64").succeeds().stdout;
     assert!(text.starts_with("2 × 20, f64, accurate, on ") && text.contains("warp (built in)"), "{text}");
     assert_eq!(text.matches("best, ").count(), 1);
+    for call in ["solve 2x40x3", "inverse 1x40"] {
+        let report = Sandbox::new().run(&format!("tune --json --using {call}")).succeeds().json();
+        let error = report["shapes"][0]["plans"][0]["error_eps"].as_f64().unwrap();
+        assert!(error > 0.0 && error < 2.0, "{report}");
+    }
 }
 
 #[test]
@@ -102,7 +107,7 @@ fn qr_is_timed_and_tuned() {
         text.starts_with("2 × (50 × 20), f32, ") && text.contains("block-columns") && text.contains("small"),
         "{text}"
     );
-    let text = sandbox.run("tune --form-q 1x90x20").succeeds().stdout;
+    let text = sandbox.run("tune --using q 1x90x20").succeeds().stdout;
     assert!(
         ["block-columns", "products", "blocked", "best, "].iter().all(|plan| text.contains(plan)),
         "{text}"

@@ -21,12 +21,14 @@
 //! The tensor cores would be idle during those additions, and while C is written. So two blocks share a multiprocessor,
 //! and each fills the other's gaps. Between them they take all its registers, and most of its shared memory.
 //!
-//! [`small`] is for matrices that are smaller than one tile, and [`split_k`] for a small C with long sums.
+//! [`small`] is for matrices that are smaller than one tile, [`split_k`] for a small C with long sums, and
+//! [`scaled`] for factors that have no bound in advance.
 
 mod band;
 mod output;
 pub mod pack;
 mod quarters;
+pub mod scaled;
 pub mod small;
 pub mod split_k;
 pub mod sum;
@@ -81,7 +83,17 @@ family! {
     pub fn gemm_tf32x3<T: f32>(Args) = gemm::<Tf32>, max_threads = BLOCK_TILE_THREADS, min_blocks = 2;
 }
 
-fn gemm<F: Format>(Args { a, b, c }: Args) {
+fn gemm<F: Format>(args: Args) {
+    multiply::<F>(
+        args,
+        #[inline(always)]
+        |matrix, top, left, sums| args.c.store(matrix, top, left, sums),
+    );
+}
+
+/// `store` gets each warp's 16 × 128 sums, after their matrix and their first row and column.
+#[inline(always)]
+fn multiply<F: Format>(Args { a, b, c }: Args, store: impl Fn(u32, u32, u32, [f32; 64])) {
     let (warp, (matrix, top, left)) = (warp_id(), c.own_tile());
     if !c.is_wanted(top..top + TILE, left..left + TILE) {
         return;
@@ -113,8 +125,8 @@ fn gemm<F: Format>(Args { a, b, c }: Args) {
         },
     );
 
-    c.store(matrix, top + 16 * warp, left, sums[0]);
-    c.store(matrix, top + BLOCK_TILE + 16 * warp, left, sums[1]);
+    store(matrix, top + 16 * warp, left, sums[0]);
+    store(matrix, top + BLOCK_TILE + 16 * warp, left, sums[1]);
 }
 
 /// Adds the product of 64 rows of A and 128 of B, over one k-slice. Each warp has 16 rows of the result.

@@ -5,7 +5,7 @@
 
 use crate::tile::format::{Chunk, Format, Fp16, Tf32};
 use crate::tile::packed::{SLICE_CHUNKS, pack_with};
-use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, Window};
+use crate::tile::{BLOCK_TILE, BLOCK_TILE_THREADS, BlockTile, OwnTile};
 use crate::{Matrices, Matrix};
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::warp_id;
@@ -61,7 +61,13 @@ family! {
     pub fn pack_tf32x3<T: f32>(Args) = pack::<Tf32>, max_threads = BLOCK_TILE_THREADS;
 }
 
-fn pack<F: Format>(Args { a, b, scale }: Args) {
+fn pack<F: Format>(args: Args) {
+    pack_after::<F>(args, |_, _| ());
+}
+
+/// `prepare` may change each warp's quadrant, once it is there. It also learns whether that is B's.
+#[inline(always)]
+pub(super) fn pack_after<F: Format>(Args { a, b, scale }: Args, prepare: impl Fn(OwnTile<f32>, bool)) {
     let (Factor { from, to, .. }, index) =
         block_idx_x().checked_sub(a.blocks()).map_or((a, block_idx_x()), |index| (b, index));
     let [rows, columns] =
@@ -69,13 +75,11 @@ fn pack<F: Format>(Args { a, b, scale }: Args) {
     let (matrix, i, j) = (index / columns / rows, index / columns % rows, index % columns);
 
     let (warp, tile) = (warp_id(), BlockTile(Shared::base()));
-    tile.quadrant(warp / 2, warp % 2).fetch(Window::new(
-        from.get(matrix),
-        2 * i + warp / 2,
-        2 * j + warp % 2,
-        0,
-    ));
+    let own =
+        OwnTile { matrix, i: 2 * i + warp / 2, j: 2 * j + warp % 2, tile: tile.quadrant(warp / 2, warp % 2) };
+    own.tile.fetch(own.window(from));
     copy::wait_all();
+    prepare(own, block_idx_x() >= a.blocks());
     sync_threads();
 
     let split = |terms, quarter| F::split(terms, quarter, scale);

@@ -4,10 +4,12 @@ use super::description::Kind::{Definite, General, RightFactor, RightHandSide, Sy
 use super::description::{Description, Dim, Kind, Output};
 use super::jitter::WithJitter;
 use super::request::Request;
-use crate::ops::cholesky::cholesky_error;
+use crate::ops::cholesky::{Cholesky, cholesky_error};
 use crate::ops::eigh::eigh_error;
 use crate::ops::product::Product;
 use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
+use crate::ops::triangular::tune_solve;
+use crate::plan::random::random_spd;
 use crate::plan::{AnyPlan, Argument, Errors, Plan, Tuning};
 use crate::runtime::{Result, Scalar};
 use std::marker::PhantomData;
@@ -61,10 +63,12 @@ impl<T: Scalar> Row<T> {
         .waiting(),
         Self::new("cholesky_solve", &[Triangular, RightHandSide], &[LIKE_B], |r| {
             boxed(r.cholesky().prepare_solve::<T>(r.shapes[1])?.0)
-        }),
+        })
+        .tuned_by(|r| Self::tune_with_factor(r, Some(r.shapes[1][2]))),
         Self::new("cholesky_inverse", &[Triangular], &[LIKE_A], |r| {
             boxed(r.cholesky().prepare_inverse::<T>(r.shapes[0])?.0)
-        }),
+        })
+        .tuned_by(|r| Self::tune_with_factor(r, None)),
         Self::new("factor_and_solve", &[Definite, RightHandSide], &[LIKE_B], |r| {
             boxed(r.cholesky().prepare_factor_and_solve::<T>(r.shapes[1])?.0)
         }),
@@ -124,6 +128,12 @@ impl<T: Scalar> Row<T> {
     fn unpacked_qr(request: &Request<'_>, with_q: bool) -> Result<Plan<T::Device>> {
         let rank = RANK.length(request.shapes, request.options.complete);
         request.qr().prepare_unpacked(request.shapes[0], rank, with_q)
+    }
+
+    fn tune_with_factor(request: &Request<'_>, columns: Option<usize>) -> Result<Tuning> {
+        let ([count, n, _], ctx) = (request.shapes[request.shapes.len() - 1], request.ctx);
+        let a = random_spd::<T>(ctx, count, n)?;
+        tune_solve([a.view(), Cholesky::new(ctx).run(&a)?.l().view()], columns)
     }
 
     const fn new(

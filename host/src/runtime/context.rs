@@ -78,6 +78,12 @@ impl Context {
         Self { properties: Arc::new(properties), ..self.clone() }
     }
 
+    /// A clone that forces this tier on every operation that has tiers of its type, as a part of another too.
+    #[cfg(feature = "unstable")]
+    pub(crate) fn forcing(&self, tier: impl Any + Send + Sync) -> Self {
+        Self { forced_tier: Some(Arc::new(tier)), ..self.clone() }
+    }
+
     pub(crate) fn device(&self) -> &dyn Device {
         &*self.device
     }

@@ -5,7 +5,7 @@ use crate::cholesky::{TRIANGLES, all_nan, bits};
 use crate::harness::message;
 use checks::{Float, Kind, SolveCase, identity, normal, transposed};
 use host::unstable::{Graph, properties, random_spd};
-use host::{Batch, Buffer, Cholesky, Context, Side, Status, Triangular};
+use host::{Batch, Buffer, Cholesky, Context, Side, Status, Triangular, ViewMut};
 
 /// A matrix of each kind, and right-hand sides of its own scale, so that no solution overflows.
 fn systems<T: Float>(n: usize, columns: usize) -> (Vec<T>, Vec<T>) {
@@ -193,4 +193,37 @@ pub fn bad_arguments(ctx: &Context) {
         message(Cholesky::new(ctx).prepare_factor_and_solve::<f32>([1, 33, 1]))
             .contains("up to order 32, and not 33")
     );
+}
+
+/// With A scaled to `D·A·D` and B to `D·B`, the solution is `D⁻¹·X`. Each of its rows must be as good as it was, which a
+/// norm would not show. Right-hand sides have scales of their own too.
+pub fn graded<T: Float>(ctx: &Context, case: &SolveCase) {
+    let (n, columns) = case.sizes[3];
+    let (a, b) = (Kind::Random.generate::<T>(n, 1), normal::<T>(n * columns, 2));
+    let size = |i: usize| 2f64.powi((i * 37 % 81) as i32 - 40);
+    let scaled = |values: &[T], width: usize, sign: i32| -> Vec<T> {
+        let scale = |at: usize| (size(at / width) * size(at % width)).powi(sign);
+        values.iter().enumerate().map(|(at, &value)| T::round_from(value.into() * scale(at))).collect()
+    };
+    let results = |a: &[T], b: &[T]| {
+        let factor = Cholesky::new(ctx).run(&upload(ctx, n, n, a)).unwrap();
+        let b = upload(ctx, n, columns, b);
+        // One X is stored by columns, for which a product's factors change places.
+        let plan = Cholesky::new(ctx).prepare_solve::<T>(b.shape()).unwrap();
+        let (mut workspace, mut status) =
+            (Buffer::zeros(ctx, plan.workspace_bytes()).unwrap(), Buffer::zeros(ctx, 1).unwrap());
+        let mut memory = Buffer::zeros(ctx, n * columns).unwrap();
+        let x = ViewMut::new(&mut memory, 0, b.shape(), [0, 1, n as isize]).unwrap();
+        plan.enqueue(ctx.stream(), factor.l(), &b, x, &mut workspace, &mut status).unwrap();
+        let by_columns = memory.to_vec().unwrap();
+        let [x, inverse] = [factor.solve(&b), factor.inverse()].map(|x| x.unwrap().x().to_vec().unwrap());
+        [x, (0..n * columns).map(|at| by_columns[at % columns * n + at / columns]).collect(), inverse]
+    };
+    let [x, by_columns, inverse] = results(&scaled(&a, n, 1), &scaled(&b, columns, 1));
+    let unscale =
+        |(at, value): (usize, T)| T::round_from(value.into() * size(at / columns) / size(at % columns));
+    let [x, by_columns] = [x, by_columns].map(|x| x.into_iter().enumerate().map(unscale).collect());
+    let found = [x, by_columns, scaled(&inverse, n, 1)];
+    // Powers of two change no digit.
+    assert_eq!(found.map(|x| bits(&x)), results(&a, &b).map(|x| bits(&x)));
 }

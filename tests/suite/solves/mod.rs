@@ -17,12 +17,13 @@ pub fn register(suite: &mut Suite) {
 
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &SolveCase);
-    let for_each_case: [(&str, On, Test); 7] = [
+    let for_each_case: [(&str, On, Test); 8] = [
         ("forms", On::GpuAndEmulator, triangular::forms::<T>),
         ("failures", On::GpuAndEmulator, triangular::failures::<T>),
         ("layouts", On::GpuAndEmulator, triangular::layouts::<T>),
         ("graded", On::GpuAndEmulator, triangular::graded::<T>),
         ("kinds", On::GpuAndEmulator, factored::kinds::<T>),
+        ("graded_factor", On::GpuAndEmulator, factored::graded::<T>),
         ("inherits", On::GpuAndEmulator, factored::inherits::<T>),
         ("graph", On::GpuAlone, factored::graph::<T>),
     ];
@@ -44,6 +45,10 @@ fn register_type<T: Float>(suite: &mut Suite) {
             }
         });
     }
+    suite.add(name("large::nested"), On::Gpu, |ctx| {
+        let nested = &with_tier(ctx, SolveTier::Nested { warps: 8, panel: 1024, leaf: 256 });
+        [[3, 513, 700], [1, 2500, 3000]].into_iter().for_each(|shape| factored::built_in::<T>(nested, shape));
+    });
     suite.add(name("empty"), On::Native, factored::empty::<T>);
     suite.add(name("11x100_for_200"), On::GpuAndEmulator, |ctx| factored::built_in::<T>(ctx, [11, 100, 200]));
     for shape in [

@@ -69,26 +69,41 @@ impl SplitGemm {
         count: u32,
         workspace: Global<u8>,
     ) -> Result<[Operand; 2]> {
+        let [a, b] = self.carve_both(factors, count, workspace);
+        // SAFETY: the caller's promise.
+        unsafe { self.pack_into(stream, [a, b]) }?;
+        Ok([a, b].map(|factor| Operand { slices: factor.to, nonzero: Band::ALL }))
+    }
+
+    pub(super) fn carve_both(
+        &self,
+        factors: [Matrices<f32>; 2],
+        count: u32,
+        workspace: Global<u8>,
+    ) -> [pack::Factor; 2] {
         let mut carver = Carver::new(workspace);
-        let [a, b] = factors.map(|from| {
+        factors.map(|from| {
             let count = if from.batch_stride == 0 { 1 } else { count };
             pack::Factor {
                 from,
                 to: self.carve(&mut carver, count, from.first.rows, from.first.columns),
                 count,
             }
-        });
-        // SAFETY: the caller's promise.
-        unsafe { self.pack_into(stream, [a, b]) }?;
-        Ok([a, b].map(|factor| Operand { slices: factor.to, nonzero: Band::ALL }))
+        })
+    }
+
+    /// The launch that packs two factors.
+    pub(super) fn packing(&self, [a, b]: [pack::Factor; 2]) -> (Grid, pack::Args) {
+        let grid = Grid::new(a.blocks() + b.blocks(), BLOCK_TILE_THREADS).shared_bytes(pack::SHARED_BYTES);
+        (grid, pack::Args { a, b, scale: self.scale })
     }
 
     /// # Safety
     /// Each factor's room must have been carved for it, and both be valid until the work ends.
-    pub(super) unsafe fn pack_into(&self, stream: Stream<'_>, [a, b]: [pack::Factor; 2]) -> Result<()> {
-        let grid = Grid::new(a.blocks() + b.blocks(), BLOCK_TILE_THREADS).shared_bytes(pack::SHARED_BYTES);
+    pub(super) unsafe fn pack_into(&self, stream: Stream<'_>, factors: [pack::Factor; 2]) -> Result<()> {
+        let (grid, args) = self.packing(factors);
         // SAFETY: the caller's promise.
-        unsafe { self.pack.launch(stream, grid, pack::Args { a, b, scale: self.scale }) }
+        unsafe { self.pack.launch(stream, grid, args) }
     }
 
     /// Multiplies packed factors.
@@ -99,9 +114,16 @@ impl SplitGemm {
         &self,
         stream: Stream<'_>,
         c: Output,
-        [a, b]: [Operand; 2],
+        factors: [Operand; 2],
         count: u32,
     ) -> Result<()> {
+        let (grid, args) = self.multiplying(c, factors, count);
+        // SAFETY: the caller's promise.
+        unsafe { self.gemm.launch(stream, grid, args) }
+    }
+
+    /// The launch that multiplies them.
+    pub(super) fn multiplying(&self, c: Output, [a, b]: [Operand; 2], count: u32) -> (Grid, Args) {
         let c = Output { alpha: c.alpha / (self.scale * self.scale), ..c };
         // The kernel writes along rows, so a column-major C becomes `Cᵀ = B·Aᵀ`.
         let args = match c.matrices.first.is_row_major() {
@@ -112,8 +134,6 @@ impl SplitGemm {
                 c: Output { matrices: c.matrices.transposed(), wanted: c.wanted.transposed(), ..c },
             },
         };
-        let grid = Grid::new(count * c.blocks(), BLOCK_TILE_THREADS).shared_bytes(gemm::SHARED_BYTES);
-        // SAFETY: the caller's promise.
-        unsafe { self.gemm.launch(stream, grid, args) }
+        (Grid::new(count * c.blocks(), BLOCK_TILE_THREADS).shared_bytes(gemm::SHARED_BYTES), args)
     }
 }

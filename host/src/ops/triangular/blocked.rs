@@ -1,13 +1,20 @@
 //! A pass through large systems with many right-hand sides: panels by the `trsm` kernel, and the rest by products.
 //!
-//! Each panel of unknowns is solved, and then subtracted from the right-hand sides of the panels still to come.
+//! Each panel of unknowns is solved, and then subtracted from the right-hand sides of the panels still to come. A
+//! panel may be solved in the same way itself, by narrower *leaves*.
+//!
+//! Nothing bounds a solution in advance, so its f32 products are split in TF32. But a Cholesky factor can be
+//! equilibrated: with D the sizes of its rows, `D⁻¹·L` has no large entry, and the unknowns are y in the first pass and
+//! `D·x` in the second. Those can be split in FP16, once each solved panel is scaled by its own largest entries.
 
 use super::Copier;
 use super::pass::{Pass, Pattern};
-use crate::ops::gemm::{Split, SplitGemm, subtraction_from};
+use super::select::Shape;
+use crate::ops::gemm::{ScaledGemm, Split, SplitGemm, subtraction_from};
 use crate::plan::Carver;
 use crate::runtime::{Context, Gemm, Result, Stream, gemm};
 use gpu_kernels::Matrices;
+use gpu_kernels::gemm::scaled::{Exponents, Measuring, Scaling};
 use gpu_kernels::gemm::{Band, Operand};
 use gpu_kernels::tile::Element;
 use gpu_kernels::triangular::Systems;
@@ -20,9 +27,19 @@ use std::ops::Range;
 const TRIANGLE_STEP: u32 = 2048;
 
 pub(super) struct Blocked {
-    pub panel: u32,
-    /// For f32, in TF32 because nothing bounds a solution in advance. cuBLAS does f64.
-    gemm: Option<SplitGemm>,
+    shape: Shape,
+    /// A multiple of the leaf.
+    panel: u32,
+    /// The unknowns in one launch of `trsm`.
+    pub leaf: u32,
+    product: Product,
+}
+
+enum Product {
+    Tf32(SplitGemm),
+    Fp16(ScaledGemm),
+    /// For f64.
+    Cublas,
 }
 
 #[derive(Clone, Copy)]
@@ -34,18 +51,34 @@ pub(super) struct Workspace<T> {
 }
 
 impl Blocked {
-    pub fn load<T: Element>(ctx: &Context, panel: u32) -> Result<Self> {
-        let gemm = match T::DTYPE.is_double() {
-            true => ctx.device().start_blas().map(|()| None),
-            false => SplitGemm::load(ctx, Split::Tf32).map(Some),
+    pub fn load<T: Element>(
+        ctx: &Context,
+        shape: Shape,
+        [panel, leaf]: [u32; 2],
+        equilibrates: bool,
+    ) -> Result<Self> {
+        let product = match (T::DTYPE.is_double(), equilibrates) {
+            (true, _) => ctx.device().start_blas().map(|()| Product::Cublas),
+            (false, true) => ScaledGemm::load(ctx).map(Product::Fp16),
+            (false, false) => SplitGemm::load(ctx, Split::Tf32).map(Product::Tf32),
         };
-        Ok(Self { panel, gemm: gemm? })
+        Ok(Self { shape, panel, leaf, product: product? })
     }
 
-    pub fn carve<T: Element>(&self, carver: &mut Carver, count: u32, n: u32, vectors: u32) -> Workspace<T> {
-        let (copied, bytes) = match &self.gemm {
-            Some(gemm) => (0, gemm.workspace_bytes(count, [vectors, n - self.panel, self.panel])),
-            None => (self.panel, gemm::WORKSPACE_BYTES),
+    /// The words for each matrix that must be zero before the first pass. They are exponents: D's, and then those of the
+    /// solutions after each leaf of both passes.
+    pub fn counters(&self) -> u32 {
+        let Shape { n, vectors, .. } = self.shape;
+        if let Product::Fp16(_) = self.product { n + 2 * n.div_ceil(self.leaf) * vectors } else { 0 }
+    }
+
+    pub fn carve<T: Element>(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
+        let (Shape { n, vectors, .. }, terms) = (self.shape, self.panel.min(self.shape.n));
+        let (copied, bytes) = match &self.product {
+            Product::Tf32(gemm) | Product::Fp16(ScaledGemm { plain: gemm, .. }) => {
+                (0, gemm.workspace_bytes(count, [vectors, n - self.leaf, terms]))
+            }
+            Product::Cublas => (terms, gemm::WORKSPACE_BYTES),
         };
         Workspace {
             factors: [vectors, n].map(|rows| carver.matrices(count, rows, copied)),
@@ -53,83 +86,164 @@ impl Blocked {
         }
     }
 
-    /// `trsm` takes each panel with its number.
+    /// `trsm` takes each leaf with its number.
     ///
     /// # Safety
-    /// The pass's matrices and the workspace must be valid until the work ends.
+    /// The pass's matrices, the workspace and the counters must be valid until the work ends.
     pub unsafe fn launch<T: Element>(
         &self,
         stream: Stream<'_>,
         pass: Pass<T>,
-        Workspace { factors: [left, right], for_product }: Workspace<T>,
+        (workspace, counters): (Workspace<T>, Global<u32>),
         copier: &Copier<T>,
-        trsm: impl Fn(Pass<T>, u32) -> Result<()>,
+        trsm: &dyn Fn(Pass<T>, u32) -> Result<()>,
     ) -> Result<()> {
         let (Systems { l, b, x, failures, b_is_input, .. }, count) = (pass.systems, pass.count);
-        let (n, vectors) = (l.first.rows, x.first.rows);
-        // SAFETY: the caller's promise covers this and every step below, which touch parts of the same memory.
-        let copy = |args| unsafe { copier.launch(stream, args) }.and_then(|()| stream.end_stage("copies"));
+        let exponents = Exponents(Matrices::dense(counters, 1, self.counters()));
+        let (run, sizes) = (
+            Run { driver: self, stream, workspace, exponents, copier, trsm },
+            exponents.part(0..self.shape.n),
+        );
         if b_is_input {
-            copy(Args { failures, ..Args::new(b, x, Form::Same, count) })?;
+            run.copy(Args { failures, ..Args::new(b, x, Form::Same, count) })?;
         }
+        if let (Product::Fp16(gemm), false) = (&self.product, pass.backward) {
+            let args =
+                Measuring { from: l.cast(), terms: Exponents::none(), rows: sizes, is_lower: true, count };
+            // SAFETY: the caller's promise.
+            unsafe { gemm.measure(stream, args) }?;
+        }
+        run.solve(pass, sizes, self.panel, 0)
+    }
+}
 
-        // The short panel comes last in both directions, so every sum is over whole panels.
-        let in_order = |range: Range<u32>| if pass.backward { n - range.end..n - range.start } else { range };
-        for start in (0..n).step_by(self.panel as usize) {
-            let end = n.min(start + self.panel);
-            let panel = in_order(start..end);
+/// One pass. Only [`Blocked::launch`] makes one, so its memory is valid, and each step touches only parts of that.
+struct Run<'a, T> {
+    driver: &'a Blocked,
+    stream: Stream<'a>,
+    workspace: Workspace<T>,
+    exponents: Exponents,
+    copier: &'a Copier<T>,
+    trsm: &'a dyn Fn(Pass<T>, u32) -> Result<()>,
+}
+
+impl<T: Element> Run<'_, T> {
+    fn copy(&self, args: Args<T>) -> Result<()> {
+        // SAFETY: as for any step of a `Run`.
+        unsafe { self.copier.launch(self.stream, args) }?;
+        self.stream.end_stage("copies")
+    }
+
+    /// Solves in place, by panels of this width. `sizes` is the systems' part of D, and `done` leaves come before them.
+    fn solve(&self, pass: Pass<T>, sizes: Exponents, width: u32, done: u32) -> Result<()> {
+        let (Systems { l, x, .. }, leaf) = (pass.systems, self.driver.leaf);
+        let (n, vectors) = (l.first.rows, x.first.rows);
+        for start in (0..n).step_by(width as usize) {
+            let end = n.min(start + width);
+            let panel = pass.in_order(start..end);
             let rows = match pass.pattern {
                 Pattern::Full => 0..vectors,
-                Pattern::StartsAtDiagonal => in_order(0..end),
-                Pattern::EndsAtDiagonal => in_order(start..n),
+                Pattern::StartsAtDiagonal => pass.in_order(0..end),
+                Pattern::EndsAtDiagonal => pass.in_order(start..n),
             };
-            let (diagonal, solved) = (l.part(panel.clone(), panel.clone()), x.part(rows.clone(), panel));
+            let (diagonal, solved) =
+                (l.part(panel.clone(), panel.clone()), x.part(rows.clone(), panel.clone()));
             let systems = Systems { l: diagonal, b: solved, x: solved, b_is_input: false, ..pass.systems };
-            trsm(Pass { systems, ..pass }, start / self.panel)?;
-            if end == n {
-                break;
+            let inner = Pass { systems, pattern: Pattern::Full, ..pass };
+            match width > leaf {
+                true => self.solve(inner, sizes.part(panel), leaf, done + start / leaf),
+                false => (self.trsm)(inner, done + start / leaf),
+            }?;
+            if end < n {
+                let rows = if pass.pattern == Pattern::EndsAtDiagonal { pass.in_order(end..n) } else { rows };
+                self.update(pass, sizes, [rows, start..end], done + end / leaf)?;
+                self.stream.end_stage("updates")?;
             }
+        }
+        Ok(())
+    }
 
-            let (terms, rest) = (in_order(start..end), in_order(end..n));
-            let is_triangle = pass.pattern == Pattern::EndsAtDiagonal;
-            let rows = if is_triangle { in_order(end..n) } else { rows };
-            let (solved, beside) = (x.part(rows.clone(), terms.clone()), l.part(rest.clone(), terms.clone()));
-            if let Some(gemm) = &self.gemm {
-                let (nonzero, wanted) =
-                    self.bands(pass, [&terms, &rest].map(|columns| rows.start as i32 - columns.start as i32));
-                let output = subtraction_from(x.part(rows, rest).cast(), wanted);
-                // SAFETY: as above.
-                unsafe {
-                    let [solved, beside] =
-                        gemm.pack(stream, [solved.cast(), beside.cast()], count, for_product)?;
+    /// Subtracts these rows of a solved panel from all that follows it, once so many leaves are done. The panel is
+    /// counted in the pass's direction.
+    fn update(
+        &self,
+        pass: Pass<T>,
+        sizes: Exponents,
+        [rows, panel]: [Range<u32>; 2],
+        done: u32,
+    ) -> Result<()> {
+        let (Systems { l, x, .. }, &Self { stream, workspace, .. }, count) = (pass.systems, self, pass.count);
+        let (terms, rest) = (pass.in_order(panel.clone()), pass.in_order(panel.end..l.first.rows));
+        let [solved, beside] = [x.part(rows.clone(), terms.clone()), l.part(rest.clone(), terms.clone())];
+        let (nonzero, wanted) =
+            self.bands(pass, [&terms, &rest].map(|columns| rows.start as i32 - columns.start as i32));
+        let (output, factors) = (
+            subtraction_from(x.part(rows.clone(), rest.clone()).cast(), wanted),
+            [solved.cast(), beside.cast()],
+        );
+        // SAFETY: as for any step of a `Run`.
+        unsafe {
+            match &self.driver.product {
+                Product::Tf32(gemm) => {
+                    let [solved, beside] = gemm.pack(stream, factors, count, workspace.for_product)?;
                     stream.end_stage("copies")?;
-                    gemm.multiply(stream, output, [Operand { nonzero, ..solved }, beside], count)?;
+                    gemm.multiply(stream, output, [Operand { nonzero, ..solved }, beside], count)
                 }
-            } else {
-                let copy_of = |factor: Matrices<T>, rows: Range<u32>| factor.part(rows, 0..end - start);
-                copy(Args::new(solved, copy_of(left, rows.clone()), Form::Same, count))?;
-                copy(Args::new(beside, copy_of(right, rest), Form::Same, count))?;
-                let width = if is_triangle { TRIANGLE_STEP } else { n };
-                for first in (end..n).step_by(width as usize) {
-                    let columns = in_order(first..n.min(first + width));
-                    let rows = if is_triangle { in_order(first..n) } else { rows.clone() };
-                    let (left, right) = (copy_of(left, rows.clone()), copy_of(right, columns.clone()));
-                    // SAFETY: as above.
-                    unsafe {
-                        stream.gemm(for_product, Gemm::subtract(x.part(rows, columns), left, right, count))
-                    }?;
+                Product::Fp16(gemm) => {
+                    let Shape { n, vectors, .. } = self.driver.shape;
+                    let first = n + (2 * done + u32::from(pass.backward)) * vectors;
+                    let own = self.exponents.part(first..first + rows.len() as u32);
+                    let scaling = match pass.backward {
+                        false => Scaling { rows: [own, sizes.part(rest)], terms: Exponents::none() },
+                        true => Scaling { rows: [own, Exponents::none()], terms: sizes.part(terms) },
+                    };
+                    gemm.measure(
+                        stream,
+                        Measuring {
+                            from: factors[0],
+                            terms: scaling.terms,
+                            rows: own,
+                            is_lower: false,
+                            count,
+                        },
+                    )?;
+                    gemm.multiply(stream, output, (factors, nonzero), scaling, (count, workspace.for_product))
                 }
+                Product::Cublas => self.update_by_cublas(pass, [solved, beside], [rows, panel]),
             }
-            stream.end_stage("updates")?;
+        }
+    }
+
+    fn update_by_cublas(
+        &self,
+        pass: Pass<T>,
+        [solved, beside]: [Matrices<T>; 2],
+        [rows, panel]: [Range<u32>; 2],
+    ) -> Result<()> {
+        let (Workspace { factors: [left, right], for_product }, count) = (self.workspace, pass.count);
+        let (n, is_triangle) = (pass.systems.l.first.rows, pass.pattern == Pattern::EndsAtDiagonal);
+        let copy_of = |factor: Matrices<T>, rows: Range<u32>| factor.part(rows, 0..panel.end - panel.start);
+        self.copy(Args::new(solved, copy_of(left, rows.clone()), Form::Same, count))?;
+        self.copy(Args::new(beside, copy_of(right, pass.in_order(panel.end..n)), Form::Same, count))?;
+        let width = if is_triangle { TRIANGLE_STEP } else { n };
+        for first in (panel.end..n).step_by(width as usize) {
+            let columns = pass.in_order(first..n.min(first + width));
+            let rows = if is_triangle { pass.in_order(first..n) } else { rows.clone() };
+            let (left, right) = (copy_of(left, rows.clone()), copy_of(right, columns.clone()));
+            // SAFETY: as for any step of a `Run`.
+            unsafe {
+                self.stream
+                    .gemm(for_product, Gemm::subtract(pass.systems.x.part(rows, columns), left, right, count))
+            }?;
         }
         Ok(())
     }
 
     /// For an inversion: where the solved part of X is not zero, and what is wanted of the updated part. The numbers
     /// say which diagonal of each is X's main one.
-    fn bands<T>(&self, pass: Pass<T>, [solved, updated]: [i32; 2]) -> (Band, Band) {
-        // `trsm` solves whole diagonal blocks, so those are updated whole.
-        let overhang = self.panel as i32 - 1;
+    fn bands(&self, pass: Pass<T>, [solved, updated]: [i32; 2]) -> (Band, Band) {
+        // Diagonal blocks are solved whole, so they are updated whole.
+        let overhang = self.driver.panel as i32 - 1;
         match (pass.pattern, pass.backward) {
             (Pattern::Full, _) => (Band::ALL, Band::ALL),
             (Pattern::StartsAtDiagonal, false) => (Band::upper(solved), Band::ALL),

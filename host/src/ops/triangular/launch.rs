@@ -58,12 +58,18 @@ impl<T: Element> Solve<T> {
             tiles(n, vectors) <= MAX_TILES && vectors <= MAX_TILES,
             "{vectors} right-hand sides are too many for one matrix"
         );
-        let shape = Shape { count, n: n as u32, vectors: vectors as u32, inverts };
+        let is_factor = matches!(operator, Operator::Cholesky(_));
+        let shape = Shape { count, n: n as u32, vectors: vectors as u32, inverts, is_factor };
         let tier = shape.select::<T>(ctx, None)?;
         let kernel = match tier {
             SolveTier::Small => Kernel::Small(Small::load(ctx, shape)?),
             SolveTier::Trsv { warps } => Kernel::InPasses(Passes::trsv(ctx, shape, warps)?),
-            SolveTier::Trsm { warps, panel } => Kernel::InPasses(Passes::trsm(ctx, shape, warps, panel)?),
+            SolveTier::Trsm { warps, panel } => {
+                Kernel::InPasses(Passes::trsm(ctx, shape, warps, [panel; 2], false)?)
+            }
+            SolveTier::Nested { warps, panel, leaf } => {
+                Kernel::InPasses(Passes::trsm(ctx, shape, warps, [panel, leaf], is_factor)?)
+            }
         };
         Ok(Self {
             operator,
@@ -158,7 +164,7 @@ impl<T: Element> Operation<T> for Solve<T> {
             pattern: if inverts { Pattern::StartsAtDiagonal } else { Pattern::Full },
             count: chunk.count,
         };
-        let is_factor = matches!(self.operator, Operator::Cholesky(_));
+        let is_factor = self.shape.is_factor;
         // SAFETY: the caller's promise.
         let work = || unsafe {
             match &self.kernel {

@@ -9,6 +9,8 @@ mod passes;
 mod plans;
 mod select;
 mod small;
+#[cfg(feature = "unstable")]
+mod tune;
 
 pub(crate) use api::require_fit;
 pub use api::{Solution, Triangular};
@@ -18,3 +20,5 @@ pub(crate) use pass::{Form, Operator};
 pub use plans::{InversePlan, SolvePlan};
 #[cfg(feature = "unstable")]
 pub use select::SolveTier;
+#[cfg(feature = "unstable")]
+pub(crate) use tune::tune_solve;

@@ -3,6 +3,7 @@
 use crate::plan::{Side, Triangle};
 use gpu_kernels::Matrices;
 use gpu_kernels::triangular::Systems;
+use std::ops::Range;
 
 /// The options of a triangular solve.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +42,13 @@ pub(super) enum Pattern {
 }
 
 impl<T: Copy> Pass<T> {
+    /// Where some unknowns are, given their place in the pass. So the short panel comes last in both directions, and every
+    /// sum is over whole panels.
+    pub fn in_order(&self, range: Range<u32>) -> Range<u32> {
+        let n = self.systems.l.first.rows;
+        if self.backward { n - range.end..n - range.start } else { range }
+    }
+
     /// The same systems with a lower triangular matrix.
     pub fn forward(self) -> Systems<T> {
         let Systems { l, b, x, .. } = self.systems;

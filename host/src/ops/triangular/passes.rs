@@ -11,8 +11,8 @@ use gpu_kernels::triangular::{Systems, copy, trsm, trsv};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 
-/// The most words for the counters of one pass: 32 MiB, which is plenty to fill the device.
-const MAX_COUNTERS: u32 = 8 << 20;
+/// The most words for the counters: 64 MiB, which is plenty to fill the device.
+const MAX_COUNTERS: u32 = 16 << 20;
 
 pub(super) struct Passes<T> {
     shape: Shape,
@@ -28,7 +28,6 @@ enum Kernel<T> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Workspace<T> {
-    /// With those of the kernel, for each of two passes.
     pub counters: Counters,
     pub blocked: Option<blocked::Workspace<T>>,
 }
@@ -43,8 +42,17 @@ impl<T: Element> Passes<T> {
         })
     }
 
-    pub fn trsm(ctx: &Context, shape: Shape, warps: u32, panel: u32) -> Result<Self> {
-        let blocked = (shape.n > panel).then(|| Blocked::load::<T>(ctx, panel).map(Box::new)).transpose()?;
+    /// For panels and leaves of these widths.
+    pub fn trsm(
+        ctx: &Context,
+        shape: Shape,
+        warps: u32,
+        widths @ [_, leaf]: [u32; 2],
+        equilibrates: bool,
+    ) -> Result<Self> {
+        let blocked = (shape.n > leaf)
+            .then(|| Blocked::load::<T>(ctx, shape, widths, equilibrates).map(Box::new))
+            .transpose()?;
         let kernel = Kernel::Trsm(Function::own(ctx, trsm::trsm())?, blocked);
         Ok(Self { shape, warps, kernel, copier: Copier::load(ctx)? })
     }
@@ -54,19 +62,24 @@ impl<T: Element> Passes<T> {
         match &self.kernel {
             Kernel::Trsv(_) => trsv::counter_words::<T>(n, self.warps, count * vectors),
             Kernel::Trsm(_, blocked) => {
-                let panel = blocked.as_ref().map_or(n, |blocked| blocked.panel);
+                let panel = blocked.as_ref().map_or(n, |blocked| blocked.leaf);
                 self.panels() * trsm::counter_words(panel, self.warps, count * vectors.div_ceil(TILE))
             }
         }
     }
 
+    fn blocked(&self) -> Option<&Blocked> {
+        if let Kernel::Trsm(_, blocked) = &self.kernel { blocked.as_deref() } else { None }
+    }
+
+    /// Those of the kernel for each of two passes, and then those of the blocked driver.
+    fn counters(&self, count: u32) -> u32 {
+        2 * self.counters_per_pass(count) + count * self.blocked().map_or(0, Blocked::counters)
+    }
+
     /// The launches of the kernel in one pass.
     fn panels(&self) -> u32 {
-        if let Kernel::Trsm(_, Some(blocked)) = &self.kernel {
-            self.shape.n.div_ceil(blocked.panel)
-        } else {
-            1
-        }
+        self.blocked().map_or(1, |blocked| self.shape.n.div_ceil(blocked.leaf))
     }
 
     /// Whether each block has whole solutions.
@@ -76,17 +89,12 @@ impl<T: Element> Passes<T> {
 
     /// The most matrices in a launch.
     pub fn most(&self) -> usize {
-        MAX_COUNTERS.checked_div(self.counters_per_pass(1)).map_or(usize::MAX, |most| most.max(1) as usize)
+        MAX_COUNTERS.checked_div(self.counters(1)).map_or(usize::MAX, |most| most.max(1) as usize)
     }
 
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
-        let blocked = match &self.kernel {
-            Kernel::Trsm(_, Some(blocked)) => {
-                Some(blocked.carve(carver, count, self.shape.n, self.shape.vectors))
-            }
-            _ => None,
-        };
-        Workspace { blocked, counters: Counters::carve(carver, count, 2 * self.counters_per_pass(count)) }
+        let blocked = self.blocked().map(|blocked| blocked.carve(carver, count));
+        Workspace { blocked, counters: Counters::carve(carver, count, self.counters(count)) }
     }
 
     /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
@@ -161,8 +169,9 @@ impl<T: Element> Passes<T> {
                         stream.end_stage("substitution")
                     };
                     match blocked.as_ref().zip(workspace.blocked) {
-                        Some((blocked, workspace)) => {
-                            blocked.launch(stream, pass, workspace, &self.copier, trsm)
+                        Some((blocked, own)) => {
+                            let memory = (own, workspace.counters.start.at(2 * counter_words));
+                            blocked.launch(stream, pass, memory, &self.copier, &trsm)
                         }
                         None => trsm(pass, 0),
                     }

@@ -23,6 +23,15 @@ pub enum SolveTier {
         /// The unknowns in one launch. More are quicker in the products, and leave less of the work to them.
         panel: u32,
     },
+    /// The same, where products also do most of a panel. With a Cholesky factor in f32, they are split in FP16.
+    Nested {
+        /// The warps in a band.
+        warps: u32,
+        /// The terms of the large products, a multiple of the leaf.
+        panel: u32,
+        /// The unknowns in one launch.
+        leaf: u32,
+    },
 }
 
 /// `count` systems of order `n`, each with `vectors` right-hand sides.
@@ -33,6 +42,8 @@ pub(super) struct Shape {
     pub vectors: u32,
     /// Whether those are the identity's columns, which spares half of them at each step.
     pub inverts: bool,
+    /// Whether the matrix is a Cholesky factor, which takes two passes.
+    pub is_factor: bool,
 }
 
 impl Shape {
@@ -60,7 +71,7 @@ impl Select for Shape {
     type Tier = SolveTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> SolveTier {
-        let Self { count, n, vectors, inverts } = self;
+        let Self { count, n, vectors, inverts, .. } = self;
         let (side, multiprocessors) = (n.div_ceil(TILE).max(1), device.multiprocessors as usize);
         if self.allows::<T>(SolveTier::Small, device) && self.suits_threads::<T>(multiprocessors) {
             return SolveTier::Small;
@@ -92,8 +103,31 @@ impl Select for Shape {
         SolveTier::Trsm { warps, panel }
     }
 
+    fn rivals<T: Element>(self, device: &Properties) -> Vec<SolveTier> {
+        let mut tiers = vec![SolveTier::Small];
+        for warps in [2, 4, 8]
+            .into_iter()
+            .filter(|&warps| trsm::shared_bytes::<T>(self.n, warps) <= device.shared_bytes)
+        {
+            tiers.extend(
+                [256, 512, 1024].map(|panel| SolveTier::Trsm { warps, panel: panel.min(self.n.max(1)) }),
+            );
+            for (panel, leaf) in [(256, 256), (512, 512), (1024, 128), (1024, 256), (1024, 512), (2048, 256)]
+            {
+                tiers.extend((leaf < self.n).then_some(SolveTier::Nested { warps, panel, leaf }));
+            }
+        }
+        tiers
+    }
+
     fn allows<T: Element>(self, tier: SolveTier, _: &Properties) -> bool {
-        tier != SolveTier::Small || ((1..=small::MAX_ORDER).contains(&self.n) && self.vectors > 0)
+        match tier {
+            SolveTier::Small => (1..=small::MAX_ORDER).contains(&self.n) && self.vectors > 0,
+            SolveTier::Nested { panel, leaf, .. } => {
+                panel >= leaf && leaf >= TILE && panel.is_multiple_of(leaf)
+            }
+            _ => true,
+        }
     }
 }
 
@@ -103,6 +137,9 @@ impl fmt::Display for SolveTier {
             Self::Small => f.write_str("small"),
             Self::Trsv { warps } => write!(f, "trsv warps={warps}"),
             Self::Trsm { warps, panel } => write!(f, "trsm warps={warps} panel={panel}"),
+            Self::Nested { warps, panel, leaf } => {
+                write!(f, "nested warps={warps} panel={panel} leaf={leaf}")
+            }
         }
     }
 }
