@@ -125,12 +125,16 @@ impl<T: Bits> Factors<T> {
         self.column(j).at(MAX_ORDER)
     }
 
-    /// Has the block copy a raw form in. Returns its status.
+    /// Has the block copy reflectors in, without R. Returns their status.
     #[inline(always)]
     fn read(self, raw: Matrix<T>, tau: Matrix<T>, inherited: i32) -> i32 {
         let (j, mut column) = (thread_idx_x(), [T::ZERO; HEIGHT]);
         if j < self.reflectors {
-            unrolled(HEIGHT, raw.rows, |i| column[i] = raw.at(i as u32, j).load());
+            unrolled(HEIGHT, raw.rows, |i| {
+                if i as u32 > j {
+                    column[i] = raw.at(i as u32, j).load();
+                }
+            });
             self.tau(j).store(tau.at(0, j).load());
             self.column(j).store_array(column);
         }
