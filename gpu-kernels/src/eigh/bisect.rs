@@ -2,6 +2,9 @@
 //!
 //! This is the Sturm count: `T − x·I` has as many negative pivots as T has eigenvalues below x. All threads of a matrix
 //! halve the same interval at the same points until they part, so the results ascend whatever the rounding does.
+//!
+//! An interval is halved by the number of floating-point values in it, and not by its length. That takes about as many
+//! steps, and finds a small eigenvalue to as many digits as a large one. Those of a graded matrix then keep their sign.
 
 use super::tridiagonal::Tridiagonals;
 use crate::Matrices;
@@ -36,8 +39,10 @@ fn bisect<T: Bits>(Args { tridiagonals, values, count }: Args<T>) {
     if matrix >= count {
         return;
     }
+    let (entries, points) =
+        (tridiagonals.entries.get(matrix), Points::<T>::around(tridiagonals.bound(matrix)));
     // A pivot is kept this far from zero, which moves no eigenvalue by more.
-    let (entries, least) = (tridiagonals.entries.get(matrix), T::EPSILON * T::EPSILON);
+    let least = T::from_f64(0.5) * points.get(1);
     let count_below = |x: T| {
         let (mut below, mut taken) = (0, T::ZERO);
         in_eights(
@@ -53,13 +58,39 @@ fn bisect<T: Bits>(Args { tridiagonals, values, count }: Args<T>) {
         below
     };
 
-    // The ends are powers of two, so an eigenvalue that is a short binary fraction comes out exactly.
-    let mut width = T::power_of_two(tridiagonals.bound(matrix).exponent() + 2);
-    let mut low = -width;
-    for _ in 0..rolled(T::FRACTION + 6) {
+    let (mut low, mut width) = (-1 << Points::<T>::BITS, 1 << Points::<T>::BITS);
+    for _ in 0..rolled(Points::<T>::BITS + 1) {
         keep_rolled();
-        low = select_unpredictable(count_below(low + width) <= own, low + width, low);
-        width *= T::from_f64(0.5);
+        low = select_unpredictable(count_below(points.get(low + width)) <= own, low + width, low);
+        width /= 2;
     }
-    values.get(matrix).at(0, own).store(low);
+    values.get(matrix).at(0, own).store(points.get(low));
+}
+
+/// The points at which eigenvalues are looked for, in ascending order: zero, and with either sign, every value of the
+/// type in a range of binades.
+#[derive(Clone, Copy)]
+struct Points<T> {
+    /// Where that range starts.
+    bottom: T,
+}
+
+impl<T: Bits> Points<T> {
+    /// Enough to reach from the matrix's norm to below eps² of it.
+    const BINADES: u32 = T::FRACTION.next_power_of_two() * 2;
+    /// There are two to this power on each side of zero.
+    const BITS: u32 = T::FRACTION + Self::BINADES.ilog2();
+
+    /// Those that enclose all values of this magnitude.
+    #[inline(always)]
+    fn around(bound: T) -> Self {
+        Self { bottom: T::power_of_two(bound.exponent() + 2 - Self::BINADES as i32) }
+    }
+
+    /// Point 0 is zero.
+    #[inline(always)]
+    fn get(self, index: i64) -> T {
+        let magnitude = T::with_bits(self.bottom.bits() + index.unsigned_abs());
+        select_unpredictable(index > 0, magnitude, select_unpredictable(index < 0, -magnitude, T::ZERO))
+    }
 }

@@ -121,9 +121,15 @@ impl<T: Bits> Norm<T> {
     ///
     /// Past a matrix's rank, its columns hold only rounding errors. If its entries are all alike, the reflectors made
     /// from those errors are alike too. Their own rounding errors then add up in Q, instead of cancelling.
+    ///
+    /// A graded matrix has columns as small as that, which mean something. But those shrink little by little, and rank
+    /// ends at once. So dropping starts only with an x that is also far under the row of T before it.
     #[inline(always)]
     pub fn unless_noise(&mut self, squares: T) -> T {
         let (total, allowed) = (self.dropped + squares, T::EPSILON * self.bound());
+        let far_under = self.rows[1] * T::power_of_two(-10);
+        let allowed =
+            select_unpredictable((self.dropped == T::ZERO) & (far_under < allowed), far_under, allowed);
         let kept;
         (kept, self.dropped) =
             select_unpredictable(total <= allowed * allowed, (T::ZERO, total), (squares, self.dropped));

@@ -3,7 +3,7 @@
 use super::{assert_decomposes, batch, parts};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
-use checks::{EighCase, Float, Symmetric};
+use checks::{EighCase, Float, Kind, Symmetric};
 use host::unstable::Bound;
 use host::unstable::{EighTier, GroupSize, Reduce, eigh_error, random_symmetric};
 use host::{Context, Eigh};
@@ -15,6 +15,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
     suite.add(name("alike_entries"), On::Native, alike_entries::<T>);
+    suite.add(name("small_eigenvalues_keep_their_sign"), On::Native, small_eigenvalues_keep_their_sign::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
     let many = [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (300, 176), (700, 500)];
     for (count, n) in many.into_iter().chain([(45, 352), (9, 513), (7, 1030), (1, 1700), (1, 3000)]) {
@@ -73,6 +74,28 @@ fn alike_entries<T: Float>(ctx: &Context) {
             assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
         }
     }
+}
+
+/// Users take the roots of a positive definite matrix's eigenvalues. With its large entries first, the reduction keeps
+/// even those under eps times the norm positive, and so must what follows it.
+fn small_eigenvalues_keep_their_sign<T: Float>(ctx: &Context) {
+    for n in if ctx.is_emulator() { [64, 150] } else { [64, 1000] } {
+        let (a, size) =
+            (Kind::Random.generate::<T>(n, 1), |i: usize| (T::EPS / 12.0).powf(0.5 * i as f64 / n as f64));
+        let graded = |at: usize| {
+            T::round_from((a[at].into() + f64::from(at / n == at % n)) * size(at / n) * size(at % n))
+        };
+        let a = batch(ctx, &(0..n * n).map(graded).collect::<Vec<_>>(), n);
+        let [values, _] = parts(&Eigh::new(ctx).vectors(false).run(&a).unwrap());
+        let smallest = values[0].into() / size(n - 1).powi(2);
+        assert!((0.2..3.0).contains(&smallest), "n = {n}: {smallest} of the last row's scale");
+    }
+    // A diagonal matrix is its own T.
+    let (n, entry) = (70, |i: usize| T::round_from(1.3f64.powi(i as i32) * 1e-9));
+    let a: Vec<T> =
+        (0..n * n).map(|at| if at / n == at % n { entry(at / n) } else { T::default() }).collect();
+    let [values, _] = parts(&Eigh::new(ctx).vectors(false).run(&batch(ctx, &a, n)).unwrap());
+    assert_eq!(values, (0..n).map(entry).collect::<Vec<_>>());
 }
 
 fn exact_diagonals<T: Float>(ctx: &Context) {
