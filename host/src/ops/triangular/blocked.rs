@@ -36,8 +36,8 @@ pub(super) struct Blocked {
 }
 
 enum Product {
-    Tf32(SplitGemm),
-    Fp16(ScaledGemm),
+    Tf32(Box<SplitGemm>),
+    Fp16(Box<ScaledGemm>),
     /// For f64.
     Cublas,
 }
@@ -59,8 +59,8 @@ impl Blocked {
     ) -> Result<Self> {
         let product = match (T::DTYPE.is_double(), equilibrates) {
             (true, _) => ctx.device().start_blas().map(|()| Product::Cublas),
-            (false, true) => ScaledGemm::load(ctx).map(Product::Fp16),
-            (false, false) => SplitGemm::load(ctx, Split::Tf32).map(Product::Tf32),
+            (false, true) => ScaledGemm::load(ctx).map(Box::new).map(Product::Fp16),
+            (false, false) => SplitGemm::load(ctx, Split::Tf32).map(Box::new).map(Product::Tf32),
         };
         Ok(Self { shape, panel, leaf, product: product? })
     }
@@ -74,10 +74,10 @@ impl Blocked {
 
     pub fn carve<T: Element>(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
         let (Shape { n, vectors, .. }, terms) = (self.shape, self.panel.min(self.shape.n));
+        let packed = |gemm: &SplitGemm| gemm.workspace_bytes(count, [vectors, n - self.leaf, terms]);
         let (copied, bytes) = match &self.product {
-            Product::Tf32(gemm) | Product::Fp16(ScaledGemm { plain: gemm, .. }) => {
-                (0, gemm.workspace_bytes(count, [vectors, n - self.leaf, terms]))
-            }
+            Product::Tf32(gemm) => (0, packed(gemm)),
+            Product::Fp16(gemm) => (0, packed(&gemm.plain)),
             Product::Cublas => (terms, gemm::WORKSPACE_BYTES),
         };
         Workspace {
