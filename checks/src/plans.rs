@@ -257,7 +257,7 @@ pub fn eigh_cases() -> [EighCase; 7] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
     let reduce = |streamed, streaming: [u32; 2], resident: [u32; 2], leaf| {
         let [streaming, resident] = [streaming, resident].map(|[blocks, warps]| GroupSize { blocks, warps });
-        EighTier::Reduce(Reduce { streamed, streaming, resident, leaf })
+        EighTier::Reduce(Reduce { streamed, streaming, resident, leaf, slabs: 2 })
     };
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),

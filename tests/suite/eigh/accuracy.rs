@@ -14,6 +14,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("eigh::{}::{test}", T::NAME);
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
+    suite.add(name("last_merge_in_slabs"), On::Native, last_merge_in_slabs::<T>);
     suite.add(name("alike_entries"), On::Native, alike_entries::<T>);
     suite.add(name("small_eigenvalues_keep_their_sign"), On::Native, small_eigenvalues_keep_their_sign::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
@@ -54,6 +55,31 @@ fn random_shapes<T: Float>(ctx: &Context) {
     }
 }
 
+/// The orders are on both sides of the last merge's change of GEMM kernel, and each leaves a narrow last slab.
+fn last_merge_in_slabs<T: Float>(ctx: &Context) {
+    let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| GroupSize { blocks, warps });
+    for (n, slabs) in [(131, 2), (259, 3)] {
+        let a = [Symmetric::Random, Symmetric::Gram(8)].map(|kind| kind.generate::<T>(n, 5)).concat();
+        let [whole, parted] = [1, slabs].map(|slabs| {
+            Eigh::new(ctx).force_tier(EighTier::Reduce(Reduce {
+                streamed: 0,
+                streaming,
+                resident,
+                leaf: 24,
+                slabs,
+            }))
+        });
+        let bytes = |eigh: Eigh<'_>| eigh.prepare::<T>([2, n, n]).unwrap().workspace_bytes();
+        assert!(bytes(parted) < bytes(whole));
+        assert_decomposes(ctx, parted, &a, n, |index| format!("matrix {index}"));
+        // cuBLAS chooses its kernel by the shape.
+        if T::NAME == "f32" {
+            let vectors = |eigh: Eigh<'_>| bits(&parts(&eigh.run(&batch(ctx, &a, n)).unwrap())[1]);
+            assert!(vectors(parted) == vectors(whole), "n = {n}");
+        }
+    }
+}
+
 /// Rounding errors that are all alike add up, and so do entries that are each too small to matter.
 fn alike_entries<T: Float>(ctx: &Context) {
     let ones = |_: usize, _: usize| 1.0;
@@ -70,7 +96,7 @@ fn alike_entries<T: Float>(ctx: &Context) {
         let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
         let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| GroupSize { blocks, warps });
         for streamed in [0, 32, n as u32] {
-            let tier = EighTier::Reduce(Reduce { streamed, streaming, resident, leaf: 32 });
+            let tier = EighTier::Reduce(Reduce { streamed, streaming, resident, leaf: 32, slabs: 1 });
             assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
         }
     }

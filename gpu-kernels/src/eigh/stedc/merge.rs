@@ -18,8 +18,10 @@ pub struct Args<T> {
     pub values: Global<T>,
     /// The eigenvectors of all halves.
     pub halves: Matrices<T>,
-    /// Receives each merge's U.
+    /// Receives each merge's U, or a slab of its columns.
     pub u: Matrices<T>,
+    /// The first of those columns.
+    pub left: u32,
     /// [`NUMBERS`] elements of scratch memory for each eigenvalue.
     pub numbers: Global<T>,
     /// [`INDICES`] for each.

@@ -4,18 +4,22 @@
 //! way out, deflation's rotations and the sorting are undone, so that U's rows match the halves' eigenvectors.
 
 use super::merge::{Args, DECOUPLED, Index, Merge, Number, ROTATED, THREADS};
-use crate::tile::{Bits, fold, in_eights};
+use crate::tile::{Bits, fold, in_eights, own_item};
 use core::hint::select_unpredictable;
 
 family! {
-    /// The grid has a thread for each column of each merge.
+    /// The grid has a thread for each column of `u`, for each merge.
     pub fn stedc_vectors<T: f32 | f64>(Args<T>) = form_column,
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 8 };
 }
 
 fn form_column<T: Bits>(args: Args<T>) {
-    let Some((merge, column)) = Merge::of_thread(args) else { return };
-    let entry = merge.index(Index::Order, column).load();
+    let (index, column) = own_item(THREADS, args.u.first.columns);
+    if index >= args.count {
+        return;
+    }
+    let merge = Merge { args, index };
+    let entry = merge.index(Index::Order, args.left + column).load();
     let role = merge.index(Index::Role, entry).load();
     let mut vector =
         Eigenvector { merge, entry, is_root: role < ROTATED, root: [T::ZERO; 2], scale: T::ZERO };

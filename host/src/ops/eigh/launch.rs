@@ -58,7 +58,7 @@ impl<T: Element> Operation<T> for Syev<T> {
     fn limits(&self) -> Limits {
         let n = self.shape.n as usize;
         Limits {
-            allowance: 7 * n * n * size_of::<T>() / 2,
+            allowance: 3 * n * n * size_of::<T>(),
             most: MOST_ROWS / n.max(1),
             wave: self.multiprocessors,
         }

@@ -31,6 +31,8 @@ pub struct Reduce {
     pub resident: GroupSize,
     /// The largest order of a leaf. Smaller ones are less work, and need another level of merges.
     pub leaf: u32,
+    /// The parts in which the last merge writes its U and multiplies by it. More need less memory.
+    pub slabs: u32,
 }
 
 /// The size of a group of blocks that shares a matrix.
@@ -46,6 +48,12 @@ impl Reduce {
     /// The streamed steps are a multiple of 32, and never include the last.
     pub(super) fn streamed_steps(self, n: u32) -> u32 {
         self.streamed.min(n.saturating_sub(2)) / TILE * TILE
+    }
+
+    /// The order of a leaf, and how often merges double it. That may pass n, and the rest is padding.
+    pub(super) fn leaves(self, n: u32) -> (u32, u32) {
+        let levels = n.div_ceil(self.leaf).next_power_of_two().ilog2();
+        (n.div_ceil(1 << levels), levels)
     }
 }
 
@@ -117,6 +125,7 @@ impl Select for Shape {
                     && resident.is_within(blocks, resident::MAX_WARPS)
                     && resident::shared_bytes::<T>(rest, resident.blocks) <= device.shared_bytes.into()
                     && (2..=jacobi::MAX_ORDER).contains(&leaf)
+                    && plan.slabs > 0
             }
         }
     }
@@ -161,7 +170,18 @@ impl Shape {
             warps: if fits_cache && self.count > multiprocessors { warps / 2 } else { warps },
         };
         let leaf = if side <= 8 && self.count * side as usize > 8 * multiprocessors { 16 } else { 24 };
-        Reduce { streamed, streaming, resident, leaf }
+        let plan = Reduce { streamed, streaming, resident, leaf, slabs: 1 };
+        Reduce { slabs: self.slabs::<T>(plan), ..plan }
+    }
+
+    /// The fewest with which the large arrays take three times the input, and 64 MiB. Those are the reflectors, the
+    /// eigenvectors of the last merge and of its halves, and a slab.
+    fn slabs<T>(self, plan: Reduce) -> u32 {
+        let (leaf, levels) = plan.leaves(self.n);
+        let [input, padded] = [self.n, leaf << levels].map(|order| (order as usize).pow(2));
+        let room = 3 * input + (64 << 20) / size_of::<T>() / self.count.max(1);
+        let fit = |slabs: &u32| input + 3 * padded / 2 + padded / *slabs as usize <= room;
+        if self.vectors { (1..8).find(fit).unwrap_or(8) } else { 1 }
     }
 }
 
@@ -183,11 +203,13 @@ impl fmt::Display for EighTier {
             Self::Tiny => f.write_str("tiny"),
             Self::Ql => f.write_str("ql"),
             Self::Jacobi => f.write_str("jacobi"),
-            Self::Reduce(Reduce { streamed: 0, resident, leaf, .. }) => {
-                write!(f, "reduce resident=({resident}) leaf={leaf}")
-            }
-            Self::Reduce(Reduce { streamed, streaming, resident, leaf }) => {
-                write!(f, "reduce streamed=(steps={streamed} {streaming}) resident=({resident}) leaf={leaf}")
+            Self::Reduce(Reduce { streamed, streaming, resident, leaf, slabs }) => {
+                f.write_str("reduce")?;
+                if *streamed > 0 {
+                    write!(f, " streamed=(steps={streamed} {streaming})")?;
+                }
+                write!(f, " resident=({resident}) leaf={leaf}")?;
+                if *slabs > 1 { write!(f, " slabs={slabs}") } else { Ok(()) }
             }
         }
     }

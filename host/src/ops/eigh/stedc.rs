@@ -1,14 +1,14 @@
 //! Launches [divide and conquer](gpu_kernels::eigh::stedc), LAPACK's `stedc`: the leaves, and then each level's merges.
 
 use super::on_chip::OnChip;
-use super::select::EighTier;
+use super::select::{EighTier, Reduce};
 use crate::ops::gemm::BoundedProduct;
 use crate::plan::Carver;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::eigh::stedc::merge::{Args, INDICES, NUMBERS, THREADS};
 use gpu_kernels::eigh::stedc::{deflate, lowner, secular, sort, tear, vectors};
 use gpu_kernels::eigh::{Problem, tridiagonal::Tridiagonals};
-use gpu_kernels::tile::{Element, Walk};
+use gpu_kernels::tile::{BLOCK_TILE, Element, Walk};
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 use simt::warp::WARP_SIZE;
@@ -25,12 +25,16 @@ pub(super) struct Stedc<T> {
     /// The order of a leaf, and how often that doubles.
     leaf: u32,
     levels: u32,
+    /// The columns of U that a merge writes at a time.
+    slab: u32,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Workspace<T> {
-    /// The eigenvectors of the last level, and those of the one before it. Levels take turns in the two.
-    vectors: [Global<T>; 2],
+    /// The eigenvectors of the level before the last, and of every second one before that.
+    halves: Global<T>,
+    /// A slab of the last level's U.
+    slab: Global<T>,
     values: Global<T>,
     numbers: Global<T>,
     indices: Global<u32>,
@@ -38,9 +42,8 @@ pub(super) struct Workspace<T> {
 }
 
 impl<T: Element> Stedc<T> {
-    pub fn load(ctx: &Context, count: usize, n: u32, largest_leaf: u32) -> Result<Self> {
-        let levels = n.div_ceil(largest_leaf).next_power_of_two().ilog2();
-        let leaf = n.div_ceil(1 << levels);
+    pub fn load(ctx: &Context, count: usize, n: u32, plan: Reduce) -> Result<Self> {
+        let (leaf, levels) = plan.leaves(n);
         let half = (leaf << levels) / 2;
         Ok(Self {
             tear: Function::own(ctx, tear::stedc_tear())?,
@@ -53,6 +56,7 @@ impl<T: Element> Stedc<T> {
             product: BoundedProduct::load::<T>(ctx, count.saturating_mul(2), [half, 2 * half, half])?,
             leaf,
             levels,
+            slab: (2 * half).div_ceil(plan.slabs).next_multiple_of(BLOCK_TILE).min(2 * half),
         })
     }
 
@@ -64,7 +68,8 @@ impl<T: Element> Stedc<T> {
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
         let (order, rows) = (self.order() as usize, count as usize * self.order() as usize);
         Workspace {
-            vectors: [rows * order, rows * order.div_ceil(2)].map(|len| carver.take(len)),
+            halves: carver.take(rows * order / 2),
+            slab: carver.take(rows * self.slab as usize),
             values: carver.take(rows),
             numbers: carver.take(rows * NUMBERS as usize),
             indices: carver.take(rows * INDICES as usize),
@@ -72,7 +77,8 @@ impl<T: Element> Stedc<T> {
         }
     }
 
-    /// Returns the eigenvalues and the eigenvectors, padding included.
+    /// Returns the eigenvalues and the eigenvectors, padding included. The eigenvectors lie in `spare`. Until the last
+    /// level, its first half has each U, and its second takes turns with `halves`.
     ///
     /// # Safety
     /// All memory must be valid for `count` matrices until the work ends, and `spare` hold as many of the padded order.
@@ -80,12 +86,16 @@ impl<T: Element> Stedc<T> {
         &self,
         stream: Stream<'_>,
         (tridiagonals, failures, count): (Tridiagonals<T>, Failures, u32),
-        Workspace { vectors, values, numbers, indices, for_product }: Workspace<T>,
+        Workspace { halves, slab, values, numbers, indices, for_product }: Workspace<T>,
         spare: Global<T>,
     ) -> Result<[Matrices<T>; 2]> {
         let square =
             |start: Global<T>, level: u32| Matrices::dense(start, self.leaf << level, self.leaf << level);
-        let result_of = |level: u32| square(vectors[(self.levels - level) as usize % 2], level);
+        let second_half = spare.offset(i64::from(count) * i64::from(self.order()).pow(2) / 2);
+        let result_of = |level: u32| match self.levels - level {
+            0 => square(spare, level),
+            before => square([second_half, halves][before as usize % 2], level),
+        };
         let (leaves, leaf_count) = (square(spare, 0), count << self.levels);
         let order = Walk::over(leaves, leaf_count);
         let tear = tear::Args { tridiagonals, leaves, order, per_matrix: 1 << self.levels };
@@ -99,11 +109,24 @@ impl<T: Element> Stedc<T> {
             self.tear.launch(stream, Grid::new(order.blocks(), Walk::THREADS), tear)?;
             self.jacobi.launch(stream, problem)?;
             for level in 1..=self.levels {
-                let (per_matrix, halves, u) =
-                    (1 << (self.levels - level), result_of(level - 1), square(spare, level));
+                let (per_matrix, halves) = (1 << (self.levels - level), result_of(level - 1));
+                let u = match per_matrix {
+                    1 => Matrices::dense(slab, self.order(), self.slab),
+                    _ => square(spare, level),
+                };
                 let count = count * per_matrix;
-                let args =
-                    Args { tridiagonals, values, halves, u, numbers, indices, failures, per_matrix, count };
+                let args = Args {
+                    tridiagonals,
+                    values,
+                    halves,
+                    u,
+                    left: 0,
+                    numbers,
+                    indices,
+                    failures,
+                    per_matrix,
+                    count,
+                };
                 self.merge(stream, args, result_of(level), for_product)?;
             }
         }
@@ -121,26 +144,37 @@ impl<T: Element> Stedc<T> {
         merged: Matrices<T>,
         for_product: Global<u8>,
     ) -> Result<()> {
-        let size = args.u.first.rows;
-        let step = |function: &Function<Args<T>>, threads_per_merge: u32, stage| {
+        let (size, slab) = (args.u.first.rows, args.u.first.columns);
+        let step = |function: &Function<Args<T>>, args: Args<T>, threads_per_merge: u32, stage| {
             // SAFETY: the caller's promise, and each step's grid is the one that its kernel describes.
             unsafe {
                 function.launch(stream, Grid::covering(args.count * threads_per_merge, THREADS), args)
             }?;
             stream.end_stage(stage)
         };
-        step(&self.sort, size, "deflation")?;
-        step(&self.deflate, WARP_SIZE, "deflation")?;
-        step(&self.secular, secular::threads(size), "secular equation")?;
-        step(&self.lowner, size, "merged vectors")?;
-        step(&self.vectors, size, "merged vectors")?;
+        step(&self.sort, args, size, "deflation")?;
+        step(&self.deflate, args, WARP_SIZE, "deflation")?;
+        step(&self.secular, args, secular::threads(size), "secular equation")?;
+        step(&self.lowner, args, size, "merged vectors")?;
+        for left in (0..size).step_by(slab as usize) {
+            let columns = left..size.min(left + slab);
+            let u = args.u.part(0..size, 0..columns.len() as u32);
+            step(&self.vectors, Args { u, left, ..args }, u.first.columns, "merged vectors")?;
 
-        // Each half's eigenvectors times its rows of U are its rows of the merge's.
-        let [merged, u] = [merged, args.u].map(|whole| Matrices::dense(whole.first.start, size / 2, size));
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.product.launch(stream, [merged, args.halves, u.transposed()], 2 * args.count, for_product)
-        }?;
-        stream.end_stage("merge products")
+            // Each half's eigenvectors times its rows of U are its rows of the merge's.
+            let u = Matrices::dense(u.first.start, size / 2, slab).part(0..size / 2, 0..u.first.columns);
+            let merged = Matrices::dense(merged.first.start, size / 2, size).part(0..size / 2, columns);
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.product.launch(
+                    stream,
+                    [merged, args.halves, u.transposed()],
+                    2 * args.count,
+                    for_product,
+                )
+            }?;
+            stream.end_stage("merge products")?;
+        }
+        Ok(())
     }
 }

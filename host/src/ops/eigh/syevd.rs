@@ -24,7 +24,7 @@ enum Solver<T> {
 }
 
 pub(super) struct Workspace<T> {
-    /// Its scratch then holds the eigenvalues, or each level's U.
+    /// Its scratch then holds the eigenvalues, or serves divide and conquer.
     reduced: sytrd::Workspace<T>,
     /// That of divide and conquer, then the statuses and the workspace of the product with Q.
     vectors: Option<(stedc::Workspace<T>, Global<i32>, Global<u8>)>,
@@ -37,7 +37,7 @@ impl<T: Element> Syevd<T> {
             let [q, z] = [n - 1, n].map(|columns| [count, n as usize - 1, columns as usize]);
             // Products would add half to the residual, and save a few per cent of the time at most.
             let ormqr = Ormqr::left(Settings { allows_products: false, ..Settings::new(ctx) }, q, z, false)?;
-            Solver::Vectors { stedc: Stedc::load(ctx, count, n, sizes.leaf)?.into(), ormqr: ormqr.into() }
+            Solver::Vectors { stedc: Stedc::load(ctx, count, n, sizes)?.into(), ormqr: ormqr.into() }
         } else {
             Solver::Values(Function::own(ctx, bisect::eigh_bisect())?)
         };
