@@ -109,6 +109,7 @@ pub enum Factorization {
     Cholesky,
     Qr,
     Eigh,
+    Eigvalsh,
 }
 
 /// `count` matrices of m × n, typed as `COUNTxMxN`, or as `COUNTxN` if they are square.

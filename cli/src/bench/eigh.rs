@@ -8,7 +8,7 @@ use super::vendor::{Vendor, VendorResult, addresses, target, with_triangle};
 use crate::failure::Result;
 use checks::Float;
 use host::unstable::measure::copy;
-use host::unstable::{Timer, eigh_error};
+use host::unstable::{Timer, eigh_error, eigvalsh_error};
 use host::{Batch, Buffer, Context};
 
 #[rustfmt::skip]
@@ -22,7 +22,6 @@ type Syev = unsafe extern "C" fn(Handle, Handle, i32, i32, i64, i32, u64, i64, i
 type JacobiSize = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, *mut i32, Handle, i32) -> i32;
 type Jacobi = unsafe extern "C" fn(Handle, i32, i32, i32, u64, i32, u64, u64, i32, u64, Handle, i32) -> i32;
 
-const WITH_VECTORS: i32 = 1;
 /// `XsyevBatched` refuses larger batches, so it gets them in parts.
 const SYEV_PART: usize = 16_384;
 /// Past this order `syevjBatched` takes seconds.
@@ -32,6 +31,8 @@ const JACOBI_LIMIT: usize = 128;
 struct Decomposition<'a, T> {
     ctx: &'a Context,
     a: &'a Batch<T>,
+    /// `jobz`: 1 with eigenvectors, and 0 without.
+    job: i32,
     vectors: Batch<T>,
     values: Batch<T>,
     /// Of each matrix's vectors and values.
@@ -69,7 +70,7 @@ impl<T: Float> Decomposition<'_, T> {
             let size = cusolver.function::<SizeBatched>("cusolverDnXsyevBatched_bufferSize")?;
             #[rustfmt::skip]
             check(size(
-                own.solver, own.params, WITH_VECTORS, fill, n, kind, vs[0], n, kind, ws[0], kind,
+                own.solver, own.params, self.job, fill, n, kind, vs[0], n, kind, ws[0], kind,
                 &mut device, &mut host, part as i64,
             ))?;
             let syev = cusolver.function::<Syev>("cusolverDnXsyevBatched")?;
@@ -78,7 +79,7 @@ impl<T: Float> Decomposition<'_, T> {
                     let (info, part) = (self.info.global().at(first as u32).address(), part.min(count - first));
                     #[rustfmt::skip]
                     let status = syev(
-                        handles.solver, handles.params, WITH_VECTORS, fill, n, kind, vs[first], n, kind, ws[first], kind,
+                        handles.solver, handles.params, self.job, fill, n, kind, vs[first], n, kind, ws[first], kind,
                         device.0, device.1, host.0, host.1, info, part as i64,
                     );
                     check(status)
@@ -98,13 +99,13 @@ impl<T: Float> Decomposition<'_, T> {
             check(cusolver.function::<Create>("cusolverDnCreateSyevjInfo")?(&mut handle))?;
             let settings = JacobiSettings(handle, destroy);
             let size = cusolver.typed::<T, JacobiSize>("cusolverDn?syevjBatched_bufferSize")?;
-            check(size(cusolver.handles[0].solver, WITH_VECTORS, fill, n, v, n, w, &mut len, handle, count))?;
+            check(size(cusolver.handles[0].solver, self.job, fill, n, v, n, w, &mut len, handle, count))?;
             let syevj = cusolver.typed::<T, Jacobi>("cusolverDn?syevjBatched")?;
             Step::once(move |Worker { handles, device, .. }| {
                 let JacobiSettings(settings, _) = &settings;
                 check(syevj(
                     handles.solver,
-                    WITH_VECTORS,
+                    self.job,
                     fill,
                     n,
                     v,
@@ -129,12 +130,12 @@ impl<T: Float> Decomposition<'_, T> {
         let step = unsafe {
             let size = cusolver.function::<Size>("cusolverDnXsyevd_bufferSize")?;
             #[rustfmt::skip]
-            check(size(own.solver, own.params, WITH_VECTORS, fill, n, kind, vs[0], n, kind, ws[0], kind, &mut device, &mut host))?;
+            check(size(own.solver, own.params, self.job, fill, n, kind, vs[0], n, kind, ws[0], kind, &mut device, &mut host))?;
             let syevd = cusolver.function::<Syevd>("cusolverDnXsyevd")?;
             Step::each(move |Worker { handles, device, host }, index| {
                 #[rustfmt::skip]
                 let status = syevd(
-                    handles.solver, handles.params, WITH_VECTORS, fill, n, kind, vs[index], n, kind, ws[index], kind,
+                    handles.solver, handles.params, self.job, fill, n, kind, vs[index], n, kind, ws[index], kind,
                     device.0, device.1, host.0, host.1, info + 4 * index as u64,
                 );
                 check(status)
@@ -145,11 +146,16 @@ impl<T: Float> Decomposition<'_, T> {
 }
 
 impl Vendor {
-    pub fn fastest_eigh<T: Float>(&self, timer: &Timer<'_>, a: &Batch<T>) -> Result<VendorResult> {
+    pub fn fastest_eigh<T: Float>(
+        &self,
+        timer: &Timer<'_>,
+        a: &Batch<T>,
+        with_vectors: bool,
+    ) -> Result<VendorResult> {
         let (ctx, [count, n, _]) = (&self.ctx, a.shape());
         let (vectors, values) = (Batch::<T>::zeros(ctx, a.shape())?, Batch::<T>::zeros(ctx, [count, 1, n])?);
         let (places, info) = ([&vectors, &values].map(addresses), Buffer::zeros(ctx, count)?);
-        let eigen = Decomposition { ctx, a, vectors, values, places, info };
+        let eigen = Decomposition { ctx, a, job: with_vectors.into(), vectors, values, places, info };
         let routes = |cusolver| {
             let mut routes = Vec::new();
             for upper in [false, true] {
@@ -160,6 +166,9 @@ impl Vendor {
             Ok(routes)
         };
         self.race((timer, count), routes, |_, ()| {
+            if !with_vectors {
+                return Ok(eigvalsh_error(a.view(), eigen.values.buffer())?);
+            }
             Ok(eigh_error(a.view(), eigen.values.buffer(), eigen.vectors.view().transposed())?.into())
         })
     }

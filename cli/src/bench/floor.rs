@@ -30,6 +30,7 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         Operation::Qr => (2.0 * m * n + k, householder(n)),
         // The reduction, the merges, and the product with Q.
         Operation::Eigh => (triangle + n * n + n, (4.0 / 3.0 + 4.0 / 3.0 + 2.0) * n.powi(3)),
+        Operation::Eigvalsh => (triangle + n, 4.0 / 3.0 * n.powi(3)),
         Operation::QrWithQ => (m * n + (m + n) * k, householder(n) + householder(k)),
     };
     let bytes = size * elements;

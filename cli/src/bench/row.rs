@@ -44,7 +44,8 @@ impl Row {
             (Measured::new(timing, errors), vendor.as_ref().map(|vendor| vendor.result.errors()));
         // An orthogonal transformation's error grows with the order. So with no vendor to compare with, and
         // for input that is not random, its floors are those for any input.
-        let any_input = errors.orthogonality.is_some() && (theirs.is_none() || work.input != Input::Random);
+        let is_orthogonal = errors.orthogonality.is_some() || work.operation == Operation::Eigvalsh;
+        let any_input = is_orthogonal && (theirs.is_none() || work.input != Input::Random);
         let bound = if any_input { Bound::on_any_input } else { Bound::on_benchmark };
         let within_bound =
             bound(work.precision.into(), work.shape.n.min(work.shape.m)).admits_beside(errors, theirs);
@@ -92,6 +93,7 @@ impl Row {
         match self.work.operation {
             Operation::Cholesky => {}
             Operation::Eigh => text += "; eigh",
+            Operation::Eigvalsh => text += "; eigvalsh",
             Operation::Qr => text += "; QR",
             Operation::QrWithQ => text += "; QR with Q",
             Operation::Inverse => text += "; inverse",

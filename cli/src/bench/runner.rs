@@ -72,7 +72,7 @@ impl Runner<'_> {
 fn sample<T: Stored>(ctx: &Context, Work { operation, shape, input, .. }: Work) -> host::Result<Batch<T>> {
     match operation {
         Operation::Qr | Operation::QrWithQ => input.general(ctx, [shape.count, shape.m, shape.n]),
-        Operation::Eigh => input.symmetric(ctx, shape.count, shape.n),
+        Operation::Eigh | Operation::Eigvalsh => input.symmetric(ctx, shape.count, shape.n),
         _ => random_spd(ctx, shape.count, shape.n),
     }
 }
@@ -85,7 +85,7 @@ fn race<T: Stored>(
 ) -> Result<VendorResult> {
     match operation {
         Operation::Qr | Operation::QrWithQ => vendor.fastest_qr(timer, a, operation == Operation::QrWithQ),
-        Operation::Eigh => vendor.fastest_eigh(timer, a),
+        Operation::Eigh | Operation::Eigvalsh => vendor.fastest_eigh(timer, a, operation == Operation::Eigh),
         _ => vendor.fastest_cholesky(timer, a),
     }
 }

@@ -31,7 +31,7 @@ pub enum Suite {
     Tall,
     /// Rank-deficient, clustered and mixed batches, beside random ones
     Kinds,
-    /// QR: single matrices of order 8192 and 16384, and very tall ones in f64 with Q and R formed
+    /// One matrix of order 8192 or 16384; for QR, also very tall ones in f64 with Q and R formed
     Large,
 }
 
@@ -45,6 +45,7 @@ pub enum Operation {
     Qr,
     QrWithQ,
     Eigh,
+    Eigvalsh,
 }
 
 impl Operation {
@@ -58,6 +59,7 @@ impl Operation {
             Self::Qr => "geqrf",
             Self::QrWithQ => "qr",
             Self::Eigh => "eigh",
+            Self::Eigvalsh => "eigvalsh",
         }
     }
 
@@ -86,6 +88,7 @@ impl Work {
             Factorization::Cholesky => Operation::Cholesky,
             Factorization::Qr => Operation::Qr,
             Factorization::Eigh => Operation::Eigh,
+            Factorization::Eigvalsh => Operation::Eigvalsh,
         };
         let (dtype, precision) = (common.dtype.unwrap_or(Dtype::F32), common.precision);
         Self { suite, operation, shape, columns: shape.n, input: Input::Random, dtype, precision }
@@ -112,7 +115,7 @@ const ODD: [(usize, &[usize]); 9] = [
 impl Suite {
     /// The suite's rows, of which a factorization may have none.
     pub fn work(self, factorization: Factorization, common: &Common) -> Vec<Work> {
-        use Factorization::{Cholesky, Eigh, Qr};
+        use Factorization::{Cholesky, Eigh, Eigvalsh, Qr};
         let shaped =
             |[count, m, n]: [usize; 3]| Work::new(factorization, Some(self), Shape { count, m, n }, common);
         let work = |(count, n): (usize, usize)| shaped([count, n, n]);
@@ -126,7 +129,7 @@ impl Suite {
         let main = match factorization {
             Cholesky => &CHOLESKY[..],
             Qr => &QR,
-            Eigh => &QR[..6],
+            Eigh | Eigvalsh => &QR[..6],
         };
         match (self, factorization) {
             (Self::Main, _) => main.iter().copied().map(work).collect(),
@@ -155,7 +158,7 @@ impl Suite {
             }
             (Self::Fused, Cholesky) => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
             (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),
-            (Self::Single, Eigh) => [768, 1024, 4096].map(|n| work((1, n))).into(),
+            (Self::Single, Eigh | Eigvalsh) => [768, 1024, 4096].map(|n| work((1, n))).into(),
             (Self::Tall, Qr) => [[10_000, 256, 32], [64, 2048, 128], [1, 100_000, 64]].map(with_q).into(),
             (Self::Large, Qr) => {
                 let tall = [[1, 1_000_000, 128], [1, 200_000, 512]].map(with_q);
@@ -165,7 +168,10 @@ impl Suite {
                     .chain(doubles.map(|row| Work { dtype: Dtype::F64, ..row }))
                     .collect()
             }
-            (Self::Kinds, Qr | Eigh) => {
+            (Self::Large, Eigh | Eigvalsh) => {
+                vec![work((1, 8192)), work((1, 16384)), Work { dtype: Dtype::F64, ..work((1, 8192)) }]
+            }
+            (Self::Kinds, Qr | Eigh | Eigvalsh) => {
                 let inputs =
                     |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });
                 [(640, 512), (60, 1024)].into_iter().flat_map(inputs).collect()

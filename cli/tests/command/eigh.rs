@@ -54,3 +54,12 @@ fn it_is_timed_and_tuned() {
     assert!(sandbox.run("tune --op eigh 2x20").succeeds().stdout.contains("jacobi (built in)"));
     sandbox.run("bench --op eigh 1x3x4").fails(2, "needs square matrices");
 }
+
+#[test]
+fn eigenvalues_alone_are_timed_and_tuned() {
+    let sandbox = Sandbox::new();
+    let row = &sandbox.run("bench --op eigvalsh 2x70 --stages --json").succeeds().json()["rows"][0];
+    assert!(row["within_bound"] == true && row["error_eps"].as_f64().unwrap() > 0.0, "{row}");
+    assert!(row["stages"].as_array().unwrap().iter().any(|stage| stage["name"] == "bisection"));
+    assert!(sandbox.run("tune --op eigvalsh 2x20").succeeds().stdout.contains("jacobi (built in)"));
+}

@@ -5,7 +5,7 @@ use super::description::{Description, Dim, Kind, Output};
 use super::jitter::WithJitter;
 use super::request::Request;
 use crate::ops::cholesky::{Cholesky, cholesky_error};
-use crate::ops::eigh::eigh_error;
+use crate::ops::eigh::{eigh_error, eigvalsh_error};
 use crate::ops::product::Product;
 use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
 use crate::ops::triangular::tune_solve;
@@ -118,7 +118,9 @@ impl<T: Scalar> Row<T> {
         .measured_by(|r, x| Ok(eigh_error::<T>(r.lower(x[0])?, x[1].span()?, x[2].view()?)?.into())),
         Self::new("eigvalsh", &[Symmetric], &[EIGENVALUES], |r| {
             boxed(r.eigh().vectors(false).prepare::<T>(r.shapes[0])?.0)
-        }),
+        })
+        .tuned_by(|r| r.eigh().vectors(false).tune::<T>(r.shapes[0]))
+        .measured_by(|r, x| eigvalsh_error::<T>(r.lower(x[0])?, x[1].span()?)),
         Self::new("product", &[General, RightFactor], &[PRODUCT], |r| {
             boxed(Plan::<T::Device>::new(r.ctx, Product::load(r.ctx, r.shapes[0], r.shapes[1])?))
         })

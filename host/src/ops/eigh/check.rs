@@ -62,3 +62,13 @@ pub fn eigh_error<'a, T: Scalar>(
     }
     Ok(error)
 }
+
+/// The error of eigenvalues that came alone: their residual with the eigenvectors that `Eigh` gives.
+#[cfg(feature = "unstable")]
+pub fn eigvalsh_error<'a, T: Scalar>(a: View<'_, T>, values: impl Into<Span<'a, T>>) -> Result<Errors> {
+    let whole = super::Eigh::new(a.ctx).run(a)?;
+    Ok(Errors {
+        orthogonality: None,
+        ..eigh_error(a, values, whole.vectors().map_or(a, Batch::view))?.into()
+    })
+}

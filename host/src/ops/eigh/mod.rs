@@ -12,7 +12,7 @@ mod sytrd;
 
 pub use api::{Eigen, Eigh};
 #[cfg(feature = "unstable")]
-pub use check::{EighError, eigh_error};
+pub use check::{EighError, eigh_error, eigvalsh_error};
 pub use plans::EighPlan;
 #[cfg(feature = "unstable")]
 pub use select::{EighTier, GroupSize, Reduce};
