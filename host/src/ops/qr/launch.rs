@@ -5,7 +5,7 @@ use super::direct::Direct;
 use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::QrTier;
 use super::tree::Tree;
-use crate::plan::{Chunk, Limits, Operand, Operation, Select, Signature};
+use crate::plan::{Chunk, Limits, Operand, Operation, Signature};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::qr::wide;
 use gpu_kernels::tile::Element;
@@ -28,10 +28,7 @@ enum Kernels<T> {
 impl<T: Element> Geqrf<T> {
     pub fn load(settings @ Settings { ctx, .. }: Settings<'_>, shape: [usize; 3]) -> Result<Self> {
         let shape = settings.shape::<T>(shape)?;
-        let mut tier = shape.select::<T>(ctx, settings.tier)?;
-        if !tier.can_run::<T>(ctx) {
-            tier = shape.built_in::<T>(ctx.properties());
-        }
+        let tier = QrTier::select::<T>(ctx, shape, settings.tier)?;
         let kernels = match tier {
             QrTier::Tree(sizes) => Kernels::Tree(Box::new(Tree::load(ctx, shape, Some(sizes))?)),
             QrTier::Blocked { width, tail, look_ahead, tree } => Kernels::Blocked(Blocked::load(

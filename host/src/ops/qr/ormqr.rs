@@ -84,11 +84,8 @@ impl<T: Element> Ormqr<T> {
         let reflectors = most_reflectors.min(factor.reflectors() as usize) as u32;
         let shape = ProductShape { x, reflectors, product, allows_products: settings.allows_products };
         // A factorization's tier holds for its Q too, where it can.
-        let mut tier =
-            shape.select::<T>(ctx, tier.filter(|&tier| shape.allows::<T>(tier, ctx.properties())))?;
-        if !tier.can_run::<T>(ctx) {
-            tier = shape.built_in::<T>(ctx.properties());
-        }
+        let forced = tier.filter(|&tier| shape.allows::<T>(tier, ctx.properties()));
+        let tier = QrTier::select::<T>(ctx, shape, forced)?;
         let reported = |applier| Reporter::load(ctx).map(|reporter| Kernels::Reported(applier, reporter));
         let kernels = match tier {
             QrTier::Narrow | QrTier::Fused => {

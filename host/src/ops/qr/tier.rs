@@ -2,7 +2,8 @@
 
 use super::config::LaunchConfig;
 use super::wide::Wide;
-use crate::runtime::Context;
+use crate::plan::Select;
+use crate::runtime::{Context, Result};
 use gpu_kernels::tile::Element;
 use std::fmt;
 
@@ -78,8 +79,18 @@ pub struct TreeSizes {
 }
 
 impl QrTier {
+    /// The forced or the tuned tier of a shape if it can run here, and else the built-in one.
+    pub(super) fn select<T: Element>(
+        ctx: &Context,
+        shape: impl Select<Tier = Self>,
+        forced: Option<Self>,
+    ) -> Result<Self> {
+        let tier = shape.select::<T>(ctx, forced)?;
+        Ok(if tier.can_run::<T>(ctx) { tier } else { shape.built_in::<T>(ctx.properties()) })
+    }
+
     /// The blocked driver needs cuBLAS in f64, and QR must run without that too.
-    pub(super) fn can_run<T: Element>(self, ctx: &Context) -> bool {
+    fn can_run<T: Element>(self, ctx: &Context) -> bool {
         match self {
             Self::Blocked { .. } => !T::DTYPE.is_double() || ctx.device().start_blas().is_ok(),
             Self::Wide { .. } => Wide::exists::<T>(ctx.properties()),

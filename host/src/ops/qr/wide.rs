@@ -14,9 +14,8 @@ pub(super) struct Wide {
     pack: Function<pack::Args>,
     larft: Function<larft::Args>,
     larfb: Function<larfb::Args>,
-    /// Of 128 rows, and of 128 reflectors.
+    /// Of 128 rows.
     groups: u32,
-    blocks: u32,
     reflectors: u32,
     product: Product,
 }
@@ -27,23 +26,26 @@ impl Wide {
     }
 
     /// For a V of this size.
-    pub fn load<T: Element>(ctx: &Context, size: [u32; 2], product: Product) -> Result<Self> {
-        let [groups, blocks] = size.map(|length| length.div_ceil(WIDTH));
+    pub fn load<T: Element>(ctx: &Context, [rows, reflectors]: [u32; 2], product: Product) -> Result<Self> {
         Ok(Self {
             measure: Function::own(ctx, pack::wide_measure::<T>())?,
             pack: Function::own(ctx, pack::wide_pack::<T>())?,
             larft: Function::own(ctx, larft::wide_larft::<T>())?,
             larfb: Function::own(ctx, larfb::wide_larfb::<T>())?,
-            groups,
-            blocks,
-            reflectors: size[1],
+            groups: rows.div_ceil(WIDTH),
+            reflectors,
             product,
         })
     }
 
+    /// Of 128 reflectors.
+    fn blocks(&self) -> u32 {
+        self.reflectors.div_ceil(WIDTH)
+    }
+
     /// The words for the exponents of each V.
     fn exponents(&self) -> u32 {
-        self.blocks * WIDTH
+        self.blocks() * WIDTH
     }
 
     /// The tapes of `factors` V. Reflectors that a factorization has just made need no exponents.
@@ -51,8 +53,12 @@ impl Wide {
         let len = exponents.map_or(0, |_| self.exponents());
         let batch_stride = if factors == 1 { 0 } else { len.into() };
         Tape {
-            squares: carver.one_or_all(factors, Tape::squares_of(self.blocks, self.groups), Tape::SQUARE_LEN),
-            t_scales: carver.one_or_all(factors, 1, self.blocks),
+            squares: carver.one_or_all(
+                factors,
+                Tape::squares_of(self.blocks(), self.groups),
+                Tape::SQUARE_LEN,
+            ),
+            t_scales: carver.one_or_all(factors, 1, self.blocks()),
             exponents: Matrices {
                 batch_stride,
                 ..Matrices::dense(exponents.unwrap_or(Global::NULL), 1, len)
@@ -78,7 +84,7 @@ impl Wide {
         let factored = Factored { raw: factored.raw.cast(), tau: factored.tau.cast() };
         let args = pack::Args { factored, tape, count: factors, failures, served: count / factors };
         let by_tiles = Grid::by_tiles::<f32>(factors, args.size());
-        let by_blocks = Grid::new(factors * self.blocks, larft::THREADS).shared_bytes(larft::SHARED_BYTES);
+        let by_blocks = Grid::new(factors * self.blocks(), larft::THREADS).shared_bytes(larft::SHARED_BYTES);
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes. Only f32 has loaded.
         unsafe {
             if tape.exponents.first.columns > 0 {
