@@ -60,7 +60,9 @@ fn empty(ctx: &Context) {
 fn bounded_workspace(ctx: &Context) {
     assert_eq!(Eigh::new(ctx).prepare::<f32>([2_100_000, 2, 2]).unwrap().workspace_bytes(), 0);
     for count in [1, 2, 7, 60, 640, 100_000] {
-        for n in [49, 129, 513, 769, 1024, 3001, 3073, 6145, 8193, 12_289, 16_384, 24_577, 33_000, 49_153] {
+        for n in
+            [49, 129, 513, 769, 1024, 3001, 3073, 6145, 8193, 12_289, 16_384, 16_385, 24_577, 33_000, 49_153]
+        {
             for eigh in [true, false].map(|vectors| Eigh::new(ctx).vectors(vectors)) {
                 let single = eigh.prepare::<f32>([count, n, n]).unwrap().workspace_bytes();
                 let double = eigh.prepare::<f64>([count, n, n]).unwrap().workspace_bytes();
