@@ -217,7 +217,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         case("streamed", block_columns(0, 2, u32::MAX), &[(20, 40), (64, 64), (270, 37)]),
     ];
     if size_of::<T>() == 4 {
-        let wide = QrTier::Wide { tail: 0, look_ahead: 1 };
+        let wide = QrTier::Wide { tail: 0, sharers: 2 };
         cases.push(case("wide", wide, &[(1, 1), (33, 50), (128, 128), (129, 140), (290, 260), (140, 131)]));
         cases.push(case("slots_3", block_columns(3, 2, u32::MAX), &[(96, 48), (97, 49), (190, 40)]));
         cases.push(case(

@@ -12,7 +12,7 @@ use simt::{Global, atomic, thread};
 
 /// The 32-bit words that a group of `size` blocks needs, which must be zero when the kernel starts.
 pub const fn exchange_words<T>(size: u32) -> u32 {
-    if size == 1 { 0 } else { 2 * (size + 1) * TILE * row_len::<T>() * 2 }
+    if size == 1 { 0 } else { 2 * (size + 2) * TILE * row_len::<T>() * 2 }
 }
 
 /// The same for this many rows that are each sent [once](FlagInData::once).
@@ -24,7 +24,7 @@ const fn row_len<T>() -> u32 {
     TILE * (size_of::<T>() as u32 / 4)
 }
 
-/// One round's buffers: one for each member and one for the group, of 32 rows each. A place is a buffer and a row.
+/// One round's buffers: one for each member and two for the group, of 32 rows each. A place is a buffer and a row.
 #[derive(Clone, Copy)]
 pub struct FlagInData {
     buffers: Global<u64>,
@@ -49,6 +49,12 @@ impl FlagInData {
     #[inline(always)]
     pub fn as_lane(self, lane: u32) -> Self {
         Self { buffers: self.buffers.offset(i64::from(lane) - i64::from(lane_id())), ..self }
+    }
+
+    /// The same without its first rows.
+    #[inline(always)]
+    pub fn skip<T>(self, rows: u32) -> Self {
+        Self { buffers: self.buffers.at(rows * row_len::<T>()), ..self }
     }
 
     #[inline(always)]

@@ -73,6 +73,8 @@ pub struct Problem<T> {
 pub enum Product {
     /// `X = Q·B`.
     Q,
+    /// The same for a B that is upper triangular.
+    QOfTriangle,
     /// `X = Qᵀ·B`.
     QTransposed,
     /// The identity, so that X is the first columns of Q.

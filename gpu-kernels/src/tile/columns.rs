@@ -77,6 +77,18 @@ impl<T: Real, const KEPT: u32> Columns<T, KEPT> {
 }
 
 impl<T: Real> Columns<T> {
+    /// Has each lane give its entry of column j. Those on and above the diagonal are never used.
+    #[inline(always)]
+    pub fn store(self, j: u32, entry: T) {
+        self.column(j).at(lane_id()).store(entry);
+    }
+
+    /// Has each lane give the reciprocal of its diagonal entry.
+    #[inline(always)]
+    pub fn store_inverse_diagonal(self, inverse: T) {
+        self.inverse_diagonal().at(lane_id()).store(inverse);
+    }
+
     /// Has a warp turn a lower triangular tile into its columns, in the same memory. Each lane gives
     /// the reciprocal of its diagonal entry.
     #[inline(always)]
@@ -84,10 +96,8 @@ impl<T: Real> Columns<T> {
         let (columns, row): (_, [T; TILE as usize]) =
             (Self(tile.at(0, 0)), tile.at(lane_id(), 0).load_array());
         sync_warp(); // All rows are read.
-        for j in 0..TILE {
-            columns.column(j).at(lane_id()).store(row[j as usize]);
-        }
-        columns.inverse_diagonal().at(lane_id()).store(inverse_diagonal);
+        (0..TILE).for_each(|j| columns.store(j, row[j as usize]));
+        columns.store_inverse_diagonal(inverse_diagonal);
         sync_warp();
         columns
     }

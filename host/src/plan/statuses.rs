@@ -78,24 +78,37 @@ impl<T: Element> Reporter<T> {
     pub unsafe fn around(
         &self,
         stream: Stream<'_>,
-        Chunk { inherited, status, count, .. }: Chunk<'_, T>,
+        chunk: Chunk<'_, T>,
         counters: Counters,
-        Report { equilibration, results, triangle, breakdown, not_finite, loss }: Report<T>,
+        report: Report<T>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.prologue(stream, counters, equilibration, count) }?;
-        let tiles = results[0].first.rows.div_ceil(TILE) * results[0].first.columns.div_ceil(TILE);
-        if tiles > 0 {
+        unsafe { self.prologue(stream, counters, report.equilibration, chunk.count) }?;
+        if !report.results[0].size().contains(&0) {
             work()?;
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.epilogue(stream, chunk, counters.failures, report) }
+    }
+
+    /// # Safety
+    /// As for [`around`](Self::around), after a prologue.
+    pub unsafe fn epilogue(
+        &self,
+        stream: Stream<'_>,
+        Chunk { inherited, status, count, .. }: Chunk<'_, T>,
+        failures: Failures,
+        Report { results, triangle, breakdown, not_finite, loss, .. }: Report<T>,
+    ) -> Result<()> {
+        let tiles = results[0].first.rows.div_ceil(TILE) * results[0].first.columns.div_ceil(TILE);
         // More warps fill a large matrix that has failed sooner, and make the launch longer for those that have not.
         let warps = tiles.div_ceil(64).clamp(1, 256);
         let per_warp = if warps == 1 { (count / ENOUGH_WARPS).clamp(1, WARP_SIZE) } else { 1 };
         let args = epilogue::Args {
             results,
             triangle,
-            failures: counters.failures,
+            failures,
             inherited,
             status,
             breakdown,
@@ -111,8 +124,6 @@ impl<T: Element> Reporter<T> {
         stream.end_stage("finish")
     }
 
-    /// The prologue alone, for an operation whose own last kernel writes the statuses.
-    ///
     /// # Safety
     /// As for [`around`](Self::around).
     pub unsafe fn prologue(

@@ -22,11 +22,12 @@ fn blocked(width: u32, tail: u32, look_ahead: u32, tree: Option<TreeSizes>) -> Q
 pub fn register<T: Float>(suite: &mut Suite) {
     let name = |test: &str| format!("qr::{}::drivers::{test}", T::NAME);
     suite.add(name("random_sizes"), On::Native, random_sizes::<T>);
+    suite.add(name("nearly_parallel_columns"), On::Native, nearly_parallel_columns::<T>);
     suite.add(name("same_raw_form"), On::Native, same_raw_form::<T>);
     suite.add(name("failures_anywhere"), On::Native, failures_anywhere::<T>);
     suite.add(name("bad_reflectors"), On::Native, bad_reflectors::<T>);
     suite.add(name("bounded_workspace"), On::Native, bounded_workspace::<T>);
-    suite.add(name("tree_runs_on_what_is_free"), On::GpuAlone, tree_runs_on_what_is_free::<T>);
+    suite.add(name("tall_runs_on_what_is_free"), On::GpuAlone, tall_runs_on_what_is_free::<T>);
     if size_of::<T>() == 4 {
         suite.add(name("long_sums"), On::Native, long_sums::<T>);
     }
@@ -94,6 +95,20 @@ fn random_sizes<T: Float>(ctx: &Context) {
         let factor = Qr::new(ctx).force_tier(tier).run(&batch(ctx, &a, m, n)).unwrap();
         assert_factors(&a, &factor, Precision::Accurate, |_| format!("`{tier}`, {kind:?}, seed {seed}"));
     }
+}
+
+/// The reflectors of such columns are rounding errors, and so have entries where exact ones would have none.
+fn nearly_parallel_columns<T: Float>(ctx: &Context) {
+    let (m, n) = (2500, 50);
+    let (mut a, first) = (normal::<T>(m * n, 1), normal::<f64>(m, 2));
+    (0..m * n)
+        .filter(|at| at % n < n - 1)
+        .for_each(|at| a[at] = T::round_from(first[at / n] + T::EPS * a[at].into()));
+    let factor = Qr::new(ctx)
+        .force_tier(QrTier::Tree(TreeSizes { leaf: 210, root: 210 }))
+        .run(&batch(ctx, &a, m, n))
+        .unwrap();
+    assert_factors(&a, &factor, Precision::Accurate, |_| "three levels".into());
 }
 
 /// The drivers that take matrices of 20 columns through all their steps.
@@ -179,12 +194,16 @@ fn long_sums<T: Float>(ctx: &Context) {
 }
 
 /// Another stream holds eight multiprocessors for a second, as communication does in training.
-fn tree_runs_on_what_is_free<T: Float>(ctx: &Context) {
-    let a = random_normal::<T>(ctx, [1, 100_000, 64]).unwrap();
+fn tall_runs_on_what_is_free<T: Float>(ctx: &Context) {
+    let shapes =
+        [[1, 100_000, 64], [1, 1_000_000, 128], [1, 200_000, 512], [1, 20_000, 200], [64, 2048, 128]];
+    let inputs = shapes.map(|shape| random_normal::<T>(ctx, shape).unwrap());
     let factor = || {
         let start = Instant::now();
-        let factor = Qr::new(ctx).force_tier(QrTier::Tree(TreeSizes { root: 8192, ..TREE })).run(&a).unwrap();
-        factor.q().and_then(|_| factor.check()).unwrap();
+        for a in &inputs {
+            let factor = Qr::new(ctx).run(a).unwrap();
+            factor.q().and_then(|_| factor.check()).unwrap();
+        }
         start.elapsed()
     };
     factor();

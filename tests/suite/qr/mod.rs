@@ -1,6 +1,7 @@
 //! QR's tests, and what they share.
 
 mod accuracy;
+mod cholesky_qr;
 mod drivers;
 mod interface;
 mod large;
@@ -48,6 +49,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     }
     suite.add(format!("qr::{}::wide_failures", T::NAME), On::GpuAndEmulator, layouts::wide_failures::<T>);
     accuracy::register::<T>(suite);
+    cholesky_qr::register::<T>(suite);
     drivers::register::<T>(suite);
     least_squares::register::<T>(suite);
     large::register::<T>(suite);

@@ -5,16 +5,17 @@ use crate::harness::{On, Suite};
 use checks::{General, column_sums, normal, q_from_reflectors, widened};
 use faer::Mat;
 use host::unstable::{Bound, QrTier, eigh_error, qr_error, random_normal, random_symmetric, with_tier};
-use host::{Batch, Buffer, Context, Eigh, Precision, Qr, View, ViewMut};
+use host::{Batch, Buffer, Context, Eigh, Precision, Qr, Status, View, ViewMut};
+use std::ops::Range;
 
-const WIDE: QrTier = QrTier::Wide { tail: 0, look_ahead: 0 };
+const WIDE: QrTier = QrTier::Wide { tail: 0, sharers: 8 };
 const EPS: f64 = f32::EPSILON as f64;
 
 pub fn register(suite: &mut Suite) {
     macro_rules! add {
         ($on:expr => $($test:ident),+) => { $(suite.add(concat!("qr::wide::", stringify!($test)), $on, $test);)+ };
     }
-    add!(On::Native => any_scales, three_blocks_in_any_layout, no_bias, eigenvectors);
+    add!(On::Native => any_scales, three_blocks_in_any_layout, shared_rows, failures_in_any_step, no_bias, eigenvectors);
     add!(On::Gpu => large);
 }
 
@@ -95,6 +96,38 @@ fn three_blocks_in_any_layout(ctx: &Context) {
     }
 }
 
+/// Four blocks share the rows. Only one of them sees that a column is huge, and `CᵀV` of it would overflow.
+fn shared_rows(ctx: &Context) {
+    let (m, columns) = (1100, 3);
+    let ((raw, tau), mut b) = (reflectors(m, 130, |_| 0.05, 1.0), normal::<f32>(m * columns, 2));
+    (128..256).for_each(|row| b[row * columns + 1] = 2e37f32.copysign(raw[row * 130]));
+    (0..m).for_each(|row| b[row * columns + 2] *= 1e-36);
+    assert_multiplies(ctx, (&raw, &tau), &b, m, false);
+}
+
+/// Nothing scales or checks the input beforehand, so each step must tell an overflow from input that is not finite.
+fn failures_in_any_step(ctx: &Context) {
+    let n = 260;
+    let with = |changes: &[(Range<usize>, usize, f32)]| {
+        let mut a = normal::<f32>(n * n, 1);
+        changes
+            .iter()
+            .for_each(|(rows, column, value)| rows.clone().for_each(|row| a[row * n + column] = *value));
+        a
+    };
+    let (matrices, expected): (Vec<_>, Vec<_>) = [
+        (with(&[(5..6, 5, f32::NAN)]), Status::NotFinite),
+        (with(&[(0..n, 0, 1e38), (n - 1..n, n - 1, f32::INFINITY)]), Status::NotFinite),
+        (with(&[(0..n, 0, 1e38)]), Status::Overflow),
+        (with(&[(0..n, 130, 1e38)]), Status::Overflow),
+        (with(&[(0..n, 130, 2e37)]), Status::Ok),
+    ]
+    .into_iter()
+    .unzip();
+    let factor = Qr::new(ctx).force_tier(WIDE).run(&batch(ctx, &matrices.concat(), n, n)).unwrap();
+    assert_eq!(factor.statuses().unwrap(), expected);
+}
+
 /// Products that truncate would shrink every column, and their errors would add up over the blocks.
 fn no_bias(ctx: &Context) {
     let (m, n, columns) = (if ctx.is_emulator() { 384 } else { 2048 }, 384, 16);
@@ -114,11 +147,11 @@ fn eigenvectors(ctx: &Context) {
 }
 
 fn large(ctx: &Context) {
-    for (shape @ [_, m, n], look_ahead) in
-        [([300, 513, 513], 0), ([60, 1024, 1024], 66), ([1, 5000, 3001], 32), ([4, 700, 2000], 0)]
+    for (shape @ [_, m, n], sharers) in
+        [([300, 513, 513], 1), ([60, 1024, 1024], 2), ([1, 5000, 3001], 8), ([4, 700, 2000], 4)]
     {
         let a: Batch<f32> = random_normal(ctx, shape).unwrap();
-        let factor = Qr::new(ctx).force_tier(QrTier::Wide { tail: 128, look_ahead }).run(&a).unwrap();
+        let factor = Qr::new(ctx).force_tier(QrTier::Wide { tail: 128, sharers }).run(&a).unwrap();
         let errors =
             qr_error(a.view(), factor.raw().view(), factor.tau(), Some(factor.q().unwrap().view())).unwrap();
         assert!(

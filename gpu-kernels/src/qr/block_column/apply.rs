@@ -55,8 +55,9 @@ fn apply<T: Element, const SLOTS: usize, const STREAMED: bool>(
         let home = x.get(matrix).block_column(own * TILE, TILE);
         let (mut c, back) = BlockColumn::<T, SLOTS, STREAMED>::new(&mut group, home, input);
 
-        // A block column of the identity is zero in all the rows that later panels reach.
-        let reach = if product == Product::Identity { own + 1 } else { u32::MAX };
+        // A block column of an upper triangle is zero in all the rows that later panels reach.
+        let reach =
+            if matches!(product, Product::Identity | Product::QOfTriangle) { own + 1 } else { u32::MAX };
         let (panels, transposed) =
             (factored.reflectors().div_ceil(TILE).min(reach), product == Product::QTransposed);
         for step in 0..panels {
@@ -65,6 +66,7 @@ fn apply<T: Element, const SLOTS: usize, const STREAMED: bool>(
             c.reflect::<FULL_PRECISION>(&mut group, panel, t_factors.get(matrix, index), transposed);
         }
 
-        failures.record(matrix, c.store(|_, entry| (entry, back)));
+        c.park();
+        failures.record(matrix, c.store(|_, _| (), |_, entry| (entry, back)));
     }
 }

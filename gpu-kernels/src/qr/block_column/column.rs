@@ -130,25 +130,57 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
         }
     }
 
-    /// Writes the block column to the output, and returns a status. Lane c does column c: `finish(row, entry)` gives
-    /// what belongs in the place of an entry, and the factor that scales it.
+    /// Moves the fragments to their tiles of shared memory, which frees the registers.
     #[inline(always)]
-    pub fn store(mut self, finish: impl Fn(u32, T) -> (T, T)) -> i32 {
-        let (staged, home, mut watch) = (self.staging(), self.home, Watch::NEW);
+    pub fn park(&mut self) {
+        let staged = self.staging();
         sync_warp(); // The last panel has been used.
         if !STREAMED {
             self.each(0, Access::Read, |slot, _, fragment| fragment.write(staged(slot as u32)));
+            self.slots = [Fragment::ZERO; SLOTS];
         }
+    }
+
+    /// Brings them back.
+    #[cfg(feature = "qr-factor")]
+    #[inline(always)]
+    pub fn unpark(&mut self) {
+        let staged = self.staging();
+        if !STREAMED {
+            self.each(0, Access::Write, |slot, _, fragment| *fragment = Fragment::read(staged(slot as u32)));
+        }
+    }
+
+    /// Calls `work(index, tile)` in a loop, for the parked fragments from index `first` on.
+    #[inline(always)]
+    pub fn each_tile(&self, first: u32, mut work: impl FnMut(u32, Tile<T>)) {
         self.each_index(
-            0,
+            first,
             #[inline(always)]
             |slot, index| {
-                let tile = staged(slot);
+                let tile = self.staging()(slot);
                 if STREAMED {
-                    sync_warp(); // The rows before these have gone.
-                    Fragment::<T>::load(home, index).write(tile);
+                    sync_warp(); // The rows before these have been used.
+                    tile.fetch(Window::new(self.home, index, 0, 0));
+                    copy::wait_all();
                 }
                 sync_warp();
+                work(index, tile);
+            },
+        );
+    }
+
+    /// Writes the parked block column to the output, and returns a status. Each tile first goes through
+    /// `prepare(index, tile)`. Then lane c does column c: `finish(row, entry)` gives what belongs in the place of an
+    /// entry, and the factor that scales it.
+    #[inline(always)]
+    pub fn store(self, prepare: impl Fn(u32, Tile<T>), finish: impl Fn(u32, T) -> (T, T)) -> i32 {
+        let mut watch = Watch::NEW;
+        self.each_tile(
+            0,
+            #[inline(always)]
+            |index, tile| {
+                prepare(index, tile);
                 for run in 0..rolled(TILE / 8) {
                     keep_rolled();
                     let place = |i: usize| tile.corner(8 * run, lane_id()).at(i as u32, 0);
@@ -157,7 +189,7 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
                     (0..8).for_each(|i| place(i).store(watch.scale(finished[i].0, finished[i].1)));
                 }
                 sync_warp();
-                tile.store(Window::new(home, index, 0, 0));
+                tile.store(Window::new(self.home, index, 0, 0));
             },
         );
         watch.status()

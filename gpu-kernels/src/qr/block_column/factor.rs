@@ -4,14 +4,14 @@ use super::column::{BlockColumn, FROM_MEMORY, IN_REGISTERS};
 use super::group::GroupWarp;
 use super::reflect::Panel;
 use super::t_factor::{TFactors, store_t_factor};
-use super::{BySlots, LEAN_THREADS, MAX_THREADS, Schedule, memory};
+use super::{BySlots, LEAN_THREADS, MAX_THREADS, Schedule, cholesky_qr, memory};
 use crate::Factored;
-use crate::tile::{Element, FULL_PRECISION, PLAIN_TF32, TILE, Tile, Window};
+use crate::tile::{Element, FULL_PRECISION, PLAIN_TF32, TILE, Tile, Window, solve};
 use crate::{Failures, Matrices};
 use core::hint::select_unpredictable;
 use simt::flag::ReadyFlag;
 use simt::thread::{device_fence, sync_threads, thread_idx_x};
-use simt::warp::lane_id;
+use simt::warp::{lane_id, sync_warp};
 use simt::{Global, atomic};
 
 /// A factorization multiplies by the transpose of each earlier panel.
@@ -33,6 +33,8 @@ pub struct Args<T> {
     pub failures: Failures,
     /// The tasks.
     pub schedule: Schedule,
+    /// Cholesky QR is tried on tall panels with at least this many columns, which must not be zero.
+    pub cholesky_qr_from: u32,
 }
 
 family! {
@@ -67,7 +69,7 @@ pub fn reduced_kernels<T: Element>() -> BySlots<Args<T>> {
 }
 
 fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool>(args: Args<T>) {
-    let Args { a, factored, t_factors, progress, failures, schedule } = args;
+    let Args { a, factored, t_factors, progress, failures, schedule, .. } = args;
     let (mut group, panels) = (GroupWarp::new(schedule), factored.reflectors().div_ceil(TILE));
     while let Some((matrix, own)) = group.next_task::<T>() {
         let (raw, first) = (factored.raw.get(matrix), own * TILE);
@@ -84,9 +86,32 @@ fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool
         }
 
         let steps = factored.reflectors().saturating_sub(first).min(TILE);
-        let finished = c.factor(&mut group, own, steps);
-        let status = c.store(|row, entry| {
-            let entry = if row.wrapping_sub(first) < steps {
+        let mut finished = None;
+        if steps >= args.cholesky_qr_from && raw.rows - first >= cholesky_qr::LEAST_ROWS {
+            c.park();
+            finished = c.cholesky_qr(&mut group, own, steps);
+            if finished.is_none() {
+                c.unpark();
+            }
+        }
+        let finished = finished.unwrap_or_else(
+            #[inline(always)]
+            || c.column_by_column(&mut group, own, steps),
+        );
+
+        let is_needed = steps > 0 && own + 1 < schedule.block_columns;
+        if is_needed && finished.makes_t {
+            let triangle = (memory::total(), finished.t_diagonal);
+            store_t_factor(finished.numerator, triangle, steps, t_factors.get(matrix, own));
+        }
+        let divide = |index, tile| {
+            if let Some(divisor) = finished.divisor.filter(|_| index > own) {
+                solve(tile, divisor, 0);
+                sync_warp();
+            }
+        };
+        let status = c.store(divide, |row, entry| {
+            let entry = if row.wrapping_sub(first) < finished.height {
                 finished.rows.at(row - first, lane_id()).load()
             } else {
                 entry
@@ -96,20 +121,10 @@ fn qr<T: Element, const SLOTS: usize, const STREAMED: bool, const ACCURATE: bool
         });
         failures.record(matrix, status);
 
-        let (rank, ranks) = group.rank();
-        if rank == ranks - 1 && lane_id() < steps {
+        if group.is_last_rank() && lane_id() < steps {
             factored.tau.get(matrix).at(0, first + lane_id()).store(finished.tau);
         }
-        if steps > 0 && own + 1 < schedule.block_columns {
-            if rank == ranks - 1 {
-                store_t_factor(
-                    memory::total(),
-                    finished.tau,
-                    steps,
-                    finished.rows,
-                    t_factors.get(matrix, own),
-                );
-            }
+        if is_needed {
             sync_threads(); // The block's part of V and T is written.
             if thread_idx_x() == 0 {
                 device_fence();

@@ -5,11 +5,11 @@
 
 use super::memory::{self, MAX_WARPS};
 use crate::group::{FlagInData, Group, TicketQueue};
-use crate::tile::{Bits, TILE, reduce_scatter_four, strided, warps_in_block};
+use crate::tile::{Bits, TILE, Tile, reduce_scatter_four, strided, warps_in_block};
 use core::array::from_fn;
 use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
-use simt::{Global, Real};
+use simt::{Global, Real, keep_rolled, rolled};
 
 /// The most threads in a block.
 pub const MAX_THREADS: u32 = MAX_WARPS * WARP_SIZE;
@@ -73,6 +73,18 @@ impl GroupWarp {
         self.group.rank(self.warp)
     }
 
+    /// Whether this is its block's last warp.
+    #[inline(always)]
+    pub fn is_last_warp(&self) -> bool {
+        self.warp == self.warps() - 1
+    }
+
+    /// Whether this is the group's last warp.
+    #[inline(always)]
+    pub fn is_last_rank(&self) -> bool {
+        self.is_last_warp() && self.group.member == self.size() - 1
+    }
+
     /// The next matrix and block column. Every task starts after those that it waits for: single blocks draw
     /// theirs from a counter, and larger groups, which are all running, take turns.
     #[inline(always)]
@@ -108,11 +120,10 @@ impl GroupWarp {
         owner: Option<u32>,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> (T, T) {
-        // Four lanes hold parts of four columns. They keep one column each.
         let lane = lane_id();
         let own = reduce_scatter_four(parts, 1, combine);
         let mut row = self.shared_row::<T>().at(lane);
-        let mut result = self.across_warps(lane / 4 + lane % 4 * 8, own, combine);
+        let mut result = self.across_warps(column_of_lane(), own, combine);
 
         if self.size() > 1 {
             let exchange = self.next_round::<T>();
@@ -124,7 +135,7 @@ impl GroupWarp {
             }
             let gathered = exchange.gather(0, [self.warp, self.warps(), self.size()], combine);
             row = self.shared_row::<T>().at(lane);
-            if let Some(owner) = owner.filter(|_| self.warp == self.warps() - 1) {
+            if let Some(owner) = owner.filter(|_| self.is_last_warp()) {
                 row.store(exchange.receive::<T, 1>(|_| Some((owner, 1)))[0]);
             }
             result = self.across_warps(lane, gathered, combine);
@@ -187,9 +198,53 @@ impl GroupWarp {
         sync_threads();
     }
 
+    /// Has one warp of the group send a tile to every block, along with the next [sum](Self::sum_projections).
+    #[inline(always)]
+    pub fn send_tile<T: Bits>(&self, tile: Tile<T>, to: Tile<T>) {
+        let (down, right) = (lane_id() / 8, lane_id() % 8 * 4);
+        for run in 0..rolled(TILE / 4) {
+            keep_rolled();
+            let entries: [T; 4] = tile.at(4 * run + down, right).load_array();
+            to.at(4 * run + down, right).store_array(entries);
+            if self.size() > 1 {
+                (0..4).for_each(|e| {
+                    self.exchange::<T>(self.round + 1)
+                        .send((self.size() + 1, 4 * run + e), entries[e as usize])
+                });
+            }
+        }
+    }
+
+    /// Has one warp of each block take that tile, after the sum.
+    #[inline(always)]
+    pub fn receive_tile<T: Bits>(&self, to: Tile<T>) {
+        let (down, right) = (lane_id() / 8, lane_id() % 8 * 4);
+        for half in 0..if self.size() > 1 { rolled(2) } else { 0 } {
+            keep_rolled();
+            let runs: [T; 16] =
+                self.exchange::<T>(self.round).receive(|i| Some((self.size() + 1, 16 * half + i)));
+            (0..4).for_each(|run| {
+                to.at(16 * half + 4 * run as u32 + down, right)
+                    .store_array::<4>(from_fn(|e| runs[4 * run + e]))
+            });
+        }
+        sync_warp();
+    }
+
     #[inline(always)]
     fn next_round<T>(&mut self) -> FlagInData {
         self.round += 1;
-        FlagInData::new::<T>(self.schedule.exchange, self.group.index, self.size(), self.round)
+        self.exchange::<T>(self.round)
     }
+
+    #[inline(always)]
+    fn exchange<T>(&self, round: u32) -> FlagInData {
+        FlagInData::new::<T>(self.schedule.exchange, self.group.index, self.size(), round)
+    }
+}
+
+/// Four lanes hold parts of four of a fragment's columns. This is the one that a lane keeps in their reduce-scatter.
+#[inline(always)]
+pub(super) fn column_of_lane() -> u32 {
+    lane_id() / 4 + lane_id() % 4 * 8
 }

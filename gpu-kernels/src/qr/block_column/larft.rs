@@ -43,7 +43,8 @@ fn form_t_factors<T: Element>(Args { factored, t_factors, schedule }: Args<T>) {
         if rank == 0 {
             let tau = factored.tau.get(matrix).block_column(index * TILE, TILE);
             let own = if lane_id() < tau.columns { tau.at(0, lane_id()).load() } else { T::ZERO };
-            store_t_factor(memory::total(), own, tau.columns, v, t_factors.get(matrix, index));
+            v.set_diagonal(T::ONE);
+            store_t_factor(v, (memory::total(), own), tau.columns, t_factors.get(matrix, index));
         }
     }
 }

@@ -20,9 +20,12 @@
 //! | `group` | the warps that share a block column, in one block or in many, and their sums |
 //! | `column` | which warp has which rows |
 //! | `reflect`, `panel`, `t_factor` | the three steps above |
+//! | `cholesky_qr` | a shorter way through the second step, where that is safe |
 
 #[cfg(feature = "qr-apply")]
 pub mod apply;
+#[cfg(feature = "qr-factor")]
+mod cholesky_qr;
 mod column;
 #[cfg(feature = "qr-factor")]
 pub mod factor;

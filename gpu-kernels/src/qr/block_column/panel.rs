@@ -17,7 +17,7 @@
 use super::column::{Access, BlockColumn};
 use super::group::GroupWarp;
 use super::memory;
-use crate::tile::{Element, Fragment, Reflector, Tile};
+use crate::tile::{Columns, Element, Fragment, Reflector, Tile};
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Real, keep_rolled};
@@ -25,20 +25,28 @@ use simt::{Real, keep_rolled};
 /// What a warp has of a factored block column, beside the fragments. Lane c holds the numbers of column c.
 #[derive(Clone, Copy)]
 pub(super) struct Finished<T> {
+    /// Only a block's last warp is sure to have this.
     pub tau: T,
     pub scale: T,
-    /// The rows that were taken out, as they end up.
+    /// The first `height` rows of the diagonal tile, as they end up.
     pub rows: Tile<T>,
+    pub height: u32,
+    /// A triangle that the tiles below must still be divided by.
+    pub divisor: Option<Columns<T>>,
+    /// Whether this warp is to [make T](super::t_factor), from the next two and the triangle in [`memory::total`].
+    pub makes_t: bool,
+    pub numerator: Tile<T>,
+    pub t_diagonal: T,
 }
 
 impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS, STREAMED> {
-    /// Makes `steps` reflectors from the block column, whose diagonal tile is fragment `diagonal`. The
-    /// block's last warp leaves `VᵀV` below the diagonal of [`memory::total`].
+    /// Makes `steps` reflectors from the block column, whose diagonal tile is fragment `diagonal`, and parks it.
     #[inline(always)]
-    pub fn factor(&mut self, group: &mut GroupWarp, diagonal: u32, steps: u32) -> Finished<T> {
+    pub fn column_by_column(&mut self, group: &mut GroupWarp, diagonal: u32, steps: u32) -> Finished<T> {
         let (lane, owner) = (lane_id(), diagonal % group.size());
-        let (rows, is_last) = (memory::partial(group.warp), group.warp == group.warps() - 1);
-        let mut finished = Finished { tau: T::ZERO, scale: T::ZERO, rows };
+        let (rows, numerator, is_last) =
+            (memory::partial(group.warp), memory::t_factor(), group.is_last_warp());
+        let (mut own_tau, mut own_scale) = (T::ZERO, T::ZERO);
 
         // A lane's qth column is in the qth eighth, so this loop is unrolled and the inner one is not.
         for q in 0..4 {
@@ -70,11 +78,10 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
                 let w = select_unpredictable(lane > j, tau * along_v, T::ZERO);
                 multiples = Fragment::<T>::for_own_columns(-w * scale);
                 if is_last {
-                    memory::total().at(j, lane).store(finished.scale * along_v);
+                    memory::total().at(j, lane).store(own_scale * along_v);
                 }
                 rows.at(j, lane).store(select_unpredictable(lane == j, beta, top - w));
-                (finished.tau, finished.scale) =
-                    select_unpredictable(lane == j, (tau, scale), (finished.tau, finished.scale));
+                (own_tau, own_scale) = select_unpredictable(lane == j, (tau, scale), (own_tau, own_scale));
 
                 if !STREAMED || g + 1 == width {
                     self.each(diagonal, Access::Update, |slot, _, fragment| {
@@ -84,7 +91,20 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
                 }
             }
         }
-        finished
+        self.park();
+        if is_last {
+            numerator.set_diagonal(T::ONE);
+        }
+        Finished {
+            tau: own_tau,
+            scale: own_scale,
+            rows,
+            height: steps,
+            divisor: None,
+            makes_t: group.is_last_rank(),
+            numerator,
+            t_diagonal: own_tau,
+        }
     }
 }
 
@@ -99,7 +119,7 @@ fn add_multiples<T: Real>(fragment: &mut Fragment<T>, q: usize, multiples: [T; 4
 }
 
 #[inline(always)]
-fn dot<T: Real>(x: [T; 8], y: [T; 8]) -> T {
+pub(super) fn dot<T: Real>(x: [T; 8], y: [T; 8]) -> T {
     let mut sum = x[0] * y[0];
     for i in 1..8 {
         sum = x[i].mul_add(y[i], sum);

@@ -57,7 +57,7 @@ impl<T: Element, const SLOTS: usize, const STREAMED: bool> BlockColumn<T, SLOTS,
         transposed: bool,
     ) {
         sync_warp(); // The last panel has been used.
-        if group.warp == group.warps() - 1 {
+        if group.is_last_warp() {
             memory::t_factor().fetch(Window::new(t, 0, 0, 0));
         }
         for slot in 0..rolled(if STREAMED { 0 } else { SLOTS as u32 }) {

@@ -21,16 +21,20 @@ impl<T: Copy> TFactors<T> {
     }
 }
 
-/// Has a warp write T, from the first `steps` rows of `VᵀV` and each lane's τ. It overwrites both tiles.
+/// Has a warp write `T = numerator·L⁻ᵀ`. L has the first `steps` rows of `lower` below its diagonal, and each lane gives
+/// the reciprocal of a diagonal entry. For `VᵀV` those are τ, and the numerator is the identity. It overwrites both tiles.
 #[inline(always)]
-pub(super) fn store_t_factor<T: Real>(gram: Tile<T>, tau: T, steps: u32, scratch: Tile<T>, t: Matrix<T>) {
-    let lane = lane_id();
-    sync_warp(); // The scratch tile's last contents have been used.
-    if lane >= steps {
-        gram.at(lane, 0).store_array([T::ZERO; TILE as usize]);
+pub(super) fn store_t_factor<T: Real>(
+    numerator: Tile<T>,
+    (lower, reciprocal): (Tile<T>, T),
+    steps: u32,
+    t: Matrix<T>,
+) {
+    sync_warp(); // Both tiles are whole.
+    if lane_id() >= steps {
+        lower.at(lane_id(), 0).store_array([T::ZERO; TILE as usize]);
     }
-    scratch.set_diagonal(T::ONE);
-    solve(scratch, Columns::replace(gram, tau), 0);
+    solve(numerator, Columns::replace(lower, reciprocal), 0);
     sync_warp();
-    scratch.store(Window::new(t, 0, 0, 0));
+    numerator.store(Window::new(t, 0, 0, 0));
 }

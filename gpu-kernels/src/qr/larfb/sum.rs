@@ -4,6 +4,7 @@ use crate::tile::{all_reduce_among, in_steps};
 use crate::{Failures, Matrices};
 use simt::Real;
 use simt::thread::{block_idx_x, thread_idx_x};
+use simt::warp::{WARP_SIZE, lane_id};
 
 /// The threads in a block.
 pub const THREADS: u32 = 256;
@@ -42,8 +43,10 @@ family! {
 fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }: Args<T>) {
     let (matrix, block) = (block_idx_x() / args.blocks(), block_idx_x() % args.blocks());
     let (width, team) = (total.first.columns.max(1), 1 << team_bits);
-    let (entry, rank) =
-        (block * (THREADS >> team_bits) + (thread_idx_x() >> team_bits), thread_idx_x() & (team - 1));
+    // Neighbouring lanes have neighbouring entries, and so read whole sectors.
+    let low_bits = WARP_SIZE.ilog2() - team_bits;
+    let warp = block * (THREADS / WARP_SIZE) + thread_idx_x() / WARP_SIZE;
+    let (entry, rank) = ((warp << low_bits) + (lane_id() & ((1 << low_bits) - 1)), lane_id() >> low_bits);
     let height = total.first.rows.max(1);
     let (row, column, reflectors) = (entry % height, entry / height, tau.first.columns);
     let is_made = (column < reflectors) & ((row < reflectors) | (width..total.first.rows).contains(&row));
@@ -55,7 +58,7 @@ fn sum<T: Real>(args @ Args { partial, tau, total, failures, ranges, team_bits }
         true => (0..parts).for_each(|range| sum += read(range)),
         false => in_steps(rank..parts, team, read, |_, part: f64| sum += part),
     }
-    sum = all_reduce_among(sum, 0..team_bits, |a, b| a + b);
+    sum = all_reduce_among(sum, low_bits..WARP_SIZE.ilog2(), |a, b| a + b);
 
     if rank == 0 && entry < width * height {
         let scaled = if is_made { sum * tau.get(matrix).at(0, column).load().to_f64() } else { 0.0 };

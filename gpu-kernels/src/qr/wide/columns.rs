@@ -15,6 +15,9 @@ use simt::{Global, Real, Shared};
 /// A lane's part of 32 rows. It has two columns, and in each a pair of neighbours from every eight rows.
 pub(super) type Slice = [f32; 16];
 
+/// A lane's part of 128 rows.
+pub(super) type Slices = [Slice; 4];
+
 /// The columns in global memory.
 #[derive(Clone, Copy)]
 pub(super) struct OwnColumns {
@@ -92,7 +95,7 @@ impl OwnColumns {
 pub(super) struct Split {
     quarters: [[u32; 4]; 4],
     /// What the product of each of the lane's two columns is multiplied by.
-    factors: [f32; 2],
+    pub factors: [f32; 2],
 }
 
 impl Split {
@@ -112,9 +115,15 @@ impl Split {
         Self { quarters, factors: scales.map(|[_, back]| back * factor) }
     }
 
+    /// The same, with a further factor for each of the two columns.
+    #[inline(always)]
+    pub fn times(self, factors: [f32; 2]) -> Self {
+        Self { factors: from_fn(|half| self.factors[half] * factors[half]), ..self }
+    }
+
     /// Has a warpgroup add its product with a k-slice of a square.
     #[inline(always)]
-    pub fn add_product(self, sums: &mut [Slice; 4], b: Shared<Chunk>) {
+    pub fn add_product(self, sums: &mut Slices, b: Shared<Chunk>) {
         let product = product_from_registers::<Fp16>(self.quarters, b);
         for i in 0..64 {
             sums[i / 16][i % 16] = Real::mul_add(product[i], self.factors[i / 2 % 2], sums[i / 16][i % 16]);

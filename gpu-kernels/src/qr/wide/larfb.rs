@@ -10,16 +10,21 @@
 //! Shared memory holds only two squares of the tape. An entry of C always belongs to the same thread, so the reader's
 //! barrier is the only one. While one warpgroup splits and adds, the other has the tensor cores.
 //!
+//! Where there are too few columns to fill the GPU, several thread blocks share the rows, and sum their P after step 1.
+//!
 //! B is never copied: the first block that reaches some rows reads them from B, and later ones from X.
 
-use super::columns::{OwnColumns, Slice, Split};
+use super::columns::{OwnColumns, Slice, Slices, Split};
+use super::projection::{Projection, VECTORS};
+use super::route::Route;
 use super::tape::{SIDE, SLICE_LEN, TOP, Tape, WIDTH};
+use crate::group::Group;
 use crate::tile::{Bits, TILE};
 use crate::{Failures, Matrices};
 use core::array::from_fn;
-use simt::thread::block_idx_x;
+use simt::grid::GridBarrier;
 use simt::warp::warp_id;
-use simt::{Real, Shared, is_hopper, keep_rolled};
+use simt::{Global, Real, Shared, is_hopper, keep_rolled};
 
 type Reader = super::reader::Reader<SIDE>;
 
@@ -27,9 +32,8 @@ type Reader = super::reader::Reader<SIDE>;
 pub const THREADS: u32 = 256;
 /// The shared memory of a block.
 pub const SHARED_BYTES: u32 = Reader::STAGES_BYTES + Reader::BARRIER_BYTES;
-
-/// A lane's part of 128 rows.
-type Group = [Slice; SIDE as usize];
+/// The vectors of [`Args::exchange`] for each block: two buffers, which alternate.
+pub const EXCHANGE_LEN: u32 = 2 * VECTORS * THREADS;
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -45,45 +49,62 @@ pub struct Args {
     pub failures: Failures,
     /// Whether B is the identity, and is not read.
     pub is_identity: bool,
+    /// The blocks that share 128 columns, a power of two. With more than one, the launch is cooperative.
+    pub group_size: u32,
+    /// For each such group, a word that starts at zero.
+    pub arrivals: Global<u32>,
+    /// Scratch memory for those groups.
+    pub exchange: Global<[f32; 4]>,
 }
 
 family! {
-    /// The grid has a block for each 128 columns of each product.
+    /// The grid has a group of blocks for each 128 columns of each product.
     pub fn wide_larfb<T: f32>(Args) = apply, max_threads = THREADS, min_blocks = 1;
 }
 
-fn apply(Args { tape, b, x, failures, is_identity }: Args) {
+fn apply(args @ Args { tape, b, x, failures, is_identity, .. }: Args) {
     if !is_hopper() {
         return;
     }
     // Of Q itself the last columns take longest, so they start first.
-    let across = x.first.columns.div_ceil(WIDTH).max(1);
-    let (matrix, own) = (block_idx_x() / across, across - 1 - block_idx_x() % across);
+    let (sharers, across) = (Group::new(args.group_size), x.first.columns.div_ceil(WIDTH).max(1));
+    let (matrix, own) = (sharers.index / across, across - 1 - sharers.index % across);
     let left = own * WIDTH + 16 * warp_id();
 
     // Columns of the identity are zero in all the rows that later blocks reach.
-    let blocks = tape.blocks().min(if is_identity { own + 1 } else { u32::MAX });
-    let in_order = |step: u32| if tape.transposed { step } else { blocks - 1 - step };
-    let start = tape.v_transposed(matrix, in_order(0), in_order(0));
-    let barriers = Shared::<u8>::base().at(Reader::STAGES_BYTES).cast();
+    let route = Route {
+        tape,
+        matrix,
+        sharers,
+        is_identity,
+        steps: tape.blocks().min(if is_identity { own + 1 } else { u32::MAX }),
+    };
+    let mut barrier = GridBarrier::among(args.arrivals.at(sharers.index), args.group_size);
     let mut pass = Pass {
-        reader: Reader::new(start, SIDE * Tape::squares_of(blocks, tape.groups), barriers),
+        route,
+        reader: Reader::new(
+            route.to_project(0, route.first_group(0)),
+            Shared::<u8>::base().at(Reader::STAGES_BYTES).cast(),
+        ),
         b: OwnColumns { matrix: b.get(matrix), left, is_identity },
         x: OwnColumns { matrix: x.get(matrix), left, is_identity: false },
-        groups: tape.groups,
         fresh_until: 0,
         seen: [0.0; 2],
     };
 
-    for step in 0..blocks {
+    for step in 0..route.steps {
         keep_rolled();
-        let block = in_order(step);
+        let block = route.block(step);
         pass.fresh_until = if step == 0 { tape.groups } else { block + u32::from(!tape.transposed) };
         let t_scale = tape.t_scales.get(matrix).at(0, block).load();
-        let p = pass.project(block);
+        let mut p = pass.project(step);
+        if sharers.size() > 1 {
+            let buffers = (2 * sharers.index + step % 2) * sharers.size() * (EXCHANGE_LEN / 2);
+            p.all_reduce(sharers, &mut barrier, args.exchange.at(buffers));
+        }
         let slices = (tape.reflectors - block * WIDTH).div_ceil(TILE).min(SIDE);
-        let w = pass.multiply_by_t(p, slices, t_scale);
-        pass.subtract(block, w, slices);
+        let w = pass.multiply_by_t(step, p.sums, slices, t_scale);
+        pass.subtract(step, (w, p.scales_back()), slices);
     }
 
     match pass.seen.map(Real::is_finite) {
@@ -95,10 +116,10 @@ fn apply(Args { tape, b, x, failures, is_identity }: Args) {
 
 /// A warp's columns on their way along the tape.
 struct Pass {
+    route: Route,
     reader: Reader,
     b: OwnColumns,
     x: OwnColumns,
-    groups: u32,
     /// No earlier block has reached this one's groups before this.
     fresh_until: u32,
     /// Zero times all that was read of B, and all that was written to X: NaN if some of it was not finite.
@@ -114,15 +135,17 @@ impl Pass {
 
     /// Each slice of C is read a whole group ahead of its use.
     #[inline(always)]
-    fn project(&mut self, block: u32) -> Group {
-        let mut p = [[0.0; 16]; SIDE as usize];
-        let mut c: Group = from_fn(
+    fn project(&mut self, step: u32) -> Projection {
+        let (route, mut p) = (self.route, Projection::ZERO);
+        let mut group = route.first_nonzero(step);
+        let mut c: Slices = from_fn(
             #[inline(always)]
-            |slice| self.load(block, slice),
+            |slice| self.load(group, slice),
         );
-        for group in block..self.groups {
+        while group < route.tape.groups {
             keep_rolled();
-            let square = self.reader.next();
+            let next = group + route.sharers.size();
+            let square = self.reader.next(|| Some(route.to_project(step, next)));
             for slice in 0..c.len() {
                 if group * WIDTH + slice as u32 * TILE >= self.x.matrix.rows {
                     break;
@@ -131,9 +154,10 @@ impl Pass {
                     self.seen[0] = watch(c[slice], self.seen[0]);
                 }
                 let split = Split::new(c[slice], f32::power_of_two(-TOP));
-                c[slice] = self.load(group + 1, slice);
-                split.add_product(&mut p, square.at(slice as u32 * SLICE_LEN));
+                c[slice] = self.load(next, slice);
+                p.add(split, square.at(slice as u32 * SLICE_LEN));
             }
+            group = next;
         }
         p
     }
@@ -141,8 +165,9 @@ impl Pass {
     /// Only so many of P's slices have reflectors. The loop cannot index registers, so each pass rotates the next one to
     /// the front.
     #[inline(always)]
-    fn multiply_by_t(&mut self, mut p: Group, slices: u32, t_scale: f32) -> Group {
-        let (square, mut w) = (self.reader.next(), [[0.0; 16]; SIDE as usize]);
+    fn multiply_by_t(&mut self, step: u32, mut p: Slices, slices: u32, t_scale: f32) -> Slices {
+        let (route, mut w) = (self.route, [[0.0; 16]; SIDE as usize]);
+        let square = self.reader.next(|| route.to_subtract(step, route.first_group(step)));
         for slice in 0..slices {
             keep_rolled();
             Split::new(p[0], t_scale).add_product(&mut w, square.at(slice * SLICE_LEN));
@@ -152,18 +177,20 @@ impl Pass {
     }
 
     #[inline(always)]
-    fn subtract(&mut self, block: u32, w: Group, slices: u32) {
+    fn subtract(&mut self, step: u32, (w, scales): (Slices, [f32; 2]), slices: u32) {
         let w: [_; SIDE as usize] = from_fn(
             #[inline(always)]
-            |slice| Split::new(w[slice], -f32::power_of_two(-TOP)),
+            |slice| Split::new(w[slice], -f32::power_of_two(-TOP)).times(scales),
         );
-        for group in block..self.groups {
+        let (route, mut group) = (self.route, self.route.first_group(step));
+        while group < route.tape.groups {
             keep_rolled();
-            let mut c: Group = from_fn(
+            let next = group + route.sharers.size();
+            let mut c: Slices = from_fn(
                 #[inline(always)]
                 |slice| self.load(group, slice),
             );
-            let square = self.reader.next();
+            let square = self.reader.next(|| route.to_subtract(step, next));
             for slice in 0..w.len() {
                 if slice == 0 || (slice as u32) < slices {
                     w[slice].add_product(&mut c, square.at(slice as u32 * SLICE_LEN));
@@ -173,6 +200,7 @@ impl Pass {
                 self.x.store(group * WIDTH + slice as u32 * TILE, c[slice]);
                 self.seen[1] = watch(c[slice], self.seen[1]);
             }
+            group = next;
         }
     }
 }

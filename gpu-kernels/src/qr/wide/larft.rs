@@ -110,11 +110,12 @@ fn t_tile(i: u32, j: u32) -> Tile<f32> {
 /// This thread's part of the top left quarter and of the lower half of `VᵀV`, from so many k-slices of Vᵀ.
 #[inline(always)]
 fn gram(v_transposed: Global<Chunk>, slices: u32, barriers: Shared<u64>) -> ([f32; 32], [f32; 64]) {
-    let mut reader = Reader::<STAGE_SLICES>::new(v_transposed, slices, barriers);
+    let mut reader = Reader::<STAGE_SLICES>::new(v_transposed, barriers);
     let (mut top, mut bottom) = ([0.0; 32], [0.0; 64]);
-    for _ in 0..slices / STAGE_SLICES {
+    let (stages, stage_len) = (slices / STAGE_SLICES, i64::from(Reader::<STAGE_SLICES>::STAGE_LEN));
+    for next in 1..stages + 1 {
         keep_rolled();
-        let stage = reader.next();
+        let stage = reader.next(|| (next < stages).then(|| v_transposed.offset(i64::from(next) * stage_len)));
         for slice in 0..rolled(STAGE_SLICES) {
             keep_rolled();
             let (all, lower) = (stage.at(slice * SLICE_LEN), stage.at(slice * SLICE_LEN + SLICE_LEN / 2));

@@ -15,7 +15,9 @@ mod columns;
 pub mod larfb;
 pub mod larft;
 pub mod pack;
+mod projection;
 mod reader;
+mod route;
 mod tape;
 
 pub use tape::{Tape, WIDTH};

@@ -4,6 +4,7 @@ use super::applier::{Applier, Counts};
 use super::config::LaunchConfig;
 use super::groups::Groups;
 use super::select_product::ProductShape;
+use super::shape::Shape;
 use crate::plan::Carver;
 use crate::runtime::{Context, Result, Stream};
 use gpu_kernels::qr::Application;
@@ -30,9 +31,10 @@ impl<T: Element> BlockColumnProduct<T> {
         let (streamed, tasks) = (LaunchConfig { slots: 0, ..config }, |count: usize, each| {
             (count.saturating_mul(each as usize), x.m)
         });
+        let share = Shape { n: reflectors, ..x }.share_of(ctx.properties());
         Ok(Self {
-            larft: Groups::load::<T>(ctx, &[larft::larft()], streamed, tasks(factors, panels))?,
-            apply: Groups::load::<T>(ctx, &apply::kernels(), config, tasks(x.count, block_columns))?,
+            larft: Groups::load::<T>(ctx, &[larft::larft()], streamed, tasks(factors, panels), share)?,
+            apply: Groups::load::<T>(ctx, &apply::kernels(), config, tasks(x.count, block_columns), share)?,
             panels,
             block_columns,
         })

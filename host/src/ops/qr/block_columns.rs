@@ -6,9 +6,10 @@ use super::shape::Shape;
 use super::tier::Peel;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};
-use gpu_kernels::Factored;
 use gpu_kernels::qr::block_column::{TFactors, factor};
+use gpu_kernels::status::prologue::Equilibration;
 use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::{Factored, Failures, Matrices};
 use simt::Global;
 use std::ops::Range;
 
@@ -21,6 +22,11 @@ pub(super) struct BlockColumns<T> {
 }
 
 impl<T: Element> BlockColumns<T> {
+    pub fn built_in(ctx: &Context, shape: Shape) -> Result<Self> {
+        let (config, peel) = shape.block_columns::<T>(ctx.properties());
+        Self::load(ctx, shape, config, u32::MAX, peel)
+    }
+
     pub fn load(
         ctx: &Context,
         shape: Shape,
@@ -32,7 +38,16 @@ impl<T: Element> BlockColumns<T> {
             let is_reduced =
                 shape.is_reduced() && factor::reduced_kernels::<T>()[config.slots as usize].is_some();
             let kernels = if is_reduced { factor::reduced_kernels() } else { factor::kernels() };
-            Ok((Groups::load::<T>(ctx, &kernels, config, (shape.count, shape.m - own.start))?, own))
+            Ok((
+                Groups::load::<T>(
+                    ctx,
+                    &kernels,
+                    config,
+                    (shape.count, shape.m - own.start),
+                    shape.share_of(ctx.properties()),
+                )?,
+                own,
+            ))
         };
         let (peeled, first_config) = peel.map_or((0, config), |peel| (peel.panels * TILE, peel.config));
         let launches = [(first_config, 0..peeled), (config, peeled..shape.reflectors())];
@@ -66,28 +81,73 @@ impl<T: Element> BlockColumns<T> {
         workspace: Global<u8>,
     ) -> Result<()> {
         let ([a, raw, tau], count) = (chunk.first(), chunk.count);
-        let (t_factors, counters @ Counters { failures, .. }) =
-            self.carve(&mut Carver::new(workspace), count);
-        let launches = || {
-            let mut next = counters.start;
-            for ((groups, own), (tasks, words)) in self.launches.iter().zip(self.sizes(count)) {
-                let rest = raw.part(own.start..self.shape.m, own.start..self.shape.n);
-                let (a, progress) = (if own.start == 0 { a } else { rest }, next.at(words[0]));
-                let factored = Factored { raw: rest, tau: tau.part(0..1, own.clone()) };
-                let args = |schedule| factor::Args { a, factored, t_factors, progress, failures, schedule };
-                // SAFETY: the caller's promise.
-                unsafe { groups.launch(stream, next, [count, tasks, self.sub_batch], args) }?;
-                stream.end_stage(if own.end < self.shape.reflectors() {
-                    "peeled panels"
-                } else {
-                    "factor"
-                })?;
-                next = progress.at(words[1]);
-            }
-            Ok(())
-        };
+        let memory @ (_, counters) = self.carve(&mut Carver::new(workspace), count);
         let report = Report { results: [raw, tau], ..Report::on(raw) };
         // SAFETY: the caller's promise.
-        unsafe { self.reporter.around(stream, chunk, counters, report, launches) }
+        unsafe {
+            self.reporter.around(stream, chunk, counters, report, || {
+                self.factor(stream, (a, Factored { raw, tau }), counters.failures, memory, count)
+            })
+        }
+    }
+
+    /// The same as a step of another operation, which reports the failures.
+    ///
+    /// # Safety
+    /// All that the arguments name must be valid for `count` matrices until the work ends.
+    pub unsafe fn launch_within(
+        &self,
+        stream: Stream<'_>,
+        operands: (Matrices<T>, Factored<T>),
+        failures: Failures,
+        workspace: Global<u8>,
+        count: u32,
+    ) -> Result<()> {
+        let memory @ (_, counters) = self.carve(&mut Carver::new(workspace), count);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.reporter.prologue(stream, counters, Equilibration::none(), count)?;
+            self.factor(stream, operands, failures, memory, count)
+        }
+    }
+
+    /// # Safety
+    /// The same, and the counters must have been cleared.
+    unsafe fn factor(
+        &self,
+        stream: Stream<'_>,
+        (a, Factored { raw, tau }): (Matrices<T>, Factored<T>),
+        failures: Failures,
+        (t_factors, counters): (TFactors<T>, Counters),
+        count: u32,
+    ) -> Result<()> {
+        let mut next = counters.start;
+        for ((groups, own), (tasks, words)) in self.launches.iter().zip(self.sizes(count)) {
+            let rest = raw.part(own.start..self.shape.m, own.start..self.shape.n);
+            let (a, progress) = (if own.start == 0 { a } else { rest }, next.at(words[0]));
+            let factored = Factored { raw: rest, tau: tau.part(0..1, own.clone()) };
+            // Cholesky QR takes as long for any width: as long as this many columns do, one by one.
+            let cholesky_qr_from = if groups.is_streamed {
+                3
+            } else if groups.size() > 1 {
+                14
+            } else {
+                26
+            };
+            let args = |schedule| factor::Args {
+                a,
+                factored,
+                t_factors,
+                progress,
+                failures,
+                schedule,
+                cholesky_qr_from,
+            };
+            // SAFETY: the caller's promise.
+            unsafe { groups.launch(stream, next, [count, tasks, self.sub_batch], args) }?;
+            stream.end_stage(if own.end < self.shape.reflectors() { "peeled panels" } else { "factor" })?;
+            next = progress.at(words[1]);
+        }
+        Ok(())
     }
 }

@@ -69,6 +69,12 @@ impl LaunchConfig {
         Self { slots, warps: (1..=MAX_WARPS).rev().find(fits).unwrap_or(1) }
     }
 
+    /// The most rows that one block holds.
+    pub(super) fn tallest<T: Element>(device: &Properties) -> u32 {
+        let slots = if T::DTYPE.is_double() { 2 } else { 4 };
+        slots * Self::widest::<T>(slots, device).warps * TILE
+    }
+
     pub(super) fn fits<T: Element>(self, count: usize, rows: u32, device: &Properties) -> bool {
         (1..=Self::widest::<T>(self.slots, device).warps).contains(&self.warps)
             && self.size(count, rows, device).1 <= resident(device)

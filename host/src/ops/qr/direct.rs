@@ -39,7 +39,7 @@ impl<T: Element> Direct<T> {
             QrTier::BlockColumns { config, sub_batch, peel } => {
                 BlockColumns::load(ctx, shape, config, sub_batch, peel).map(Self::BlockColumns)
             }
-            _ => Self::load(ctx, shape, shape.block_columns::<T>(ctx.properties())),
+            _ => BlockColumns::built_in(ctx, shape).map(Self::BlockColumns),
         }
     }
 

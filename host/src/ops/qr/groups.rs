@@ -1,7 +1,7 @@
 //! A block-column kernel with its grid: the groups of blocks that take its tasks, and the counters that they need.
 
 use super::config::{LaunchConfig, resident};
-use crate::runtime::{Context, Function, Grid, Result, Stream};
+use crate::runtime::{Context, Function, Grid, Properties, Result, Stream};
 use gpu_kernels::group::exchange_words;
 use gpu_kernels::qr::block_column::{Schedule, shared_bytes};
 use gpu_kernels::tile::Element;
@@ -18,33 +18,43 @@ pub(super) struct Groups<A> {
     /// The most groups that run at once.
     most: u32,
     exchange_words: u32,
+    pub is_streamed: bool,
 }
 
 impl<A: Copy> Groups<A> {
-    /// Loads the first of some kernels, listed by their slots, that has the configuration's or more.
+    /// Loads the first of some kernels, listed by their slots, that has the configuration's or more. Groups of several
+    /// blocks take at most a `share` of the multiprocessors, if one fits there.
     pub fn load<T: Element>(
         ctx: &Context,
         kernels: &[Option<Kernel<A>>],
         config: LaunchConfig,
         (count, rows): (usize, u32),
+        share: u32,
     ) -> Result<Self> {
         let device = ctx.properties();
         let enough = (0..).zip(kernels).find(|(slots, kernel)| *slots >= config.slots && kernel.is_some());
         let (slots, &kernel) = enough.unwrap_or((config.slots, &None));
         let config =
             LaunchConfig { slots, warps: config.warps.min(LaunchConfig::widest::<T>(slots, device).warps) };
-        let (warps, size) = config.size(count, rows, device);
+        let confined = &Properties { multiprocessors: share, ..device.clone() };
+        let (warps, size) = config.size(count, rows, confined);
         let grid = Grid::new(size, warps * WARP_SIZE).shared_bytes(shared_bytes::<T>(warps, slots.max(1)));
         let (grid, most) = match size {
             1 => (grid, device.multiprocessors * config.occupancy::<T>(warps, device)),
-            _ => (grid.cooperative(), resident(device) / size),
+            _ => (grid.cooperative(), (resident(confined) / size).max(1)),
         };
         Ok(Self {
             function: Function::own(ctx, kernel)?,
             grid,
             most,
             exchange_words: exchange_words::<T>(size),
+            is_streamed: slots == 0,
         })
+    }
+
+    /// The blocks in a group.
+    pub fn size(&self) -> u32 {
+        self.grid.blocks
     }
 
     fn groups(&self, count: u32, block_columns: u32) -> u32 {

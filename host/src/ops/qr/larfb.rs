@@ -37,8 +37,8 @@ impl<T: Element> Larfb<T> {
         let [of_v, of_b, across] = project::tiles(width, x.n);
         let tiles = x.count.saturating_mul(((of_v + of_b) * across) as usize).max(1);
         let warps = WAVES * ctx.properties().multiprocessors * MAX_THREADS / WARP_SIZE;
-        // A range much shorter than the block is wide would write more than it reads.
-        let most = (x.m / (2 * width).max(project::step(width))).max(1);
+        // A range that is not far longer than the block is wide would write about as much as it reads.
+        let most = (x.m / (if width <= 64 { 8 } else { 2 } * width).max(project::step(width))).max(1);
         let ranges = ((warps as usize / tiles) as u32).max(x.m.div_ceil(LONGEST_RANGE)).clamp(1, most);
 
         // The sums are the transposes of G and P, so the solve is from the right.
@@ -120,7 +120,7 @@ impl<T: Element> Applier<T> for Larfb<T> {
                 if product == Product::Identity { [first, own.end] } else { [0; 2] };
             let projecting =
                 project::Args { operands: operands(first), partial, ranges, length, untouched, count };
-            let team_bits = ranges.div_ceil(16).next_power_of_two().min(WARP_SIZE).ilog2();
+            let team_bits = ranges.div_ceil(16).next_power_of_two().min(8).ilog2();
             let summing = sum::Args {
                 partial,
                 tau: factored.tau.part(0..1, own.clone()),

@@ -5,9 +5,9 @@ use super::direct::Direct;
 use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::QrTier;
 use super::tree::Tree;
-use crate::plan::{Chunk, Limits, Operand, Operation, Signature};
+use super::wide::geqrf::WideGeqrf;
+use crate::plan::{Chunk, Limits, Operand, Operation, Select, Signature};
 use crate::runtime::{Result, Stream};
-use gpu_kernels::qr::wide;
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
@@ -23,23 +23,20 @@ enum Kernels<T> {
     Direct(Direct<T>),
     Tree(Box<Tree<T>>),
     Blocked(Blocked<T>),
+    Wide(WideGeqrf<T>),
 }
 
 impl<T: Element> Geqrf<T> {
     pub fn load(settings @ Settings { ctx, .. }: Settings<'_>, shape: [usize; 3]) -> Result<Self> {
         let shape = settings.shape::<T>(shape)?;
-        let tier = QrTier::select::<T>(ctx, shape, settings.tier)?;
+        let tier = shape.select::<T>(ctx, settings.tier)?;
+        let tier = if tier.can_run::<T>(ctx) { tier } else { shape.by_block_columns::<T>(ctx.properties()) };
         let kernels = match tier {
             QrTier::Tree(sizes) => Kernels::Tree(Box::new(Tree::load(ctx, shape, Some(sizes))?)),
-            QrTier::Blocked { width, tail, look_ahead, tree } => Kernels::Blocked(Blocked::load(
-                ctx,
-                shape,
-                Sizes { width, tail, look_ahead, tree, is_wide: false },
-            )?),
-            QrTier::Wide { tail, look_ahead } => {
-                let sizes = Sizes { width: wide::WIDTH, tail, look_ahead, tree: None, is_wide: true };
-                Kernels::Blocked(Blocked::load(ctx, shape, sizes)?)
+            QrTier::Blocked { width, tail, look_ahead, tree } => {
+                Kernels::Blocked(Blocked::load(ctx, shape, Sizes { width, tail, look_ahead, tree })?)
             }
+            QrTier::Wide { tail, sharers } => Kernels::Wide(WideGeqrf::load(ctx, shape, tail, sharers)?),
             _ => Kernels::Direct(Direct::load(ctx, shape, tier)?),
         };
         Ok(Self { shape, tier, kernels })
@@ -63,6 +60,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
             Kernels::Direct(_) => limits,
             Kernels::Tree(tree) => with_copies.at_most(tree.most()),
             Kernels::Blocked(blocked) => with_copies.at_most(blocked.most()),
+            Kernels::Wide(_) => with_copies,
         }
     }
 
@@ -71,6 +69,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
             Kernels::Direct(direct) => direct.workspace_bytes(count),
             Kernels::Tree(tree) => tree.workspace_bytes(count),
             Kernels::Blocked(blocked) => blocked.workspace_bytes(count),
+            Kernels::Wide(wide) => wide.workspace_bytes(count),
         }
     }
 
@@ -81,6 +80,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
                 Kernels::Direct(direct) => direct.launch(stream, chunk, workspace),
                 Kernels::Tree(tree) => tree.launch(stream, chunk, workspace),
                 Kernels::Blocked(blocked) => blocked.launch(stream, chunk, workspace),
+                Kernels::Wide(wide) => wide.launch(stream, chunk, workspace),
             }
         }
     }

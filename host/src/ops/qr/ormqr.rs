@@ -13,7 +13,7 @@ use super::wide::Wide;
 use crate::plan::{
     Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
 };
-use crate::runtime::{Result, Stream, require};
+use crate::runtime::{Context, Result, Stream, require};
 use gpu_kernels::Factored;
 use gpu_kernels::qr::job::Job;
 use gpu_kernels::qr::{Application, Product};
@@ -61,6 +61,16 @@ impl<T: Element> Ormqr<T> {
         Ok(Self { side, ..Self::with(settings, factor, b, product)? })
     }
 
+    /// `Q·B` for a B of the factors' shape, which may be known to be upper triangular. It keeps no copy of the reflectors.
+    pub(super) fn lean(ctx: &Context, x: Shape, is_triangle: bool) -> Result<Self> {
+        let product = if is_triangle { Product::QOfTriangle } else { Product::Q };
+        let shape = ProductShape { x, reflectors: x.reflectors(), product, allows_products: true };
+        let settings =
+            Settings { tier: Some(shape.without_wide_blocks::<T>(ctx.properties())), ..Settings::new(ctx) };
+        let size = [x.count, x.m as usize, x.n as usize];
+        Self::with(settings, (size, usize::MAX), size, product)
+    }
+
     /// The first `columns` columns of Q.
     pub fn orgqr(settings: Settings<'_>, factor: ([usize; 3], usize), columns: usize) -> Result<Self> {
         let [count, m, n] = factor.0;
@@ -85,7 +95,9 @@ impl<T: Element> Ormqr<T> {
         let shape = ProductShape { x, reflectors, product, allows_products: settings.allows_products };
         // A factorization's tier holds for its Q too, where it can.
         let forced = tier.filter(|&tier| shape.allows::<T>(tier, ctx.properties()));
-        let tier = QrTier::select::<T>(ctx, shape, forced)?;
+        let tier = shape.select::<T>(ctx, forced)?;
+        let tier =
+            if tier.can_run::<T>(ctx) { tier } else { shape.without_wide_blocks::<T>(ctx.properties()) };
         let reported = |applier| Reporter::load(ctx).map(|reporter| Kernels::Reported(applier, reporter));
         let kernels = match tier {
             QrTier::Narrow | QrTier::Fused => {
@@ -98,7 +110,9 @@ impl<T: Element> Ormqr<T> {
             QrTier::Products { width } => {
                 reported(Box::new(Larfb::load(ctx, x, reflectors, width, product)?))
             }
-            QrTier::Wide { .. } => reported(Box::new(Wide::load::<T>(ctx, [x.m, reflectors], product)?)),
+            QrTier::Wide { sharers, .. } => {
+                reported(Box::new(Wide::load::<T>(ctx, x, reflectors, product, sharers)?))
+            }
             QrTier::Blocked { width, .. } => {
                 reported(Box::new(BlockedProduct::load(ctx, factor.count, shape, width)?))
             }

@@ -12,7 +12,8 @@ use gpu_kernels::tile::{Element, TILE};
 
 impl Shape {
     /// The built-in choice among the block-column kernels.
-    pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
+    pub fn block_columns<T: Element>(self, device: &Properties) -> (LaunchConfig, Option<Peel>) {
+        let device = &Properties { multiprocessors: self.share_of(device), ..device.clone() };
         let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
         // The block columns to the right of the one that is being factored must keep up with it.
         let busy = (self.n.div_ceil(TILE) / 12).max(2);
@@ -23,42 +24,81 @@ impl Shape {
             && self.reflectors() > 4 * TILE
             && (fragments - 1).is_power_of_two()
         {
-            let peel = Some(Peel { panels: 1, config });
-            return QrTier::BlockColumns { config: config_for(self.m - TILE), sub_batch: u32::MAX, peel };
+            return (config_for(self.m - TILE), Some(Peel { panels: 1, config }));
         }
         // If the rows are a few too many for one block, peeling the first panels leaves a matrix that fits.
         let spare = fragments.saturating_sub(config.slots * config.warps);
         let pays =
             config.slots >= 2 && (1..=config.slots).contains(&spare) && 8 * spare * TILE <= self.reflectors();
-        QrTier::BlockColumns {
-            config,
-            sub_batch: u32::MAX,
-            peel: pays.then_some(Peel { panels: spare, config }),
+        (config, pays.then_some(Peel { panels: spare, config }))
+    }
+
+    pub fn by_block_columns<T: Element>(self, device: &Properties) -> QrTier {
+        let (config, peel) = self.block_columns::<T>(device);
+        QrTier::BlockColumns { config, sub_batch: u32::MAX, peel }
+    }
+
+    /// The tier that drives other kernels, if one beats block columns.
+    fn driver<T: Element>(self, device: &Properties) -> Option<QrTier> {
+        let Self { count, m, n, .. } = self;
+        let (multiprocessors, is_double) = (device.multiprocessors, T::DTYPE.is_double());
+        let tree = self.tree::<T>(n, device);
+        // A group of more than half of the GPU would wait for other streams, and then be slow on dependent columns.
+        if self.is_tall()
+            && m > multiprocessors / 2 * LaunchConfig::tallest::<T>(device)
+            && !device.is_emulator
+        {
+            let panels =
+                QrTier::Blocked { width: 64, tail: 0, look_ahead: 0, tree: Some(self.tree::<T>(64, device)) };
+            return Some(if n <= 128 && tree.can_hold(n) { QrTier::Tree(tree) } else { panels });
         }
-    }
 
-    /// The trees that are worth timing for panels of this width.
-    fn trees<T: Element>(self, width: u32, device: &Properties) -> impl Iterator<Item = TreeSizes> + use<T> {
-        let in_a_block = |slots| slots * LaunchConfig::widest::<T>(slots, device).warps * TILE;
-        let tallest = if width <= narrow::MAX_COLUMNS {
-            2048
-        } else {
-            in_a_block(if T::DTYPE.is_double() { 2 } else { 4 })
+        // Up to so many entries in the batch, the block-column kernel's products hide behind its chain of columns.
+        let hidden = f64::from(multiprocessors)
+            * if self.is_reduced() { 500e3 } else { 800e3 / size_of::<T>() as f64 };
+        let entries = count as f64 * f64::from(m) * f64::from(n);
+        // The width at which what is left has this share of those.
+        let tail = |share: f64| {
+            let excess = f64::from(m.abs_diff(n)) / 2.0;
+            ((excess * excess + share * hidden / count as f64).sqrt() - excess) as u32
         };
-        let trees = [in_a_block(2), tallest]
-            .into_iter()
-            .flat_map(|leaf| [leaf, 16 * leaf].map(|root| TreeSizes { leaf, root }));
-        trees.filter(move |sizes| self.m > 2 * sizes.root)
+        let (k, is_batch) = (self.reflectors(), count > 8);
+        if entries < hidden || device.is_emulator {
+            return None;
+        }
+        // One block makes a matrix's T, which is too slow for few matrices with many rows.
+        if Wide::exists::<T>(device)
+            && !self.is_reduced()
+            && m as usize <= 640 * count * (n / m).max(1) as usize
+        {
+            return (k >= 256).then(|| QrTier::Wide { tail: tail(0.15), sharers: Wide::MOST_SHARERS });
+        }
+        let width = match k {
+            ..1024 => 128,
+            1024..4096 => 256,
+            4096..12_000 if is_double => 256,
+            _ => 512,
+        };
+        // The panels of a batch, or of a tall matrix, fill the GPU by themselves.
+        let look_ahead = if is_batch || self.is_tall() { 0 } else { multiprocessors / 2 };
+        let suits = k >= if self.is_reduced() { 4096 } else { 704 } && !(is_batch && entries < 2.2 * hidden);
+        suits.then(|| QrTier::Blocked { width, tail: tail(0.2), look_ahead, tree: None })
     }
 
-    /// The blocked drivers that are worth timing.
-    fn blockings<T: Element>(self, device: &Properties) -> Vec<QrTier> {
+    /// The built-in tree for panels of this width. Its leaves fill a block.
+    fn tree<T: Element>(self, width: u32, device: &Properties) -> TreeSizes {
+        let in_a_block = LaunchConfig::tallest::<T>(device);
+        let leaf = if width <= narrow::MAX_COLUMNS { 2048 } else { in_a_block };
+        TreeSizes { leaf, root: leaf.max(device.multiprocessors / 8 * in_a_block) }
+    }
+
+    /// The drivers that are worth timing.
+    fn drivers<T: Element>(self, device: &Properties) -> Vec<QrTier> {
         let (mut tiers, multiprocessors) = (Vec::new(), device.multiprocessors);
-        // Up to about this order, the block-column kernel's updates hide behind its chain of columns.
-        let chain_bound =
-            (600_000 * multiprocessors as usize / size_of::<T>() / self.count.max(1)).isqrt() as u32;
-        for width in if self.reflectors() < 8192 { [128, 256] } else { [256, 512] } {
-            for tail in [chain_bound / 2, chain_bound].into_iter().filter(|tail| tail + 2 * width <= self.n) {
+        let leaves_room = |width: u32, tail: u32| tail + 2 * width <= self.n;
+        for width in if self.reflectors() < 4096 { [128, 256] } else { [256, 512] } {
+            for tail in [2 * width, 4 * width, 8 * width].into_iter().filter(|&tail| leaves_room(width, tail))
+            {
                 let shares = [0, multiprocessors / 4, multiprocessors / 2];
                 tiers.extend(shares.map(|look_ahead| QrTier::Blocked {
                     width,
@@ -68,19 +108,19 @@ impl Shape {
                 }));
             }
         }
-        for tail in [0, 128, 256]
+        let tails = [0, 128, 256, 768]
             .into_iter()
-            .filter(|tail| Wide::exists::<T>(device) && tail + 3 * wide::WIDTH <= self.n)
-        {
-            tiers.extend([0, multiprocessors / 2].map(|look_ahead| QrTier::Wide { tail, look_ahead }));
-        }
-        for width in [32, 64, 128].into_iter().filter(|&width| 2 * width <= self.n) {
-            let trees = self.trees::<T>(width, device);
-            tiers.extend(trees.map(|sizes| QrTier::Blocked {
+            .filter(|&tail| Wide::exists::<T>(device) && leaves_room(wide::WIDTH, tail));
+        tiers.extend(tails.map(|tail| QrTier::Wide { tail, sharers: Wide::MOST_SHARERS }));
+
+        let tree = |width| Some(self.tree::<T>(width, device)).filter(|sizes| self.m > 2 * sizes.root);
+        tiers.extend(tree(self.n).map(QrTier::Tree));
+        for width in [64, 128].into_iter().filter(|&width| self.is_tall() && leaves_room(width, 0)) {
+            tiers.extend([None, tree(width)].map(|tree| QrTier::Blocked {
                 width,
                 tail: 0,
                 look_ahead: 0,
-                tree: Some(sizes),
+                tree,
             }));
         }
         tiers
@@ -101,16 +141,17 @@ impl Select for Shape {
         } else if self.allows::<T>(small, device) {
             small
         } else {
-            self.block_columns::<T>(device)
+            let driver = self.driver::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
+            driver.unwrap_or_else(|| self.by_block_columns::<T>(device))
         }
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
-        let mut tiers = vec![self.block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow, QrTier::Fused];
+        let mut tiers = vec![self.by_block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow, QrTier::Fused];
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
         ));
-        tiers.extend(self.trees::<T>(self.n, device).map(QrTier::Tree).chain(self.blockings::<T>(device)));
+        tiers.extend(self.drivers::<T>(device));
         let kernels = factor::kernels::<T>();
         let configs = LaunchConfig::in_registers::<T>(&kernels, device).filter(|_| self.m > TILE);
         for config in configs.clone() {

@@ -55,8 +55,44 @@ impl ProductShape {
         (allows_products && device.has_fast_f64 && pays).then_some(QrTier::Products { width })
     }
 
+    /// The tier that applies 128 reflectors or more at a time on the tensor cores, if that beats the others.
+    fn wide_blocks<T: Element>(self, device: &Properties) -> Option<QrTier> {
+        let Self { x: x @ Shape { count, m, n, .. }, reflectors, .. } = self;
+        let entries = count as f64 * f64::from(m) * f64::from(n);
+        if device.is_emulator || reflectors < 96 {
+            return None;
+        }
+        if Wide::exists::<T>(device) {
+            // In µs on an H200. The other tiers are bound by their products and copies, or by their chain of panels.
+            let speed = f64::from(device.multiprocessors) / 132.0;
+            let [m, k] = [m, reflectors].map(f64::from);
+            let others = (entries * (4.0 * k * (1.0 - k / m / 2.0) / 27e6 + 8e-6) / speed).max(k / 7.0);
+            if Wide::microseconds(x, reflectors, device) < 0.85 * others {
+                return Some(QrTier::Wide { tail: 0, sharers: Wide::MOST_SHARERS });
+            }
+        }
+        let width = match count {
+            0..=2 if reflectors >= 3072 => 512,
+            0..=16 => 256,
+            _ => 128,
+        };
+        let pays = reflectors >= 640 && n >= 256 && entries >= 30e3 * f64::from(device.multiprocessors);
+        pays.then_some(QrTier::Blocked { width, tail: 0, look_ahead: 0, tree: None })
+    }
+
+    /// The built-in choice among the other tiers.
+    pub fn without_wide_blocks<T: Element>(self, device: &Properties) -> QrTier {
+        let [narrow, fused] = [QrTier::Narrow, QrTier::Fused]
+            .map(|tier| self.v().suits_one_launch(tier, self.x.n, device).then_some(tier));
+        let small = Some(QrTier::Small { threads: small_apply::THREADS });
+        let preferred = [narrow, fused, self.products(T::DTYPE, device), small];
+        let allowed = preferred.into_iter().flatten().find(|&tier| self.allows::<T>(tier, device));
+        allowed.unwrap_or_else(|| self.block_columns::<T>(device))
+    }
+
     /// The built-in choice among the block-column kernels.
     pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
+        let device = &Properties { multiprocessors: self.v().share_of(device), ..device.clone() };
         let tasks = self.x.count.saturating_mul(self.x.n.div_ceil(TILE) as usize);
         let config = LaunchConfig::choose::<T>(&apply::kernels::<T>(), tasks, 1, self.x.m, device);
         QrTier::BlockColumns { config, sub_batch: u32::MAX, peel: None }
@@ -67,12 +103,8 @@ impl Select for ProductShape {
     type Tier = QrTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> QrTier {
-        let [narrow, fused] = [QrTier::Narrow, QrTier::Fused]
-            .map(|tier| self.v().suits_one_launch(tier, self.x.n, device).then_some(tier));
-        let small = Some(QrTier::Small { threads: small_apply::THREADS });
-        let preferred = [narrow, fused, self.products(T::DTYPE, device), small];
-        let allowed = preferred.into_iter().flatten().find(|&tier| self.allows::<T>(tier, device));
-        allowed.unwrap_or_else(|| self.block_columns::<T>(device))
+        let wide = self.wide_blocks::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
+        wide.unwrap_or_else(|| self.without_wide_blocks::<T>(device))
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
@@ -89,7 +121,9 @@ impl Select for ProductShape {
                 QrTier::Blocked { width, tail: 0, look_ahead: 0, tree: None },
             ]);
         }
-        tiers.extend(Wide::exists::<T>(device).then_some(QrTier::Wide { tail: 0, look_ahead: 0 }));
+        tiers.extend(
+            Wide::exists::<T>(device).then_some(QrTier::Wide { tail: 0, sharers: Wide::MOST_SHARERS }),
+        );
         tiers
     }
 

@@ -3,9 +3,11 @@
 use super::tier::QrTier;
 use crate::plan::Precision;
 use crate::runtime::{Context, Properties, Result, require};
+use gpu_kernels::qr::block_column::MAX_WARPS;
 use gpu_kernels::qr::{fused, narrow, small_apply};
 use gpu_kernels::status::Loss;
 use gpu_kernels::tile::{Element, TILE};
+use std::ops::Range;
 
 /// Keeps every index of a row, a thread or a tile within 32 bits, for one matrix and for a chunk.
 const MAX_INDEX: usize = 1 << 30;
@@ -69,6 +71,24 @@ impl Shape {
 
     pub fn reflectors(self) -> u32 {
         self.m.min(self.n)
+    }
+
+    pub fn is_tall(self) -> bool {
+        self.m / 8 >= self.n
+    }
+
+    /// The multiprocessors that groups of blocks may wait for. Those of a tall matrix leave some to other streams.
+    pub fn share_of(self, device: &Properties) -> u32 {
+        let has_groups = self.m > MAX_WARPS * 2 * TILE && !device.is_emulator;
+        device.multiprocessors - if self.is_tall() && has_groups { device.multiprocessors / 8 } else { 0 }
+    }
+
+    /// The columns of each panel of a blocked driver. The last has up to `tail` more reflectors, and all other columns.
+    pub fn panels(self, width: u32, tail: u32) -> impl Iterator<Item = Range<u32>> {
+        let last = self.reflectors().saturating_sub(tail).saturating_sub(1) / width * width;
+        (0..=last)
+            .step_by(width as usize)
+            .map(move |start| start..if start < last { start + width } else { self.n })
     }
 
     /// Whether blocks of this many reflectors can be applied to these matrices by GEMMs.

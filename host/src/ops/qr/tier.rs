@@ -2,8 +2,7 @@
 
 use super::config::LaunchConfig;
 use super::wide::Wide;
-use crate::plan::Select;
-use crate::runtime::{Context, Result};
+use crate::runtime::Context;
 use gpu_kernels::tile::Element;
 use std::fmt;
 
@@ -40,8 +39,8 @@ pub enum QrTier {
     Wide {
         /// As for `Blocked`.
         tail: u32,
-        /// As for `Blocked`.
-        look_ahead: u32,
+        /// The most blocks that share 128 columns, where those are too few to fill the GPU.
+        sharers: u32,
     },
     /// A tree of factorizations, for tall matrices.
     Tree(TreeSizes),
@@ -79,18 +78,8 @@ pub struct TreeSizes {
 }
 
 impl QrTier {
-    /// The forced or the tuned tier of a shape if it can run here, and else the built-in one.
-    pub(super) fn select<T: Element>(
-        ctx: &Context,
-        shape: impl Select<Tier = Self>,
-        forced: Option<Self>,
-    ) -> Result<Self> {
-        let tier = shape.select::<T>(ctx, forced)?;
-        Ok(if tier.can_run::<T>(ctx) { tier } else { shape.built_in::<T>(ctx.properties()) })
-    }
-
     /// The blocked driver needs cuBLAS in f64, and QR must run without that too.
-    fn can_run<T: Element>(self, ctx: &Context) -> bool {
+    pub(super) fn can_run<T: Element>(self, ctx: &Context) -> bool {
         match self {
             Self::Blocked { .. } => !T::DTYPE.is_double() || ctx.device().start_blas().is_ok(),
             Self::Wide { .. } => Wide::exists::<T>(ctx.properties()),
@@ -114,7 +103,7 @@ impl fmt::Display for QrTier {
             Self::Narrow => f.write_str("narrow"),
             Self::Fused => f.write_str("fused"),
             Self::Products { width } => write!(f, "products width={width}"),
-            Self::Wide { tail, look_ahead } => write!(f, "wide tail={tail} look-ahead={look_ahead}"),
+            Self::Wide { tail, sharers } => write!(f, "wide tail={tail} sharers={sharers}"),
             Self::Tree(sizes) => sizes.fmt(f),
             Self::Blocked { width, tail, look_ahead, tree } => {
                 write!(f, "blocked width={width} tail={tail} look-ahead={look_ahead}")?;

@@ -16,7 +16,7 @@
 
 use super::direct::Direct;
 use super::ormqr::Ormqr;
-use super::shape::{Settings, Shape, most_in_a_launch};
+use super::shape::{Shape, most_in_a_launch};
 use super::tier::TreeSizes;
 use crate::ops::triangular::Copier;
 use crate::plan::{Carver, Chunk, Counters, Operation, Report, Reporter};
@@ -68,8 +68,8 @@ struct Scratch<T> {
 impl<T: Element> Tree<T> {
     pub fn load(ctx: &Context, mut shape: Shape, sizes: Option<TreeSizes>) -> Result<Self> {
         let mut levels = Vec::new();
-        while let Some(TreeSizes { leaf, .. }) = sizes.filter(|sizes| shape.m > sizes.root) {
-            let level = Level::load(ctx, shape, leaf)?;
+        while let Some(sizes) = sizes.filter(|sizes| shape.m > sizes.root) {
+            let level = Level::load(ctx, shape, sizes)?;
             shape.m = level.stacked_rows();
             levels.push(level);
         }
@@ -147,16 +147,19 @@ impl<T: Element> Tree<T> {
 
 impl<T: Element> Level<T> {
     /// The leaves are equal, and the top takes the rows that they leave over.
-    fn load(ctx: &Context, a @ Shape { m, n, .. }: Shape, most_rows: u32) -> Result<Self> {
-        let leaves = (m - n).div_ceil(most_rows);
+    fn load(ctx: &Context, a @ Shape { m, n, .. }: Shape, sizes: TreeSizes) -> Result<Self> {
+        let leaves = (m - n).div_ceil(sizes.leaf);
         let leaf = Shape { count: a.count.saturating_mul(leaves as usize), m: (m - n) / leaves, ..a };
-        let shape = [leaf.count, leaf.m as usize, n as usize];
+        let top = m - leaves * leaf.m;
+        // The root's reflectors keep the zeros below each triangle. Those that come from a product have rounding errors
+        // there, which are not small where columns are nearly dependent.
+        let is_below_root = top + leaves * n <= sizes.root;
         Ok(Self {
             leaf,
             leaves,
-            top: m - leaves * leaf.m,
+            top,
             factor: Direct::built_in(ctx, leaf)?,
-            multiply: Ormqr::left(Settings::new(ctx), shape, shape, false)?,
+            multiply: Ormqr::lean(ctx, leaf, is_below_root)?,
             stack: Function::own(ctx, qr_stack())?,
             unstack: Function::own(ctx, qr_unstack())?,
             copier: Copier::load(ctx)?,

@@ -10,12 +10,10 @@
 //! With look-ahead, the two halves of step 3 run side by side. Without it, P and C are updated as one.
 
 use super::equilibrate::Equilibrator;
-use super::reflector::BlockReflector;
-use super::update::{Carved, Update};
+use super::reflector::{BlockReflector, Formed};
 use crate::ops::qr::shape::Shape;
 use crate::ops::qr::tier::TreeSizes;
 use crate::ops::qr::tree::Tree;
-use crate::ops::qr::wide::Wide;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, SideStream, Stream, lock};
 use gpu_kernels::qr::Product;
@@ -34,14 +32,13 @@ pub(in crate::ops::qr) struct Blocked<T> {
     side_stream: Mutex<SideStream>,
 }
 
-/// As a [blocked or wide tier](crate::ops::qr::tier::QrTier::Blocked) has them.
+/// As a [blocked tier](crate::ops::qr::tier::QrTier::Blocked) has them.
 #[derive(Clone, Copy)]
 pub(in crate::ops::qr) struct Sizes {
     pub width: u32,
     pub tail: u32,
     pub look_ahead: u32,
     pub tree: Option<TreeSizes>,
-    pub is_wide: bool,
 }
 
 struct Step<T> {
@@ -49,31 +46,20 @@ struct Step<T> {
     own: Range<u32>,
     panel: Tree<T>,
     /// That of the panel before, with its columns.
-    reflector: Option<(Update<T>, Range<u32>)>,
+    reflector: Option<(BlockReflector<T>, Range<u32>)>,
     looks_ahead: bool,
 }
 
 impl<T: Element> Blocked<T> {
-    pub fn load(
-        ctx: &Context,
-        shape: Shape,
-        Sizes { width, tail, look_ahead, tree, is_wide }: Sizes,
-    ) -> Result<Self> {
+    pub fn load(ctx: &Context, shape: Shape, Sizes { width, tail, look_ahead, tree }: Sizes) -> Result<Self> {
         let (Shape { count, m, n, .. }, beside) = (shape, ctx.confined_to(look_ahead));
         let (mut steps, mut before) = (Vec::new(), 0..0);
-        while before.end < n {
-            let start = before.end;
-            let is_last = shape.reflectors() - start <= width.saturating_add(tail);
-            let own = start..if is_last { n } else { start + width };
-            let looks_ahead = look_ahead > 0 && start > 0 && !is_last;
+        for own @ Range { start, end } in shape.panels(width, tail) {
+            let looks_ahead = look_ahead > 0 && start > 0 && end < n;
             let reflector = (start > 0).then(|| {
                 let (rows, product) = (m - before.start, Product::QTransposed);
-                if is_wide {
-                    return Wide::load::<T>(ctx, [rows, width], product).map(Update::Wide);
-                }
                 let updated = if looks_ahead { vec![width, n - own.end] } else { vec![n - start] };
                 BlockReflector::load(ctx, [count; 2], [rows, width, shape.reflectors()], updated, product)
-                    .map(Update::ByGemms)
             });
             let panel = Shape { m: m - start, n: own.end - start, ..shape };
             steps.push(Step {
@@ -147,7 +133,7 @@ impl<T: Element> Blocked<T> {
 
 impl<T: Element> Step<T> {
     /// The panel's workspace, and the block reflector's.
-    fn carve(&self, carver: &mut Carver, count: u32) -> (Global<u8>, Option<Carved<'_, T>>) {
+    fn carve(&self, carver: &mut Carver, count: u32) -> (Global<u8>, Option<Formed<T>>) {
         let for_panel = carver.take(self.panel.workspace_bytes(count));
         (for_panel, self.reflector.as_ref().map(|(reflector, _)| reflector.carve(carver, count)))
     }
@@ -174,14 +160,14 @@ impl<T: Element> Run<'_, T> {
             let factor = |stream: Stream<'_>| {
                 panel.launch(stream, Chunk::new(&[raw, raw, tau], statuses, count), for_panel)
             };
-            let Some(((_, before), reflector)) = step.reflector.as_ref().zip(carved) else {
+            let Some(((reflector, before), formed)) = step.reflector.as_ref().zip(carved) else {
                 return factor(stream);
             };
             let update = |index, columns| {
-                reflector.apply(stream, index, factored.raw.part(before.start..all.rows, columns), failures)
+                reflector.apply(stream, index, factored.raw.part(before.start..all.rows, columns), formed)
             };
 
-            reflector.form(stream, factored.panel(before.clone()), failures)?;
+            reflector.form(stream, factored.panel(before.clone()), failures, formed)?;
             if step.looks_ahead {
                 update(0, own.clone())?;
                 self.side_stream.beside(stream, factor, || update(1, own.end..all.columns))?;

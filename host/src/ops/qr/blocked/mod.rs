@@ -4,4 +4,3 @@ mod equilibrate;
 pub(super) mod geqrf;
 pub(super) mod ormqr;
 mod reflector;
-mod update;
