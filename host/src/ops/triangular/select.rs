@@ -86,6 +86,18 @@ impl Select for Shape {
         }
         let tile_rows = count.saturating_mul(vectors.div_ceil(TILE) as usize);
         let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
+        // With a Cholesky factor in f32 the products are split in FP16, which is quick enough to give them more.
+        let work = tiles * if inverts { 2 } else { 1 };
+        if self.is_factor && !T::DTYPE.is_double() && n > 512 && work > if n > 1024 { 32 } else { 200 } {
+            let leaf = if n <= 1024 {
+                256
+            } else if tiles > 128 {
+                512
+            } else {
+                1024
+            };
+            return SolveTier::Nested { warps: 4, panel: if n > 3072 { 1024 } else { leaf }, leaf };
+        }
         // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner.
         let (whole, panel, short_band) = match T::DTYPE.is_double() {
             true => (512, if n <= 2048 { 256 } else { 512 }, 3),
