@@ -26,7 +26,7 @@ pub struct Image {
 #[cfg(not(target_arch = "nvptx64"))]
 impl Image {
     /// # Safety
-    /// `ptx` must be a compiler's output and `cubin` what ptxas made of it, each compressed with DEFLATE.
+    /// `ptx` must be a compiler's output, compressed with LZMA, and `cubin` what ptxas made of it, with DEFLATE.
     /// Without ptxas, `cubin` is empty.
     pub const unsafe fn new(
         name: &'static str,
@@ -47,7 +47,8 @@ impl Image {
     }
 
     pub fn ptx(&self) -> String {
-        String::from_utf8(inflate(self.ptx)).expect("PTX is text")
+        let reader = lzma_rust2::LzmaReader::new_mem_limit(self.ptx, u32::MAX, None);
+        reader.and_then(std::io::read_to_string).expect("`Image::new` was promised LZMA")
     }
 
     /// The machine code, unless the build found no ptxas.
