@@ -2,7 +2,8 @@
 
 use crate::Float;
 use host::unstable::{
-    Blocking, CholeskyTier, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier, TreeSizes,
+    Blocking, CholeskyTier, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier, Stages,
+    TreeSizes,
 };
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
@@ -253,18 +254,30 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 7] {
+pub fn eigh_cases() -> [EighCase; 10] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
-    let reduce = |streamed, streaming: [u32; 2], resident: [u32; 2], leaf| {
+    let with_stages = |streamed, streaming: [u32; 2], stages: &[[u32; 3]], resident: [u32; 2], leaf| {
         let [streaming, resident] = [streaming, resident].map(|[blocks, warps]| GroupSize { blocks, warps });
-        EighTier::Reduce(Reduce { streamed, streaming, resident, leaf, slabs: 2 })
+        EighTier::Reduce(Reduce {
+            streamed,
+            streaming,
+            triangle: Stages::new(stages),
+            resident,
+            leaf,
+            slabs: 2,
+        })
     };
+    let reduce = |streamed, streaming, resident, leaf| with_stages(streamed, streaming, &[], resident, leaf);
+    let triangle = |stages: &[[u32; 3]]| with_stages(0, [1, 1], stages, [1, 1], 16);
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
         case("ql", EighTier::Ql, &[1, 2, 3, 12, 10]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),
         case("resident", reduce(0, [1, 1], [1, 3], 16), &[17, 18, 19, 20, 67, 35]),
         case("resident_in_groups", reduce(0, [1, 1], [5, 1], 2), &[3, 4, 5, 20, 21, 133, 38]),
+        case("triangle", triangle(&[[32, 1, 1], [0, 1, 2]]), &[17, 32, 33, 129, 67, 35]),
+        case("triangle_in_groups", triangle(&[[64, 3, 1], [0, 2, 1]]), &[17, 32, 65, 133, 38]),
+        case("all_reductions", with_stages(32, [2, 4], &[[32, 2, 1]], [2, 1], 16), &[64, 97, 68]),
         case("streamed", reduce(u32::MAX, [1, 3], [1, 2], 16), &[33, 34, 35, 64, 65, 66, 128, 70]),
         case("streamed_in_groups", reduce(32, [4, 1], [3, 1], 5), &[34, 40, 96, 67]),
     ]

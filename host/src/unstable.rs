@@ -22,7 +22,7 @@ pub mod measure {
 }
 
 pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_error};
-pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, eigh_error, eigvalsh_error};
+pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, Stages, eigh_error, eigvalsh_error};
 pub use crate::ops::gemm::Split;
 pub use crate::ops::qr::{LaunchConfig, Peel, QrError, QrTier, TreeSizes, qr_error};
 pub use crate::ops::triangular::SolveTier;

@@ -2,14 +2,20 @@
 
 use super::verdict::Verdict;
 use checks::{EighCase, Float, Symmetric};
-use host::unstable::{EighTier, GroupSize, Reduce};
+use host::unstable::{EighTier, GroupSize, Reduce, Stages};
 use host::{Batch, Context, Status};
 
 pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
     // At this order the last merge is large enough for the GEMM kernel.
     let whole_block = GroupSize { blocks: 1, warps: 4 };
-    let reduce =
-        Reduce { streamed: u32::MAX, streaming: whole_block, resident: whole_block, leaf: 16, slabs: 1 };
+    let reduce = Reduce {
+        streamed: u32::MAX,
+        streaming: whole_block,
+        triangle: Stages::NONE,
+        resident: whole_block,
+        leaf: 16,
+        slabs: 1,
+    };
     let large = EighCase { name: "large_merge", tier: EighTier::Reduce(reduce), sizes: vec![200] };
     for case in checks::eigh_cases().into_iter().chain([large]) {
         record(format!("eigh {}", case.name), check_case::<T>(ctx, &case));

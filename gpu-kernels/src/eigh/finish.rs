@@ -1,15 +1,14 @@
-//! The last launch after a reduction: one thread per eigenpair.
+//! The last launch after a reduction: a [`team`] for each 32 eigenpairs.
 //!
 //! It undoes the scaling, fixes each vector's sign, and writes the statuses. It stands in for the common
 //! [epilogue](crate::status::epilogue), which would be one launch more.
 
+use super::team::{self, MAX_WARPS};
 use super::tridiagonal::Tridiagonals;
 use super::{Problem, Scale, Sign};
-use crate::tile::{Bits, in_eights, own_item};
+use crate::tile::{Bits, in_eights, warps_in_block};
 use crate::{Failures, Matrices, status};
-
-/// The threads in a block.
-pub const THREADS: u32 = 64;
+use simt::warp::{WARP_SIZE, warp_id};
 
 /// The argument of the kernel.
 #[repr(C)]
@@ -28,29 +27,30 @@ pub struct Args<T> {
 }
 
 family! {
-    /// The grid has a thread for each eigenvalue.
+    /// The grid has a block for each 32 eigenvalues of each matrix.
     pub fn eigh_finish<T: f32 | f64>(Args<T>) = finish,
-        max_threads = THREADS, min_blocks = 8;
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = 2;
 }
 
 fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Args<T>) {
     let n = problem.n().max(1);
-    let (matrix, own) = own_item(THREADS, n);
-    if matrix >= problem.count {
-        return;
-    }
+    let ((matrix, own), warp) = (team::own_column(n), warp_id());
     let (value, seen) = (|j: u32| values.get(matrix).at(0, j).load(), failures.status(matrix));
     let scale =
         Scale { forth: T::ONE, back: tridiagonals.back(matrix), is_finite: seen != status::NOT_FINITE };
     let status = scale.status(seen == status::OK, value(0).magnitude().larger(value(n - 1).magnitude()));
     let one_or_nan = if status == status::OK { T::ONE } else { T::NAN };
-    problem.values.get(matrix).at(0, own).store(value(own) * scale.back * one_or_nan);
-    if own == 0 {
+    if warp == 0 && own < n {
+        problem.values.get(matrix).at(0, own).store(value(own) * scale.back * one_or_nan);
+    }
+    if warp == 0 && own == 0 {
         problem.status.at(matrix).store(status);
     }
 
     let (to, entry) = (problem.vectors.get(matrix), |row: u32| vectors.get(matrix).at(row, own).load());
-    let mut sign = Sign::UNKNOWN;
-    in_eights(0..to.rows, entry, |_, entry| sign = sign.see(entry));
-    in_eights(0..to.rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * one_or_nan)));
+    let share = if own < n { to.rows.div_ceil(warps_in_block().max(1)) } else { 0 };
+    let (rows, mut sign) = (warp * share..to.rows.min((warp + 1) * share), Sign::UNKNOWN);
+    in_eights(rows.clone(), entry, |_, entry| sign = sign.see(entry));
+    let sign = Sign(team::across_warps(sign.0, |first, later| Sign(first).see(later).0));
+    in_eights(rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * one_or_nan)));
 }

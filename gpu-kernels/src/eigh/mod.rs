@@ -4,8 +4,9 @@
 //! |---|---|---|
 //! | [`tiny`], [`jacobi`] | | all of it by Jacobi rotations, with one thread or one block per matrix |
 //! | [`ql`] | `syev` | all of it by reduction and QL iterations, with one thread per matrix |
-//! | [`resident`] | `sytd2` | `A = Q·T·Qᵀ` with a tridiagonal T, in shared memory. QR's kernels multiply by Q |
-//! | [`reduce`] | `sytrd` | the first steps of that, until what is left of A fits there |
+//! | [`triangle`] | `sytd2` | `A = Q·T·Qᵀ` with a tridiagonal T, with A's lower triangle on the chip. QR's kernels multiply by Q |
+//! | [`resident`] | `sytd2` | the same with whole rows, which takes twice the room and has shorter steps |
+//! | [`reduce`] | `sytrd` | the first steps of that, until what is left of A fits on the chip |
 //! | [`bisect`] | `stebz` | T's eigenvalues alone |
 //! | [`stedc`] | `stedc` | its eigenvectors too, by divide and conquer |
 //! | [`finish`] | | signs, scales and statuses |
@@ -23,7 +24,9 @@ mod rotation;
 mod sorted;
 mod square;
 pub mod stedc;
+pub mod team;
 pub mod tiny;
+pub mod triangle;
 pub mod tridiagonal;
 
 use crate::tile::Bits;

@@ -95,9 +95,9 @@ pub(super) fn clear_unused<T: Bits>(raw: Matrix<T>, i: u32) {
 #[derive(Clone, Copy)]
 pub(super) struct Norm<T> {
     /// The largest sum of a whole row, and the sum of the row that lacks its last entry.
-    rows: [T; 2],
+    pub rows: [T; 2],
     /// The squares that have counted as zero, whose sum stays within that of eps times the norm.
-    dropped: T,
+    pub dropped: T,
 }
 
 impl<T: Bits> Norm<T> {
@@ -156,6 +156,18 @@ impl<T: Bits> Step<T> {
         let v_b_v = scale.mul_add(scale.mul_add(quadratic, product + product), b);
         let along_v = T::from_f64(0.5) * tau * tau * v_b_v;
         Self { reflector, j, along_v, first: [b, tau.mul_add(scale.mul_add(product, b), -along_v)] }
+    }
+
+    /// Its numbers, for another thread.
+    #[inline(always)]
+    pub fn to_array(self) -> [T; 8] {
+        let Self { reflector: Reflector { beta, tau, scale }, along_v, first: [b, w], .. } = self;
+        [tau, scale, along_v, beta, b, w, T::ZERO, T::ZERO]
+    }
+
+    #[inline(always)]
+    pub fn from_array(j: u32, [tau, scale, along_v, beta, b, w, ..]: [T; 8]) -> Self {
+        Self { j, reflector: Reflector { beta, tau, scale }, along_v, first: [b, w] }
     }
 
     /// T's entry (j + 1, j + 1).

@@ -5,7 +5,7 @@ use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float, Kind, Symmetric};
 use host::unstable::Bound;
-use host::unstable::{EighTier, GroupSize, Reduce, eigh_error, random_symmetric};
+use host::unstable::{EighTier, GroupSize, Reduce, Stages, eigh_error, random_symmetric};
 use host::{Context, Eigh};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -15,6 +15,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("random_shapes"), On::Native, random_shapes::<T>);
     suite.add(name("exact_diagonals"), On::Native, exact_diagonals::<T>);
     suite.add(name("last_merge_in_slabs"), On::Native, last_merge_in_slabs::<T>);
+    suite.add(name("product_in_parts"), On::Native, product_in_parts::<T>);
     suite.add(name("alike_entries"), On::Native, alike_entries::<T>);
     suite.add(name("small_eigenvalues_keep_their_sign"), On::Native, small_eigenvalues_keep_their_sign::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
@@ -64,6 +65,7 @@ fn last_merge_in_slabs<T: Float>(ctx: &Context) {
             Eigh::new(ctx).force_tier(EighTier::Reduce(Reduce {
                 streamed: 0,
                 streaming,
+                triangle: Stages::NONE,
                 resident,
                 leaf: 24,
                 slabs,
@@ -78,6 +80,27 @@ fn last_merge_in_slabs<T: Float>(ctx: &Context) {
             assert!(vectors(parted) == vectors(whole), "n = {n}");
         }
     }
+}
+
+/// One matrix with three slabs also takes its product with Q in two parts.
+fn product_in_parts<T: Float>(ctx: &Context) {
+    let (n, alone) = (430, GroupSize { blocks: 1, warps: 4 });
+    let triangle = Stages::new(&[[0, 4, 1]]);
+    let tier = EighTier::Reduce(Reduce {
+        streamed: 0,
+        streaming: alone,
+        triangle,
+        resident: alone,
+        leaf: 32,
+        slabs: 3,
+    });
+    assert_decomposes(
+        ctx,
+        Eigh::new(ctx).force_tier(tier),
+        &Symmetric::Random.generate::<T>(n, 5),
+        n,
+        |_| tier.to_string(),
+    );
 }
 
 /// Rounding errors that are all alike add up, and so do entries that are each too small to matter.
@@ -95,8 +118,12 @@ fn alike_entries<T: Float>(ctx: &Context) {
     for (n, entry) in kinds {
         let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
         let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| GroupSize { blocks, warps });
-        for streamed in [0, 32, n as u32] {
-            let tier = EighTier::Reduce(Reduce { streamed, streaming, resident, leaf: 32, slabs: 1 });
+        let stages = Stages::new(&[[32, 3, 1], [0, 1, 1]]);
+        for (streamed, triangle) in
+            [(0, Stages::NONE), (32, Stages::NONE), (n as u32, Stages::NONE), (0, stages)]
+        {
+            let tier =
+                EighTier::Reduce(Reduce { streamed, streaming, triangle, resident, leaf: 32, slabs: 1 });
             assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
         }
     }

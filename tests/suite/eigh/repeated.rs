@@ -3,15 +3,23 @@
 use super::batch;
 use crate::harness::{On, Suite};
 use checks::{Float, Symmetric};
-use host::unstable::{EighTier, GroupSize, Reduce, eigh_error};
+use host::unstable::{EighTier, GroupSize, Reduce, Stages, eigh_error};
 use host::{Context, Eigh};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 pub fn register<T: Float>(suite: &mut Suite) {
     let alone = GroupSize { blocks: 1, warps: 1 };
-    let merges =
-        |leaf| EighTier::Reduce(Reduce { streamed: 0, streaming: alone, resident: alone, leaf, slabs: 1 });
+    let merges = |leaf| {
+        EighTier::Reduce(Reduce {
+            streamed: 0,
+            streaming: alone,
+            triangle: Stages::NONE,
+            resident: alone,
+            leaf,
+            slabs: 1,
+        })
+    };
     // Each tier with an order, and its count on the emulator and on a GPU. Without vectors, `merges` bisects.
     let by_thread = [(2, 2000), (3, 2000), (5, 2000), (6, 4000), (9, 1000), (12, 1000)].map(|(n, few)| {
         [("tiny", EighTier::Tiny), ("ql", EighTier::Ql)].map(|tier| (tier, n, [few, 1_000_000]))

@@ -3,6 +3,7 @@
 use crate::group::Group;
 use crate::tile::{TILE, all_reduce_among, in_steps, reduce_scatter, warps_in_block};
 use core::array::from_fn;
+use core::ops::Range;
 use simt::grid::GridBarrier;
 use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_id};
@@ -16,9 +17,9 @@ pub const fn max_warps<T>() -> u32 {
 /// What a warp or a block adds to a sum: a value for each lane, and two for the whole warp.
 pub const SUMS_LEN: u32 = TILE + 8;
 
-/// The shared memory of a block, which holds its warps' sums.
+/// The shared memory of a block, which holds its warps' sums, and then their parts of a row's.
 pub const fn shared_bytes<T>() -> u32 {
-    max_warps::<T>() * SUMS_LEN * size_of::<T>() as u32
+    max_warps::<T>() * (SUMS_LEN + TILE) * size_of::<T>() as u32
 }
 
 /// One warp's place in its group.
@@ -93,6 +94,28 @@ impl<T: Real> GroupWarp<T> {
             }
         }
         [totals[0], totals[1].shuffle(0), totals[1].shuffle(1)]
+    }
+
+    /// Sums `term(rank, i)` over a range of i, for each warp whose rank is under `wanted`. The warps that have no sum of
+    /// their own take parts of the range, so all of a block must call this, with a `sync` between two calls.
+    #[inline(always)]
+    pub fn sum_for_each(&self, wanted: u32, range: Range<u32>, term: impl Fn(u32, u32) -> T) -> T {
+        let (warps, mut sum) = (warps_in_block(), T::ZERO);
+        let owners = wanted.div_ceil(self.group.size()).clamp(1, warps.max(1));
+        let (helpers, owner, helper) = (warps / owners, self.warp % owners, self.warp / owners);
+        let rank = self.group.rank(owner).0;
+        if helper < helpers && rank < wanted {
+            in_steps(range.start + helper..range.end, helpers, |i| term(rank, i), |_, term| sum += term);
+        }
+        if helpers > 1 {
+            let place =
+                |warp: u32| Shared::<T>::base().at(max_warps::<T>() * SUMS_LEN + warp * TILE + lane_id());
+            place(self.warp).store(sum);
+            sync_threads();
+            let others = self.warp + owners..if helper == 0 { owners * helpers } else { 0 };
+            in_steps(others, owners, |warp| place(warp).load(), |_, part| sum += part);
+        }
+        sum
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! LAPACK's `sytrd` with `latrd`: the first steps of the Householder reduction to a tridiagonal matrix.
 //!
 //! It streams the matrix from global memory, with one block or one group of blocks per matrix. The
-//! [`resident`](super::resident) kernel does the remaining steps.
+//! kernels that keep it on the chip do the remaining steps.
 //!
 //! The v and w of 16 [steps](super::tridiagonal) wait in a panel P, so the matrix is written once for every 16 times
 //! that it is read. Reading it, in `symv`, is what bounds the reduction, so only one triangle is kept.
@@ -67,8 +67,12 @@ fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {
             break; // That product has taken the last panel from the matrix.
         }
         let [dot, squares, quadratic] = group.combine(sums, live, T::add);
+        let first = scratch.side - live;
+        let partial =
+            |rank: u32, other: u32| scratch.partial(other, (first + rank) * TILE + lane_id()).load();
+        let product = group.sum_for_each(live, first..scratch.side, partial);
         if group.rank().0 < live {
-            let sums = [dot, norm.unless_noise(squares), quadratic];
+            let sums = ([dot, norm.unless_noise(squares), quadratic], product);
             let step = rows::finish(
                 &group,
                 scratch,

@@ -13,19 +13,19 @@ use simt::warp::lane_id;
 use simt::{Global, keep_rolled};
 
 /// Adds v and w to the panel and v to `raw`, and begins the next column, whose diagonal entry goes to `diagonal`.
-/// The warp must have rows. The loads of its first ones overlap with computing the reflector.
+/// The warp must have rows, and brings `A·x` for its first ones. Their loads overlap with computing the reflector.
 #[inline(always)]
 pub(super) fn finish<T: Bits>(
     group: &GroupWarp<T>,
     scratch: Scratch<T>,
     j: u32,
-    sums: [T; 3],
+    (sums, first_product): ([T; 3], T),
     diagonal: Global<T>,
     raw: Matrix<T>,
 ) -> Step<T> {
     let ((rank, ranks), leading) = (group.rank(), Leading::load(scratch, j));
     let mut tile = (j + 1) / TILE + rank;
-    let mut row = Row::load(scratch, j, tile);
+    let mut row = Row::load(scratch, j, tile, || first_product);
     let common = Common::new(scratch, j, leading, sums);
     loop {
         keep_rolled();
@@ -34,7 +34,8 @@ pub(super) fn finish<T: Bits>(
         if tile >= scratch.side {
             return common.step;
         }
-        row = Row::load(scratch, j, tile);
+        let partial = |other: u32| scratch.partial(other, tile * TILE + lane_id()).load();
+        row = Row::load(scratch, j, tile, || fold((j + 1) / TILE..scratch.side, partial, T::add));
     }
 }
 
@@ -52,7 +53,7 @@ struct Row<T> {
 
 impl<T: Bits> Row<T> {
     #[inline(always)]
-    fn load(scratch: Scratch<T>, j: u32, tile: u32) -> Self {
+    fn load(scratch: Scratch<T>, j: u32, tile: u32, product: impl FnOnce() -> T) -> Self {
         let index = tile * TILE + lane_id();
         let waiting =
             |row: u32| if row % PANEL < j % PANEL { scratch.panel(row, index).load() } else { T::ZERO };
@@ -61,8 +62,7 @@ impl<T: Bits> Row<T> {
             scratch.a(j + 1).at(index).load(),
             from_fn(|row| waiting(row as u32)),
         );
-        let product = fold((j + 1) / TILE..scratch.side, |tile| scratch.partial(tile, index).load(), T::add);
-        Self { index, x, a, product, panel }
+        Self { index, x, a, product: product(), panel }
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Args<T> {
     pub exchange: Global<u32>,
     /// The number of matrices, which the groups take in turn.
     pub count: u32,
-    /// Whether they are what [`reduce`](super::reduce) has left of larger ones.
+    /// Whether they are what an earlier launch has left of larger ones.
     pub resumes: bool,
 }
 

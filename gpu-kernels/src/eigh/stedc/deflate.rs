@@ -3,8 +3,8 @@
 //! An entry is *decoupled* if its z is negligible. It is *rotated* if it is so close to the next that a Givens
 //! rotation can hand its z over. The others are the poles, which are far enough apart for the secular equation.
 //!
-//! One warp per merge. Each decision depends on the one before, so all lanes do the same arithmetic. They share the
-//! reading and the writing: a lane loads one of 32 entries, and stores the decision that its entry brings about.
+//! One warp per merge, which takes 32 entries at a time, one for each lane. If none of those is close to the one before it,
+//! all are poles. Otherwise each decision depends on the last, and all lanes go through them together.
 
 use super::merge::{Args, DECOUPLED, Index, Merge, Number, ROTATED, THREADS};
 use crate::tile::{Bits, sqrt_from_inverse};
@@ -32,35 +32,61 @@ fn deflate<T: Bits>(args: Args<T>) {
         let [own_d, own_z] = [Number::Diagonal, Number::Z].map(read);
         let is_coupled = rho * own_z.magnitude() > tolerance;
 
-        let mut waiting = warp_vote_ballot(is_coupled);
+        let (coupled, mut own_chain) = (warp_vote_ballot(is_coupled), DECOUPLED);
+        let entry_of = |lane: u32| {
+            let index = run * WARP_SIZE + lane;
+            Entry { index, first: index, d: own_d.shuffle(lane), z: own_z.shuffle(lane) }
+        };
+
+        let earlier = coupled & ((1 << lane_id()) - 1);
+        let before = select_unpredictable(earlier != 0, Some(entry_of(last_of(earlier))), pending)
+            .filter(|_| is_coupled);
+        let is_rotating = before.is_some_and(|before| are_close(before, (own_d, own_z), tolerance));
+        let mut waiting = if warp_vote_ballot(is_rotating) != 0 { coupled } else { 0 };
+        if waiting == 0 && coupled != 0 {
+            let chain = poles + u32::from(pending.is_some()) + earlier.count_ones();
+            own_decision = before.map_or(Decision::NONE, |before| Decision::pole(before, chain - 1));
+            own_chain = select_unpredictable(is_coupled, chain, DECOUPLED);
+            poles += u32::from(pending.is_some()) + coupled.count_ones() - 1;
+            pending = Some(entry_of(last_of(coupled)));
+        }
         while waiting != 0 {
             keep_rolled();
-            let lane = waiting.trailing_zeros();
-            waiting &= waiting - 1;
-            let mut entry =
-                Entry { index: run * WARP_SIZE + lane, d: own_d.shuffle(lane), z: own_z.shuffle(lane) };
-            if let Some(last) = pending {
-                let decision = rotate_or_keep(last, &mut entry, tolerance, &mut poles);
-                own_decision = select_unpredictable(lane_id() == lane, decision, own_decision);
-            }
-            pending = Some(entry);
+            let (lane, mut entry) = (waiting.trailing_zeros(), entry_of(waiting.trailing_zeros()));
+            let decision = pending
+                .map_or(Decision::NONE, |last| rotate_or_keep(last, &mut entry, tolerance, &mut poles));
+            (own_decision, own_chain) =
+                select_unpredictable(lane_id() == lane, (decision, poles), (own_decision, own_chain));
+            (pending, waiting) = (Some(entry), waiting & (waiting - 1));
         }
 
-        own_decision.store_role(merge);
+        own_decision.store(merge, own);
         if own < merge.size() {
-            own_decision.store_rotation(merge, own);
+            merge.index(Index::Chain, own).store(own_chain);
             if !is_coupled {
                 merge.index(Index::Role, own).store(DECOUPLED);
             }
         }
     }
     if lane_id() == 0 {
-        pending.map_or(Decision::NONE, |last| Decision::pole(last, poles)).store_role(merge);
+        pending.map_or(Decision::NONE, |last| Decision::pole(last, poles)).store(merge, 0);
         merge.index(Index::Poles, 0).store(poles + u32::from(pending.is_some()));
     }
 }
 
-/// Rotates the z of `last` into `next` if what that leaves off the diagonal is negligible, and else makes it a pole.
+/// The last of some lanes, or the first lane if there are none.
+#[inline(always)]
+fn last_of(lanes: u32) -> u32 {
+    (lanes | 1).ilog2()
+}
+
+/// Whether rotating an entry's z into that of the next leaves only something negligible off the diagonal.
+#[inline(always)]
+fn are_close<T: Bits>(last: Entry<T>, (d, z): (T, T), tolerance: T) -> bool {
+    ((d - last.d) * z * last.z).magnitude() <= tolerance * z.mul_add(z, last.z * last.z)
+}
+
+/// Rotates the z of `last` into `next` if they are close, and else makes it a pole.
 #[inline(always)]
 fn rotate_or_keep<T: Bits>(
     last: Entry<T>,
@@ -69,10 +95,15 @@ fn rotate_or_keep<T: Bits>(
     poles: &mut u32,
 ) -> Decision<T> {
     let (gap, squares) = (next.d - last.d, next.z.mul_add(next.z, last.z * last.z));
-    if (gap * next.z * last.z).magnitude() <= tolerance * squares {
+    if are_close(last, (next.d, next.z), tolerance) {
         let inverse = squares.inverse_sqrt();
         let rotation @ [_, sine] = [next.z * inverse, -last.z * inverse];
-        (next.d, next.z) = (next.d - gap * sine * sine, sqrt_from_inverse(squares, inverse));
+        *next = Entry {
+            first: last.first,
+            d: next.d - gap * sine * sine,
+            z: sqrt_from_inverse(squares, inverse),
+            ..*next
+        };
         Decision { entry: Entry { d: last.d + gap * sine * sine, ..last }, role: ROTATED, rotation }
     } else {
         *poles += 1;
@@ -84,6 +115,8 @@ fn rotate_or_keep<T: Bits>(
 #[derive(Clone, Copy)]
 struct Entry<T> {
     index: u32,
+    /// The first entry whose z it has gathered.
+    first: u32,
     d: T,
     z: T,
 }
@@ -100,7 +133,7 @@ struct Decision<T> {
 
 impl<T: Bits> Decision<T> {
     const NONE: Self = Self {
-        entry: Entry { index: 0, d: T::ZERO, z: T::ZERO },
+        entry: Entry { index: 0, first: 0, d: T::ZERO, z: T::ZERO },
         role: DECOUPLED,
         rotation: [T::ONE, T::ZERO],
     };
@@ -110,26 +143,23 @@ impl<T: Bits> Decision<T> {
         Self { entry, role: place, ..Self::NONE }
     }
 
+    /// The `heir` is the entry that brought the decision about.
     #[inline(always)]
-    fn store_role(self, merge: Merge<T>) {
-        let Entry { index, d, z } = self.entry;
-        if self.role != DECOUPLED {
-            merge.index(Index::Role, index).store(self.role);
+    fn store(self, merge: Merge<T>, heir: u32) {
+        let Self { entry: Entry { index, first, d, z }, role, rotation: [cosine, sine] } = self;
+        if role != DECOUPLED {
+            merge.index(Index::Role, index).store(role);
             merge.number(Number::Diagonal, index).store(d);
         }
-        if self.role < ROTATED {
-            merge.index(Index::PoleEntry, self.role).store(index);
-            merge.number(Number::Pole, self.role).store(d);
-            merge.number(Number::PoleZ, self.role).store(z);
+        if role < ROTATED {
+            merge.index(Index::PoleEntry, role).store(index);
+            merge.number(Number::Pole, role).store(d);
+            merge.number(Number::PoleZ, role).store(z);
+        } else if role == ROTATED {
+            merge.index(Index::First, index).store(first);
+            merge.index(Index::Heir, index).store(heir);
+            merge.number(Number::Factor, index).store(cosine * z.reciprocal());
+            merge.number(Number::Sine, index).store(sine);
         }
-    }
-
-    /// Notes the rotation at the entry that took the z over, from where forming U undoes it.
-    #[inline(always)]
-    fn store_rotation(self, merge: Merge<T>, at: u32) {
-        let Self { entry, role, rotation: [cosine, sine] } = self;
-        merge.index(Index::Absorbed, at).store(if role == ROTATED { entry.index } else { DECOUPLED });
-        merge.number(Number::Cosine, at).store(cosine);
-        merge.number(Number::Sine, at).store(sine);
     }
 }

@@ -5,7 +5,7 @@ use crate::tile::{Bits, own_item};
 use crate::{Failures, Matrices};
 use simt::Global;
 
-/// The threads in a block, in every step.
+/// The threads in a block, in the first three steps.
 pub const THREADS: u32 = 64;
 
 /// The argument of a level's kernels.
@@ -41,8 +41,8 @@ pub(super) enum Number {
     Diagonal,
     /// z, in the same order.
     Z,
-    /// The Givens rotation with which an entry took over the z of an earlier one.
-    Cosine,
+    /// For a rotated entry: the rotation's cosine over the z that the entry had gathered, and its sine.
+    Factor,
     Sine,
     /// D and z without the deflated entries. From here on, only the first elements are used: one for each pole.
     Pole,
@@ -61,8 +61,11 @@ pub(super) enum Index {
     Source,
     /// Its place among the poles, or else [`DECOUPLED`] or [`ROTATED`].
     Role,
-    /// The entry whose z it took over, if any.
-    Absorbed,
+    /// The pole that its z ends in, or else [`DECOUPLED`].
+    Chain,
+    /// For a rotated entry: the first whose z it had gathered, and the one that took that over.
+    First,
+    Heir,
     /// Which entry each pole is.
     PoleEntry,
     /// Which entry turns into each eigenvalue.

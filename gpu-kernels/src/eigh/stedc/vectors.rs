@@ -1,96 +1,126 @@
-//! Step 5 of a merge, the second half of LAPACK's `laed3`: writes the eigenvectors U. One thread per column.
+//! Step 5 of a merge, the second half of LAPACK's `laed3`: writes the eigenvectors U, with a [`team`] for each 32.
 //!
-//! A root's eigenvector has the entry `ẑⱼ/(dⱼ − λ)` for each pole j, and a deflated entry's is a unit vector. On the
-//! way out, deflation's rotations and the sorting are undone, so that U's rows match the halves' eigenvectors.
+//! Deflation has rotated each *chain* of close entries of D into its last, which is a pole. All that this did was to gather
+//! the chain's z, so undoing it takes no rotations:
+//!
+//! | the eigenvector of | has in row i |
+//! |---|---|
+//! | a root λ | `zᵢ/Z · ẑ/(d − λ)`, where the pole of i's chain has d, ẑ and the gathered Z |
+//! | a rotated entry | a multiple of zᵢ in its chain so far, and a sine in the row that took that over |
+//! | a decoupled entry | one in its own row |
+//!
+//! The sorting is undone too, so that U's rows match the halves' eigenvectors.
 
-use super::merge::{Args, DECOUPLED, Index, Merge, Number, ROTATED, THREADS};
-use crate::tile::{Bits, fold, in_eights, own_item};
+use super::merge::{Args, DECOUPLED, Index, Merge, Number, ROTATED};
+use crate::eigh::team::{self, MAX_WARPS};
+use crate::tile::Bits;
 use core::hint::select_unpredictable;
+use simt::warp::WARP_SIZE;
 
 family! {
-    /// The grid has a thread for each column of `u`, for each merge.
+    /// The grid has a block for each 32 columns of `u`, for each merge.
     pub fn stedc_vectors<T: f32 | f64>(Args<T>) = form_column,
-        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 8 };
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
+
+/// An exponent far above that of any pole. It stands in for a pole or a root where there is none.
+const FAR: i32 = 60;
 
 fn form_column<T: Bits>(args: Args<T>) {
-    let (index, column) = own_item(THREADS, args.u.first.columns);
-    if index >= args.count {
-        return;
-    }
-    let merge = Merge { args, index };
-    let entry = merge.index(Index::Order, args.left + column).load();
+    let (index, column) = team::own_column(args.u.first.columns);
+    let (merge, u) = (Merge { args, index }, args.u.get(index));
+    let entry = merge.index(Index::Order, args.left + column.min(u.columns - 1)).load();
     let role = merge.index(Index::Role, entry).load();
-    let mut vector =
-        Eigenvector { merge, entry, is_root: role < ROTATED, root: [T::ZERO; 2], scale: T::ZERO };
-    if vector.is_root {
-        vector.root = [Number::Origin, Number::Offset].map(|array| merge.number(array, role).load());
-        vector.scale = vector.inverse_norm();
-    }
-    vector.undo_rotations_into(column);
+    let (root, deflated) = (Root::new(merge, role), Deflated::new(merge, entry, role));
+
+    let read = |i: u32| {
+        let [chain, source] = [Index::Chain, Index::Source].map(|array| merge.index(array, i).load());
+        let [d, weight, z] = if chain == DECOUPLED {
+            [-T::power_of_two(FAR), T::ZERO, T::ZERO]
+        } else {
+            let [d, gathered, lowner] =
+                [Number::Pole, Number::PoleZ, Number::LownerZ].map(|array| merge.number(array, chain).load());
+            let z = merge.number(Number::Z, i).load();
+            [d, select_unpredictable(z == gathered, lowner, z * gathered.reciprocal() * lowner), z]
+        };
+        [d, weight, z, T::with_bits(source.into())]
+    };
+    team::each_four(merge.size(), [T::ZERO; 4], read, |first, rows| {
+        for k in 0..4 {
+            let (i, [d, weight, z, source]) = (first + k as u32, rows[k]);
+            let value = (weight * root.inverse_distance(d)).mul_add(root.scale, deflated.entry(i, z));
+            if (i < merge.size()) & (column < u.columns) {
+                u.at(source.bits() as u32, column).store(value);
+            }
+        }
+    });
 }
 
-/// An eigenvector of the sorted and rotated `D + ρ·ẑ·ẑᵀ`.
-#[derive(Clone, Copy)]
-struct Eigenvector<T> {
-    merge: Merge<T>,
-    /// The entry of D that turned into its eigenvalue.
-    entry: u32,
-    /// Whether that eigenvalue is a root of the secular equation. If not, the other two are zero.
-    is_root: bool,
-    /// As an origin and an offset.
-    root: [T; 2],
-    /// What gives the vector a norm of one.
+/// The eigenvector of a root. For any other eigenvalue its scale is zero.
+struct Root<T> {
+    origin: T,
+    offset: T,
     scale: T,
 }
 
-impl<T: Bits> Eigenvector<T> {
-    /// dⱼ and ẑⱼ.
+impl<T: Bits> Root<T> {
     #[inline(always)]
-    fn pole(self, j: u32) -> [T; 2] {
-        [Number::Pole, Number::LownerZ].map(|array| self.merge.number(array, j).load())
-    }
-
-    /// `ẑⱼ/(dⱼ − λ)`.
-    #[inline(always)]
-    fn component(self, [d, z]: [T; 2]) -> T {
-        z * ((d - self.root[0]) - self.root[1]).reciprocal()
-    }
-
-    #[inline(always)]
-    fn inverse_norm(self) -> T {
-        let square = |j: u32| {
-            let entry = self.component(self.pole(j)).to_f64();
-            entry * entry
+    fn new(merge: Merge<T>, role: u32) -> Self {
+        let mut root = Self { origin: T::power_of_two(FAR), offset: T::ZERO, scale: T::ZERO };
+        if role < ROTATED {
+            [root.origin, root.offset] =
+                [Number::Origin, Number::Offset].map(|array| merge.number(array, role).load());
+        }
+        // No pole is nearer than the offset, so with about that as a factor no square overflows.
+        let (unit, mut squares) =
+            (T::power_of_two(root.offset.magnitude().exponent().max(1 - T::MAX_EXPONENT)), 0.0);
+        let pole = |j: u32| {
+            [merge.number(Number::Pole, j).load(), merge.number(Number::LownerZ, j).load(), T::ZERO, T::ZERO]
         };
-        let squares = fold(0..self.merge.index(Index::Poles, 0).load(), square, |a, b| a + b);
-        T::from_f64(simt::Real::inverse_sqrt(squares))
-    }
-
-    /// Goes from the last entry to the first. Each rotation passes a part down to the entry whose z it took over.
-    #[inline(always)]
-    fn undo_rotations_into(self, column: u32) {
-        let merge = self.merge;
-        let (u, last, mut passed) = (merge.args.u.get(merge.index), merge.size() - 1, T::ZERO);
-        let read = |step: u32| {
-            let indices = [Index::Role, Index::Absorbed, Index::Source]
-                .map(|array| merge.index(array, last - step).load());
-            let rotation =
-                [Number::Cosine, Number::Sine].map(|array| merge.number(array, last - step).load());
-            let is_pole = (indices[0] < ROTATED) & self.is_root;
-            let pole = if is_pole { self.pole(indices[0]) } else { [T::ZERO; 2] };
-            (indices, rotation, select_unpredictable(is_pole, self.component(pole) * self.scale, T::ZERO))
-        };
-        in_eights(0..merge.size(), read, |step, ([role, absorbed, source], [cosine, sine], of_root)| {
-            let unit = |entry: u32| select_unpredictable(entry == self.entry, T::ONE, T::ZERO);
-            let entry = select_unpredictable(role == ROTATED, passed, of_root);
-            let turned = cosine.mul_add(entry, sine * unit(absorbed));
-            u.at(source, column).store(select_unpredictable(role == DECOUPLED, unit(last - step), turned));
-            passed = select_unpredictable(
-                role == DECOUPLED,
-                passed,
-                (-sine).mul_add(entry, cosine * unit(absorbed)),
-            );
+        let padding = [-T::power_of_two(FAR), T::ZERO, T::ZERO, T::ZERO];
+        team::each_four(merge.index(Index::Poles, 0).load(), padding, pole, |_, poles| {
+            let [a, b, c, d] = poles.map(|[d, z, ..]| z * root.inverse_distance(d) * unit);
+            squares += (a.mul_add(a, b * b) + c.mul_add(c, d * d)).to_f64();
         });
+        let inverse_norm = simt::Real::inverse_sqrt(team::across_warps(squares, |a, b| a + b));
+        Self { scale: if role < ROTATED { T::from_f64(inverse_norm) * unit } else { T::ZERO }, ..root }
+    }
+
+    /// `1/(d − λ)`.
+    #[inline(always)]
+    fn inverse_distance(&self, d: T) -> T {
+        ((d - self.origin) - self.offset).reciprocal()
+    }
+}
+
+/// The eigenvector of a deflated entry. That of a root is zero.
+struct Deflated<T> {
+    /// The first row and the length of the chain so far, in which z has this factor.
+    chain: [u32; 2],
+    factor: T,
+    /// The one other row, and what it has.
+    other: (u32, T),
+}
+
+impl<T: Bits> Deflated<T> {
+    #[inline(always)]
+    fn new(merge: Merge<T>, entry: u32, role: u32) -> Self {
+        if role != ROTATED {
+            return Self {
+                chain: [0; 2],
+                factor: T::ZERO,
+                other: (entry, if role == DECOUPLED { T::ONE } else { T::ZERO }),
+            };
+        }
+        let [first, heir] = [Index::First, Index::Heir].map(|array| merge.index(array, entry).load());
+        let [factor, sine] = [Number::Factor, Number::Sine].map(|array| merge.number(array, entry).load());
+        Self { chain: [first, entry + 1 - first], factor, other: (heir, sine) }
+    }
+
+    #[inline(always)]
+    fn entry(&self, i: u32, z: T) -> T {
+        let of_chain =
+            select_unpredictable(i.wrapping_sub(self.chain[0]) < self.chain[1], z * self.factor, T::ZERO);
+        select_unpredictable(i == self.other.0, self.other.1, of_chain)
     }
 }

@@ -59,7 +59,11 @@ impl<T: Element> Operation<T> for Syev<T> {
         let n = self.shape.n as usize;
         Limits {
             allowance: 3 * n * n * size_of::<T>(),
-            most: MOST_ROWS / n.max(1),
+            most: (MOST_ROWS / n.max(1)).min(if let Kernels::Reduce(syevd) = &self.kernels {
+                syevd.most()
+            } else {
+                usize::MAX
+            }),
             wave: self.multiprocessors,
         }
     }

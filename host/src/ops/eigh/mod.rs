@@ -5,10 +5,13 @@ mod check;
 mod launch;
 mod on_chip;
 mod plans;
+mod route;
 mod select;
+mod stages;
 mod stedc;
 mod syevd;
 mod sytrd;
+mod teams;
 
 pub use api::{Eigen, Eigh};
 #[cfg(feature = "unstable")]
@@ -16,3 +19,5 @@ pub use check::{EighError, eigh_error, eigvalsh_error};
 pub use plans::EighPlan;
 #[cfg(feature = "unstable")]
 pub use select::{EighTier, GroupSize, Reduce};
+#[cfg(feature = "unstable")]
+pub use stages::Stages;

@@ -1,5 +1,7 @@
 //! Which kernels decompose a shape: a pure function of the shape and the device.
 
+use super::route::Route;
+use super::stages::Stages;
 use crate::plan::Select;
 use crate::runtime::Properties;
 use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
@@ -22,12 +24,13 @@ pub enum EighTier {
 /// The choices on the way through a tridiagonal matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reduce {
-    /// The steps that stream the matrix from global memory, before the rest stays in shared memory. Steps are
-    /// shorter there, but fewer matrices fit at once.
+    /// The steps that stream the matrix from global memory, before the rest stays on the chip.
     pub streamed: u32,
     /// The blocks that share a matrix in those steps.
     pub streaming: GroupSize,
-    /// The same in the other steps.
+    /// The launches that then keep a triangle there.
+    pub triangle: Stages,
+    /// The blocks that keep whole rows of what those leave, if they leave any.
     pub resident: GroupSize,
     /// The largest order of a leaf. Smaller ones are less work, and need another level of merges.
     pub leaf: u32,
@@ -94,12 +97,17 @@ impl Select for Shape {
             // Each rival changes one size.
             let plan = self.reduction::<T>(device);
             let mut plans = vec![plan];
-            let rooms = [(1, 1), (1, 2), (1, 3), (1, 6), (2, 1), (3, 1), (4, 1)];
-            plans
-                .extend(rooms.map(|(turns, part)| {
-                    self.reduction_with::<T>(turns, device.shared_bytes / part, device)
-                }));
-            plans.extend(plan.resident.rivals().map(|resident| Reduce { resident, ..plan }));
+            // The routes for fewer matrices have larger groups, and those for more have smaller ones.
+            let counts = [1, self.count / 2, self.count.saturating_mul(2), 1 << 20];
+            plans.extend(
+                counts.map(|count| Reduce {
+                    slabs: plan.slabs,
+                    ..Self { count, ..self }.reduction::<T>(device)
+                }),
+            );
+            if plan.triangle.left_of(self.n) > 0 {
+                plans.extend(plan.resident.rivals().map(|resident| Reduce { resident, ..plan }));
+            }
             if plan.streamed > 0 {
                 plans.extend(plan.streaming.rivals().map(|streaming| Reduce { streaming, ..plan }));
             }
@@ -117,13 +125,15 @@ impl Select for Shape {
             EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
             EighTier::Ql => fits(tiny::MAX_ORDER, ql::shared_bytes::<T>),
             EighTier::Jacobi => fits(jacobi::MAX_ORDER, jacobi::shared_bytes::<T>),
-            EighTier::Reduce(plan @ Reduce { streaming, resident, leaf, .. }) => {
+            EighTier::Reduce(plan @ Reduce { streaming, triangle, resident, leaf, .. }) => {
                 // All blocks of a launch with groups must run at once. The emulator runs as many as it is asked to.
                 let blocks = if device.is_emulator { 24 } else { device.multiprocessors as usize };
                 let rest = self.n - plan.streamed_steps(self.n);
                 streaming.is_within(blocks / self.count.max(1), reduce::max_warps::<T>())
                     && resident.is_within(blocks, resident::MAX_WARPS)
-                    && resident::shared_bytes::<T>(rest, resident.blocks) <= device.shared_bytes.into()
+                    && triangle.of_order(rest).all(|(n, stage)| stage.fits::<T>(n, device))
+                    && resident::shared_bytes::<T>(triangle.left_of(rest), resident.blocks)
+                        <= device.shared_bytes.into()
                     && (2..=jacobi::MAX_ORDER).contains(&leaf)
                     && plan.slabs > 0
             }
@@ -133,44 +143,25 @@ impl Select for Shape {
 
 impl Shape {
     fn reduction<T>(self, device: &Properties) -> Reduce {
-        // Where matrices outnumber the multiprocessors, two on each hide each other's barriers.
-        let sharing = if self.count > device.multiprocessors as usize { 2 } else { 1 };
-        self.reduction_with::<T>(1, device.shared_bytes / sharing, device)
-    }
-
-    /// Streams until the rest fits in shared memory, when the batch goes through it in `turns` parts and a block may
-    /// have `shared_bytes`.
-    fn reduction_with<T>(self, turns: usize, shared_bytes: u32, device: &Properties) -> Reduce {
         let (side, multiprocessors) = (self.n.div_ceil(TILE), device.multiprocessors as usize);
-        let blocks_for = |matrices: usize| (multiprocessors / matrices.max(1)).max(1) as u32;
-        let fits = |n: u32, blocks: u32| resident::shared_bytes::<T>(n, blocks) <= shared_bytes.into();
-
-        let most = blocks_for(self.count.div_ceil(turns));
-        let streamed =
-            (0..self.n).step_by(TILE as usize).find(|steps| fits(self.n - steps, most)).unwrap_or(0);
-        let rest = self.n - streamed;
-        let wanted = if rest > 64 { rest / 16 } else { 1 };
-        let resident = GroupSize {
-            blocks: (wanted..most).find(|&blocks| fits(rest, blocks)).unwrap_or(most),
-            warps: match rest {
-                0..=48 if self.count > 16 * multiprocessors => 1,
-                0..=80 if self.count > 8 * multiprocessors => 2,
-                0..=136 if self.count > 2 * multiprocessors => 4,
-                _ => resident::MAX_WARPS,
-            },
-        };
+        let Route { on_chip_from, triangle, resident, .. } = Route::quickest::<T>(self, device);
+        let streamed = self.n.saturating_sub(on_chip_from).next_multiple_of(TILE);
 
         // A group's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on
         // average.
         let (tiles, warps) = (side * (side + 1) / 2, reduce::max_warps::<T>());
         let fits_cache = multiprocessors * (self.n as usize).pow(2) * size_of::<T>() <= device.cache_bytes;
         let streaming = GroupSize {
-            blocks: if tiles > 8 * warps { (tiles / (2 * warps)).min(blocks_for(self.count)) } else { 1 },
+            blocks: if tiles > 8 * warps {
+                (tiles / (2 * warps)).min((multiprocessors / self.count.max(1)).max(1) as u32)
+            } else {
+                1
+            },
             // Two matrices share a multiprocessor as long as L2 holds them all.
             warps: if fits_cache && self.count > multiprocessors { warps / 2 } else { warps },
         };
         let leaf = if side <= 8 && self.count * side as usize > 8 * multiprocessors { 16 } else { 24 };
-        let plan = Reduce { streamed, streaming, resident, leaf, slabs: 1 };
+        let plan = Reduce { streamed, streaming, triangle, resident, leaf, slabs: 1 };
         Reduce { slabs: self.slabs::<T>(plan), ..plan }
     }
 
@@ -203,12 +194,16 @@ impl fmt::Display for EighTier {
             Self::Tiny => f.write_str("tiny"),
             Self::Ql => f.write_str("ql"),
             Self::Jacobi => f.write_str("jacobi"),
-            Self::Reduce(Reduce { streamed, streaming, resident, leaf, slabs }) => {
+            Self::Reduce(Reduce { streamed, streaming, triangle, resident, leaf, slabs }) => {
                 f.write_str("reduce")?;
                 if *streamed > 0 {
                     write!(f, " streamed=(steps={streamed} {streaming})")?;
                 }
-                write!(f, " resident=({resident}) leaf={leaf}")?;
+                triangle.fmt(f)?;
+                if triangle.left_of(u32::MAX) > 0 {
+                    write!(f, " resident=({resident})")?;
+                }
+                write!(f, " leaf={leaf}")?;
                 if *slabs > 1 { write!(f, " slabs={slabs}") } else { Ok(()) }
             }
         }

@@ -2,6 +2,7 @@
 
 use super::on_chip::OnChip;
 use super::select::{EighTier, Reduce};
+use super::teams::Teams;
 use crate::ops::gemm::BoundedProduct;
 use crate::plan::Carver;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
@@ -22,6 +23,7 @@ pub(super) struct Stedc<T> {
     lowner: Function<Args<T>>,
     vectors: Function<Args<T>>,
     product: BoundedProduct,
+    teams: Teams,
     /// The order of a leaf, and how often that doubles.
     leaf: u32,
     levels: u32,
@@ -54,6 +56,7 @@ impl<T: Element> Stedc<T> {
             lowner: Function::own(ctx, lowner::stedc_lowner())?,
             vectors: Function::own(ctx, vectors::stedc_vectors())?,
             product: BoundedProduct::load::<T>(ctx, count.saturating_mul(2), [half, 2 * half, half])?,
+            teams: Teams::new(ctx, count, n),
             leaf,
             levels,
             slab: (2 * half).div_ceil(plan.slabs).next_multiple_of(BLOCK_TILE).min(2 * half),
@@ -65,12 +68,13 @@ impl<T: Element> Stedc<T> {
         self.leaf << self.levels
     }
 
-    pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
+    /// The eigenvalues outlast the rest, so they come from the caller.
+    pub fn carve(&self, carver: &mut Carver, count: u32, values: Global<T>) -> Workspace<T> {
         let (order, rows) = (self.order() as usize, count as usize * self.order() as usize);
         Workspace {
             halves: carver.take(rows * order / 2),
             slab: carver.take(rows * self.slab as usize),
-            values: carver.take(rows),
+            values,
             numbers: carver.take(rows * NUMBERS as usize),
             indices: carver.take(rows * INDICES as usize),
             for_product: carver.take(self.product.workspace_bytes),
@@ -145,21 +149,25 @@ impl<T: Element> Stedc<T> {
         for_product: Global<u8>,
     ) -> Result<()> {
         let (size, slab) = (args.u.first.rows, args.u.first.columns);
-        let step = |function: &Function<Args<T>>, args: Args<T>, threads_per_merge: u32, stage| {
+        let threads = |per_merge: u32| Grid::covering(args.count * per_merge, THREADS);
+        let step = |function: &Function<Args<T>>, args: Args<T>, grid: Grid, stage| {
             // SAFETY: the caller's promise, and each step's grid is the one that its kernel describes.
-            unsafe {
-                function.launch(stream, Grid::covering(args.count * threads_per_merge, THREADS), args)
-            }?;
+            unsafe { function.launch(stream, grid, args) }?;
             stream.end_stage(stage)
         };
-        step(&self.sort, args, size, "deflation")?;
-        step(&self.deflate, args, WARP_SIZE, "deflation")?;
-        step(&self.secular, args, secular::threads(size), "secular equation")?;
-        step(&self.lowner, args, size, "merged vectors")?;
+        step(&self.sort, args, threads(size), "deflation")?;
+        step(&self.deflate, args, threads(WARP_SIZE), "deflation")?;
+        step(&self.secular, args, threads(secular::threads(size)), "secular equation")?;
+        step(&self.lowner, args, self.teams.grid(args.count, [size; 2]), "merged vectors")?;
         for left in (0..size).step_by(slab as usize) {
             let columns = left..size.min(left + slab);
             let u = args.u.part(0..size, 0..columns.len() as u32);
-            step(&self.vectors, Args { u, left, ..args }, u.first.columns, "merged vectors")?;
+            step(
+                &self.vectors,
+                Args { u, left, ..args },
+                self.teams.grid(args.count, u.size()),
+                "merged vectors",
+            )?;
 
             // Each half's eigenvectors times its rows of U are its rows of the merge's.
             let u = Matrices::dense(u.first.start, size / 2, slab).part(0..size / 2, 0..u.first.columns);

@@ -3,41 +3,60 @@
 use super::select::{Reduce, Shape};
 use super::stedc::{self, Stedc};
 use super::sytrd::{self, Sytrd};
+use super::teams::Teams;
 use crate::ops::qr::{Ormqr, Settings};
 use crate::plan::{Carver, Chunk, Operation};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
-use gpu_kernels::Matrices;
 use gpu_kernels::eigh::{Problem, bisect, finish};
+use gpu_kernels::qr::wide;
 use gpu_kernels::tile::Element;
+use gpu_kernels::{Factored, Matrices};
 use simt::Global;
+use std::ops::Range;
 
 pub(super) struct Syevd<T> {
     sytrd: Sytrd<T>,
     solver: Solver<T>,
     finish: Function<finish::Args<T>>,
+    teams: Teams,
     n: u32,
 }
 
 enum Solver<T> {
     Values(Function<bisect::Args<T>>),
-    Vectors { stedc: Box<Stedc<T>>, ormqr: Box<Ormqr<T>> },
+    /// The product with Q goes in parts, each with its reflectors, in the order of their use.
+    Vectors {
+        stedc: Box<Stedc<T>>,
+        parts: Vec<(Ormqr<T>, Range<u32>)>,
+    },
 }
 
 pub(super) struct Workspace<T> {
     /// Its scratch then holds the eigenvalues, or serves divide and conquer.
     reduced: sytrd::Workspace<T>,
-    /// That of divide and conquer, then the statuses and the workspace of the product with Q.
+    /// That of divide and conquer, then the statuses of the product with Q, and its workspace in the same memory.
     vectors: Option<(stedc::Workspace<T>, Global<i32>, Global<u8>)>,
 }
 
 impl<T: Element> Syevd<T> {
     pub fn load(ctx: &Context, Shape { count, n, vectors }: Shape, sizes: Reduce) -> Result<Self> {
         let solver = if vectors {
-            // Q leaves the first row alone.
-            let [q, z] = [n - 1, n].map(|columns| [count, n as usize - 1, columns as usize]);
             // Products would add half to the residual, and save a few per cent of the time at most.
-            let ormqr = Ormqr::left(Settings { allows_products: false, ..Settings::new(ctx) }, q, z, false)?;
-            Solver::Vectors { stedc: Stedc::load(ctx, count, n, sizes)?.into(), ormqr: ormqr.into() }
+            let settings = Settings { allows_products: false, ..Settings::new(ctx) };
+            // Q leaves the first row alone.
+            let part = |own: Range<u32>| {
+                let [q, z] =
+                    [own.len(), n as usize].map(|columns| [count, (n - 1 - own.start) as usize, columns]);
+                Ok((Ormqr::left(settings, q, z, false)?, own))
+            };
+            // A packed copy of all reflectors would not fit beside much padding. Half of it is for the first 30%.
+            let split =
+                if count == 1 && sizes.slabs > 2 { n * 3 / 10 / wide::WIDTH * wide::WIDTH } else { 0 };
+            let parts = [split..n - 1, 0..split].into_iter().filter(|own| !own.is_empty()).map(part);
+            Solver::Vectors {
+                stedc: Stedc::load(ctx, count, n, sizes)?.into(),
+                parts: parts.collect::<Result<_>>()?,
+            }
         } else {
             Solver::Values(Function::own(ctx, bisect::eigh_bisect())?)
         };
@@ -45,19 +64,29 @@ impl<T: Element> Syevd<T> {
             sytrd: Sytrd::load(ctx, n, sizes)?,
             solver,
             finish: Function::own(ctx, finish::eigh_finish())?,
+            teams: Teams::new(ctx, count, n),
             n,
         })
+    }
+
+    /// The most matrices in a launch.
+    pub fn most(&self) -> usize {
+        let Solver::Vectors { parts, .. } = &self.solver else { return usize::MAX };
+        parts.iter().map(|(ormqr, _)| ormqr.limits().most).fold(usize::MAX, usize::min)
     }
 
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
         let (vectors, spare) = match &self.solver {
             Solver::Values(_) => (None, self.n.into()),
-            Solver::Vectors { stedc, ormqr } => {
-                let (merges, status) = (stedc.carve(carver, count), carver.take(count as usize));
-                (
-                    Some((merges, status, carver.take(ormqr.workspace_bytes(count)))),
-                    u64::from(stedc.order()).pow(2),
-                )
+            Solver::Vectors { stedc, parts } => {
+                let (values, status) =
+                    (carver.take(count as usize * stedc.order() as usize), carver.take(count as usize));
+                let for_merges = Carver::measure(|carver| stedc.carve(carver, count, values));
+                let in_turn = carver.take(
+                    parts.iter().map(|(ormqr, _)| ormqr.workspace_bytes(count)).fold(for_merges, usize::max),
+                );
+                let merges = stedc.carve(&mut Carver::new(in_turn), count, values);
+                (Some((merges, status, in_turn)), u64::from(stedc.order()).pow(2))
             }
         };
         Workspace { reduced: self.sytrd.carve(carver, count, vectors.is_some(), spare), vectors }
@@ -86,16 +115,24 @@ impl<T: Element> Syevd<T> {
                 function.launch(stream, Grid::covering(count * n, bisect::THREADS), args)?;
                 stream.end_stage("bisection")?;
             }
-            if let (Solver::Vectors { stedc, ormqr }, Some((merges, unread, scratch))) =
+            if let (Solver::Vectors { stedc, parts }, Some((merges, unread, scratch))) =
                 (&self.solver, for_vectors)
             {
                 [values, vectors] = stedc.launch(stream, (tridiagonals, failures, count), merges, spare)?;
-                let below = vectors.part(1..n, 0..n);
-                let operands = [factored.raw, factored.tau, below, below];
-                ormqr.launch(stream, Chunk::new(&operands, unread, count), scratch)?;
+                for (ormqr, own) in parts {
+                    let (Factored { raw, tau }, below) =
+                        (factored.panel(own.clone()), vectors.part(1 + own.start..n, 0..n));
+                    // The last part keeps the columns of padding, with which its rows are whole vectors.
+                    let raw = if own.end == n - 1 {
+                        factored.raw.part(own.start..n - 1, own.start..factored.raw.first.columns)
+                    } else {
+                        raw
+                    };
+                    ormqr.launch(stream, Chunk::new(&[raw, tau, below, below], unread, count), scratch)?;
+                }
             }
             let args = finish::Args { problem, values, vectors, tridiagonals, failures };
-            self.finish.launch(stream, Grid::covering(count * n, finish::THREADS), args)?;
+            self.finish.launch(stream, self.teams.grid(count, [problem.vectors.first.rows, n]), args)?;
         }
         stream.end_stage("finish")
     }

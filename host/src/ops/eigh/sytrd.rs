@@ -1,11 +1,12 @@
 //! Launches the reduction to tridiagonal form, LAPACK's `sytrd`: first the steps that stream the matrix,
-//! and then those that keep it in shared memory.
+//! and then those that keep it on the chip.
 
 use super::select::{GroupSize, Reduce};
+use super::stages::Stage;
 use crate::plan::{Carver, Counters, Reporter};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::eigh::tridiagonal::{Reduction, SCALES, Tridiagonals};
-use gpu_kernels::eigh::{reduce, resident};
+use gpu_kernels::eigh::{reduce, resident, triangle};
 use gpu_kernels::group::exchange_words;
 use gpu_kernels::status::prologue::Equilibration;
 use gpu_kernels::tile::{Element, TILE};
@@ -15,13 +16,43 @@ use simt::warp::WARP_SIZE;
 
 pub(super) struct Sytrd<T> {
     reporter: Reporter<T>,
-    /// Unless there are no such steps.
+    /// Each kernel, unless it has no steps to do.
     streaming: Option<Function<reduce::Args<T>>>,
-    resident: Function<resident::Args<T>>,
-    /// In a launch of that.
+    triangle: Vec<Launch<T>>,
+    resident: Option<Function<resident::Args<T>>>,
+    /// In a launch of the last.
     most_groups: u32,
     n: u32,
     plan: Reduce,
+}
+
+/// A stage of the triangle kernel.
+struct Launch<T> {
+    function: Function<triangle::Args<T>>,
+    /// The orders that it starts and ends at.
+    orders: [u32; 2],
+    layout: triangle::Layout,
+    size: GroupSize,
+    shared_bytes: u32,
+    most_groups: u32,
+}
+
+impl<T: Element> Launch<T> {
+    fn load(ctx: &Context, (order, stage): (u32, Stage)) -> Result<Self> {
+        let (layout, warps, shared_bytes) = stage.size::<T>(order);
+        Ok(Self {
+            function: Function::own(ctx, triangle::sytrd_triangle())?,
+            orders: [order, stage.until],
+            layout,
+            size: GroupSize { blocks: layout.blocks(), warps },
+            shared_bytes,
+            most_groups: if stage.classes > 1 { Stage::groups(layout, ctx.properties()) } else { u32::MAX },
+        })
+    }
+
+    fn exchange_words(&self, count: u32) -> u32 {
+        count.min(self.most_groups) * triangle::exchange_words::<T>(self.layout)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +74,14 @@ impl<T: Element> Sytrd<T> {
             streaming: (plan.streamed > 0)
                 .then(|| Function::own(ctx, reduce::sytrd_streamed()))
                 .transpose()?,
-            resident: Function::own(ctx, resident::sytrd_resident())?,
+            triangle: plan
+                .triangle
+                .of_order(n - plan.streamed)
+                .map(|stage| Launch::load(ctx, stage))
+                .collect::<Result<_>>()?,
+            resident: (plan.triangle.left_of(n) > 0)
+                .then(|| Function::own(ctx, resident::sytrd_resident()))
+                .transpose()?,
             most_groups: if blocks > 1 { (multiprocessors / blocks).max(1) } else { u32::MAX },
             n,
             plan,
@@ -52,7 +90,11 @@ impl<T: Element> Sytrd<T> {
 
     /// The words that must start at zero: the exchanges', and then a barrier for each matrix.
     fn counters(&self, count: u32) -> [u32; 2] {
-        [count * exchange_words::<T>(self.plan.resident.blocks), count]
+        [
+            self.triangle.iter().map(|launch| launch.exchange_words(count)).sum::<u32>()
+                + count * exchange_words::<T>(self.plan.resident.blocks),
+            count,
+        ]
     }
 
     /// With or without room for the reflectors, and with at least `spare` values of scratch for each matrix.
@@ -60,7 +102,7 @@ impl<T: Element> Sytrd<T> {
         let (n, width, [exchange, barriers]) = (self.n, self.n.next_multiple_of(TILE), self.counters(count));
         let (rows, blocks) = match self.streaming {
             Some(_) => (reduce::scratch_rows(n), self.plan.streaming.blocks),
-            None => (0, 0),
+            None => (if self.triangle.iter().any(|launch| launch.orders[1] > 0) { n } else { 0 }, 0),
         };
         Workspace {
             scratch: carver.matrices(count, rows.max(spare.div_ceil(width.into()) as u32), width),
@@ -100,10 +142,34 @@ impl<T: Element> Sytrd<T> {
                 stream.end_stage("streamed reduction")?;
                 reduction = after(reduction, steps, reduce::remainder(scratch, n, steps));
             }
+            // Each stage leaves the rest in the last rows and columns of this.
+            let (square, mut exchange) =
+                (if steps > 0 { reduction.a } else { scratch.part(0..n, 0..n) }, counters.start);
+            for launch @ &Launch { orders: [order, left], layout, size, .. } in &self.triangle {
+                let rest = n - steps - left..n - steps;
+                let args = triangle::Args {
+                    reduction: Reduction { group_size: size.blocks, ..reduction },
+                    layout,
+                    remainder: square.part(rest.clone(), rest),
+                    exchange,
+                    count,
+                    resumes: order < n,
+                    clears: order == n - steps,
+                };
+                launch.function.launch(
+                    stream,
+                    grid(size, count.min(launch.most_groups), launch.shared_bytes),
+                    args,
+                )?;
+                stream.end_stage("triangle reduction")?;
+                reduction = after(reduction, order - left, args.remainder);
+                exchange = exchange.at(launch.exchange_words(count));
+            }
+            let (Some(function), order) = (&self.resident, reduction.a.first.rows) else { return Ok(()) };
             reduction.group_size = resident.blocks;
-            let args = resident::Args { reduction, exchange: counters.start, count, resumes: steps > 0 };
-            let shared_bytes = resident::shared_bytes::<T>(n - steps, resident.blocks) as u32;
-            self.resident.launch(stream, grid(resident, count.min(self.most_groups), shared_bytes), args)?;
+            let args = resident::Args { reduction, exchange, count, resumes: order < n };
+            let shared_bytes = resident::shared_bytes::<T>(order, resident.blocks) as u32;
+            function.launch(stream, grid(resident, count.min(self.most_groups), shared_bytes), args)?;
         }
         stream.end_stage("resident reduction")
     }
@@ -116,8 +182,9 @@ fn grid(GroupSize { blocks, warps }: GroupSize, groups: u32, shared_bytes: u32) 
 
 /// The reduction of `a`, which is what some steps have left.
 fn after<T: Copy>(whole: Reduction<T>, steps: u32, a: Matrices<T>) -> Reduction<T> {
-    let rest =
-        |of: Matrices<T>, top: u32| of.part(top.min(of.first.rows)..of.first.rows, steps..of.first.columns);
+    let rest = |of: Matrices<T>, top: u32| {
+        of.part(top.min(of.first.rows)..of.first.rows, steps.min(of.first.columns)..of.first.columns)
+    };
     let Reduction { factored: Factored { raw, tau }, tridiagonals, .. } = whole;
     Reduction {
         a,

@@ -1,0 +1,56 @@
+//! A block that works on 32 columns, one for each lane, while its warps share the rows.
+//!
+//! Few matrices need many warps, to fill the GPU. With one, there is nothing to combine at the end.
+
+use crate::tile::{strided, warps_in_block};
+use simt::thread::{block_idx_x, sync_threads};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::{Real, Shared, keep_rolled};
+
+/// The most warps in a block.
+pub const MAX_WARPS: u32 = 16;
+/// The shared memory for each: four values of any type for each lane.
+pub const WARP_BYTES: u32 = WARP_SIZE * 32;
+
+/// This thread's matrix and column, in a grid with a block for each 32 of so many columns. The column may lie past them.
+#[inline(always)]
+pub(super) fn own_column(columns: u32) -> (u32, u32) {
+    let blocks = columns.div_ceil(WARP_SIZE).max(1);
+    (block_idx_x() / blocks, block_idx_x() % blocks * WARP_SIZE + lane_id())
+}
+
+/// Has the warps take `0..count` in runs of 32. Each lane reads one record of a run, and then all call
+/// `work(first, records)` for every four. Past the end they are `padding`.
+#[inline(always)]
+pub(super) fn each_four<T: Real>(
+    count: u32,
+    padding: [T; 4],
+    read: impl Fn(u32) -> [T; 4],
+    mut work: impl FnMut(u32, [[T; 4]; 4]),
+) {
+    let warp = warp_id();
+    let records = Shared::<u8>::base().at(warp * WARP_BYTES).cast::<T>();
+    strided(warp * WARP_SIZE, warps_in_block() * WARP_SIZE, count, |first| {
+        keep_rolled();
+        let own = if first + lane_id() < count { read(first + lane_id()) } else { padding };
+        sync_warp(); // The last run has been used.
+        records.at(4 * lane_id()).store_array(own);
+        sync_warp();
+        strided(0, 4, WARP_SIZE.min(count - first), |i| {
+            keep_rolled();
+            work(first + i, [0, 1, 2, 3].map(|k| records.at(4 * (i + k)).load_array()));
+        });
+    });
+}
+
+/// Combines a lane's values in all warps, in their order.
+#[inline(always)]
+pub(super) fn across_warps<T: Real>(own: T, combine: impl Fn(T, T) -> T) -> T {
+    let place = |warp: u32| Shared::<u8>::base().at(warp * WARP_BYTES).cast::<T>().at(lane_id());
+    sync_warp(); // The records have been used.
+    place(warp_id()).store(own);
+    sync_threads();
+    let all = (1..warps_in_block()).fold(place(0).load(), |so_far, warp| combine(so_far, place(warp).load()));
+    sync_threads(); // The records' places are free again.
+    all
+}
