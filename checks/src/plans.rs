@@ -220,6 +220,11 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     if size_of::<T>() == 4 {
         let wide = QrTier::Wide { tail: 0, sharers: 2 };
         cases.push(case("wide", wide, &[(1, 1), (33, 50), (128, 128), (129, 140), (290, 260), (140, 131)]));
+        cases.push(case(
+            "peeled_columns",
+            QrTier::Peeled { columns: 3 },
+            &[(4, 4), (35, 70), (131, 5), (67, 67), (99, 36)],
+        ));
         cases.push(case("slots_3", block_columns(3, 2, u32::MAX), &[(96, 48), (97, 49), (190, 40)]));
         cases.push(case(
             "slots_4",
@@ -271,7 +276,7 @@ pub fn eigh_cases() -> [EighCase; 10] {
     let triangle = |stages: &[[u32; 3]]| with_stages(0, [1, 1], stages, [1, 1], 16);
     [
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
-        case("ql", EighTier::Ql, &[1, 2, 3, 12, 10]),
+        case("ql", EighTier::Ql, &[1, 2, 3, 12, 13, 16, 10]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),
         case("resident", reduce(0, [1, 1], [1, 3], 16), &[17, 18, 19, 20, 67, 35]),
         case("resident_in_groups", reduce(0, [1, 1], [5, 1], 2), &[3, 4, 5, 20, 21, 133, 38]),

@@ -42,6 +42,8 @@ pub struct Args<T> {
 }
 
 family! {
+    /// For up to 4 rows.
+    pub fn qr_small_4<T: f32 | f64>(Args<T>) = qr::<T, 4>, max_threads = MAX_THREADS;
     /// For up to 16 rows.
     pub fn qr_small_16<T: f32 | f64>(Args<T>) = qr::<T, 16>,
         max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 0 };
@@ -55,7 +57,7 @@ family! {
 
 /// The kernel with the fewest registers that hold a column of `rows` entries, and the rows that it has room for.
 pub fn kernel<T: Typed>(rows: u32) -> Option<(u32, Kernel<Args<T>>)> {
-    let (height, kernel) = [(16, qr_small_16()), (40, qr_small_40()), (72, qr_small_72())]
+    let (height, kernel) = [(4, qr_small_4()), (16, qr_small_16()), (40, qr_small_40()), (72, qr_small_72())]
         .into_iter()
         .find(|&(height, _)| rows <= height)?;
     Some((height, kernel?))

@@ -82,7 +82,7 @@ fn lapack_conventions<T: Float>(ctx: &Context) {
         .map(T::round_from);
     let raw = [-5.0, -3.0, 0.5, -4.0, 5.0, 0.0, -0.5, 0.0, -2.0, 1.0, 0.0, 7.0, 0.0, 1.0, 0.0, -1.0];
     let tau = [1.6, 0.0, 1.6, 0.0, 0.0, 0.0, 0.0, 0.0];
-    for case in checks::qr_cases::<T>().iter().filter(|case| case.name != "peeled") {
+    for case in checks::qr_cases::<T>().iter().filter(|case| !case.name.starts_with("peeled")) {
         let factor = case.qr(ctx).run(&batch(ctx, &a, 2, 2)).unwrap();
         let found = [factor.raw().to_vec().unwrap(), factor.tau().to_vec().unwrap()].concat();
         for (found, expected) in found.into_iter().zip(raw.iter().chain(&tau)) {

@@ -8,20 +8,29 @@ mod iteration;
 mod reduction;
 mod slot;
 
-use super::tiny::{Args, MAX_ORDER, THREADS};
+use super::tiny::{Args, THREADS};
 use super::{Scale, sorted};
-use crate::status;
 use crate::tile::{Bits, Staging};
+use crate::{Typed, status};
 use core::array::from_fn;
 use iteration::{Iteration, turn};
 use simt::warp::warp_vote_ballot;
-use simt::{Real, keep_rolled};
+use simt::{Kernel, Real, keep_rolled};
 use slot::{Slot, slot_len};
 
+/// The largest order. Past it, shared memory holds too few matrices to keep a multiprocessor busy.
+pub const MAX_ORDER: u32 = 16;
+
 family! {
-    /// The grid has a thread for each matrix.
-    pub fn eigh_ql<T: f32 | f64>(Args<T>) = eigh,
-        max_threads = THREADS, min_blocks = 8;
+    /// For n ≤ 12. The grid has a thread for each matrix.
+    pub fn eigh_ql_12<T: f32 | f64>(Args<T>) = eigh::<T, 12>, max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 8 };
+    /// The same for n ≤ 16.
+    pub fn eigh_ql_16<T: f32 | f64>(Args<T>) = eigh::<T, 16>, max_threads = THREADS, min_blocks = 2;
+}
+
+/// The kernel with the fewest registers that hold a column.
+pub fn kernel<T: Typed>(n: u32) -> Option<Kernel<Args<T>>> {
+    if n <= 12 { eigh_ql_12() } else { eigh_ql_16() }
 }
 
 /// The shared memory of a block.
@@ -29,14 +38,14 @@ pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
     Staging::<T>::shared_bytes(slot_len(n))
 }
 
-fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {
+fn eigh<T: Bits, const MAX: usize>(Args { problem, orders }: Args<T>) {
     let n = problem.n();
     let staging = Staging::new(slot_len(n), problem.count);
     staging.fetch(problem.a, orders[0], |row, column| (column <= row).then_some(column * n + row));
 
     let mut status = status::OK;
     if let (Some(index), start) = staging.own() {
-        status = decompose(Slot { start, n }, problem.vectors.first.rows);
+        status = decompose::<T, MAX>(Slot { start, n }, problem.vectors.first.rows);
         problem.status.at(index).store(status);
     }
     let failed = warp_vote_ballot(status != status::OK);
@@ -46,7 +55,7 @@ fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {
 
 /// V has n `rows`, or none.
 #[inline(always)]
-fn decompose<T: Bits>(slot: Slot<T>, rows: u32) -> i32 {
+fn decompose<T: Bits, const MAX: usize>(slot: Slot<T>, rows: u32) -> i32 {
     let (n, mut largest) = (slot.n, T::ZERO);
     for j in 0..n {
         (j..n).for_each(|i| largest = largest.larger(Scale::size(slot.column(j).at(i).load())));
@@ -76,15 +85,17 @@ fn decompose<T: Bits>(slot: Slot<T>, rows: u32) -> i32 {
         }
         // Each rotation hands its left column on to the next, in registers. Reading the last row again spares branches.
         let read = |j: u32| from_fn(|i| slot.column(j).at((rows - 1).min(i as u32)).load());
-        let write = |j: u32, column: [T; MAX_ORDER as usize]| {
-            (0..MAX_ORDER).filter(|&i| i < rows).for_each(|i| slot.column(j).at(i).store(column[i as usize]));
+        let write = |j: u32, column: [T; MAX]| {
+            (0..MAX as u32)
+                .filter(|&i| i < rows)
+                .for_each(|i| slot.column(j).at(i).store(column[i as usize]));
         };
         let mut right = read(pairs.end);
         iteration.pass(
             #[inline(always)]
             |j, rotation| {
                 let left = read(j);
-                let turned: [_; MAX_ORDER as usize] = from_fn(|i| turn(rotation, [left[i], right[i]]));
+                let turned: [_; MAX] = from_fn(|i| turn(rotation, [left[i], right[i]]));
                 write(j + 1, turned.map(|pair| pair[1]));
                 right = turned.map(|pair| pair[0]);
             },

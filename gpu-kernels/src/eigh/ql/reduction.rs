@@ -31,13 +31,15 @@ impl<T: Bits> Slot<T> {
             let alpha = if next < n { x.at(next).load() } else { T::ZERO };
             let Reflector { beta, tau, scale } = Reflector::new(alpha, dot(x, x, rest()));
             let times_v = |y: Shared<T>| scale.mul_add(dot(x, y, rest()), y.at(next).load());
-            for c in next..n {
+            // The leaves of divide and conquer are tridiagonal already.
+            let changed = || next..if tau == T::ZERO { next } else { n };
+            for c in changed() {
                 p.at(c).store(tau * times_v(self.column(c)));
             }
 
             // A −= v·(p − τ·(vᵀ·p)·v)ᵀ + p·vᵀ
-            let along_v = if next < n { tau * times_v(p) } else { T::ZERO };
-            for c in next..n {
+            let along_v = if tau != T::ZERO { tau * times_v(p) } else { T::ZERO };
+            for c in changed() {
                 let (a, v) = (self.column(c), if c == next { T::ONE } else { scale * x.at(c).load() });
                 let w = (-along_v).mul_add(v, p.at(c).load());
                 a.at(next).store(a.at(next).load() - p.at(next).load().mul_add(v, w));
@@ -67,6 +69,10 @@ impl<T: Bits> Slot<T> {
             for c in next..n {
                 // So far Q is the identity in this row and in this column.
                 let (q, is_new) = (self.column(c), c == next);
+                if tau == T::ZERO && !is_new {
+                    q.at(next).store(T::ZERO);
+                    continue;
+                }
                 let weight = if is_new { tau } else { tau * scale * dot(x, q, rest()) };
                 q.at(next).store(if is_new { T::ONE } else { T::ZERO } - weight);
                 let read = |i: u32| [q, x].map(|vector| vector.at(i).load());

@@ -32,6 +32,8 @@ pub struct Args<T> {
     pub per_matrix: u32,
     /// The merges in all.
     pub count: u32,
+    /// Two to this power lanes share the search for a root. More end it sooner; fewer repeat less of its fixed cost.
+    pub lane_bits: u32,
 }
 
 /// The arrays of numbers. Each has an element for each row of each merge.

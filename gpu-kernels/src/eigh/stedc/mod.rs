@@ -1,6 +1,6 @@
 //! The eigenvectors of tridiagonal matrices by Cuppen's divide and conquer: LAPACK's `stedc`.
 //!
-//! T is torn into small leaves, which Jacobi's method decomposes. Then neighbours are merged in pairs, level by level:
+//! T is torn into small leaves, which Jacobi's method or QL iterations decompose. Then neighbours are merged in pairs, level by level:
 //!
 //! ```text
 //!   ⎡T₁   ⎤                ⎡Q₁   ⎤                ⎡Q₁   ⎤ᵀ      D has the eigenvalues of both halves;

@@ -4,17 +4,14 @@
 //! gives the same value and slope, and solves the quadratic equation that results: Li's "middle way". If that step
 //! leaves the interval that is known to hold the root, the interval is bisected instead.
 //!
-//! Four lanes per root, which share the sums. A warp iterates until all its eight roots are found.
+//! One lane or several per root, which share the sums. A warp iterates until all its roots are found.
 
 use super::merge::{Args, Index, Merge, Number, THREADS};
-use crate::tile::{Bits, all_reduce_among, in_steps, sqrt_from_inverse};
+use crate::tile::{Bits, in_steps, sqrt_from_inverse};
 use core::hint::select_unpredictable;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_vote_ballot};
 use simt::{keep_rolled, rolled};
-
-/// The lanes that share the search for a root. More end it sooner; fewer repeat less of its fixed cost.
-const LANES: u32 = 4;
 
 /// A root takes about five. A pole with a tiny z can make the steps halve, once for each bit.
 const MAX_ITERATIONS: u32 = 150;
@@ -25,14 +22,14 @@ family! {
 }
 
 /// The threads for a merge of this size.
-pub const fn threads(size: u32) -> u32 {
-    (size * LANES).next_multiple_of(WARP_SIZE)
+pub const fn threads(size: u32, lane_bits: u32) -> u32 {
+    (size << lane_bits).next_multiple_of(WARP_SIZE)
 }
 
 fn find_roots<T: Bits>(args: Args<T>) {
     let warp = block_idx_x() * (THREADS / WARP_SIZE) + warp_id();
-    let warps = (threads(args.u.first.rows) / WARP_SIZE).max(1);
-    let (merge, first) = (Merge { args, index: warp / warps }, warp % warps * (WARP_SIZE / LANES));
+    let warps = (threads(args.u.first.rows, args.lane_bits) / WARP_SIZE).max(1);
+    let (merge, first) = (Merge { args, index: warp / warps }, warp % warps * (WARP_SIZE >> args.lane_bits));
     if merge.index >= args.count {
         return;
     }
@@ -41,7 +38,7 @@ fn find_roots<T: Bits>(args: Args<T>) {
         return;
     }
 
-    let own = (first + lane_id() / LANES).min(poles - 1);
+    let own = (first + (lane_id() >> args.lane_bits)).min(poles - 1);
     let (mut search, mut iterations) = (Search::from_the_middle(merge, own, poles), 0);
     while iterations < rolled(MAX_ITERATIONS) && warp_vote_ballot(!search.is_done) != 0 {
         keep_rolled();
@@ -57,7 +54,7 @@ fn find_roots<T: Bits>(args: Args<T>) {
     if !search.is_done {
         args.failures.broke_down(merge.matrix());
     }
-    if lane_id() == (own - first) * LANES {
+    if lane_id() == (own - first) << args.lane_bits {
         search.store_root(merge, own);
     }
 }
@@ -155,7 +152,8 @@ impl<T: Bits> Terms<T> {
             let [pole, z] = [Number::Pole, Number::PoleZ].map(|array| merge.number(array, j).load());
             [z, z * ((pole - origin) - offset).reciprocal()]
         };
-        in_steps(lane_id() % LANES..poles, LANES, read, |j, [z, ratio]| {
+        let lanes = 1 << merge.args.lane_bits;
+        in_steps(lane_id() & (lanes - 1)..poles, lanes, read, |j, [z, ratio]| {
             let term = z.mul_add(ratio, lost);
             (sum, lost, size) = (sum + term, term - ((sum + term) - sum), size + term.magnitude());
             (below, above) = select_unpredictable(
@@ -164,8 +162,12 @@ impl<T: Bits> Terms<T> {
                 (below, ratio.mul_add(ratio, above)),
             );
         });
-        let total = |part: T| all_reduce_among(part, 0..LANES.ilog2(), T::add);
-        Self { sum: total(sum), size: total(size), slopes: [total(below), total(above)] }
+        for bit in 0..merge.args.lane_bits {
+            keep_rolled();
+            [sum, size, below, above] =
+                [sum, size, below, above].map(|part| part + part.shuffle(lane_id() ^ 1 << bit));
+        }
+        Self { sum, size, slopes: [below, above] }
     }
 }
 

@@ -34,7 +34,9 @@ impl<T: Element> Syev<T> {
                 Kernels::Reduce(Box::new(Syevd::load(ctx, shape, sizes)?))
             }
             // With no elements there are only statuses to write, which the tiny kernel does.
-            _ => Kernels::OnChip(OnChip::load(ctx, if shape.n == 0 { EighTier::Tiny } else { tier })?),
+            _ => {
+                Kernels::OnChip(OnChip::load(ctx, if shape.n == 0 { EighTier::Tiny } else { tier }, shape.n)?)
+            }
         };
         Ok(Self {
             shape,

@@ -12,11 +12,11 @@ pub(super) enum OnChip<T> {
 }
 
 impl<T: Element> OnChip<T> {
-    /// For a reduction, that is the kernel of its leaves.
-    pub fn load(ctx: &Context, tier: EighTier) -> Result<Self> {
+    /// For matrices of order `n`. Any other tier stands for Jacobi's.
+    pub fn load(ctx: &Context, tier: EighTier, n: u32) -> Result<Self> {
         Ok(match tier {
             EighTier::Tiny => Self::ByThread(Function::own(ctx, tiny::eigh_tiny())?, tiny::shared_bytes::<T>),
-            EighTier::Ql => Self::ByThread(Function::own(ctx, ql::eigh_ql())?, ql::shared_bytes::<T>),
+            EighTier::Ql => Self::ByThread(Function::own(ctx, ql::kernel(n))?, ql::shared_bytes::<T>),
             EighTier::Jacobi | EighTier::Reduce(_) => {
                 Self::ByBlock(Function::own(ctx, jacobi::eigh_jacobi())?)
             }

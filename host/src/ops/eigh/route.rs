@@ -106,9 +106,9 @@ impl Model<'_> {
         // The tiles are bound by shared memory, from which those in registers still get their vectors.
         let in_shared = (tiles - 2.0 * warps / self.words).max(0.0);
         let work = self.words.powf(1.4) * (0.05 * tiles + 0.03 * in_shared);
-        let exchange = if stage.classes > 1 { 1.25 + 0.06 * f64::from(stage.classes) } else { 0.0 };
-        let step = self.words.sqrt() * (0.85 + exchange) + (together * work).max(4.0 * work / warps);
-        [32.0 * step * in_turn / together, 5.0 + in_turn * (4.0 / together + 0.25 * self.words * tiles)]
+        let exchange = if stage.classes > 1 { 1.35 + 0.06 * f64::from(stage.classes) } else { 0.0 };
+        let step = self.words.sqrt() * (0.75 + exchange) + (together * work).max(4.0 * work / warps);
+        [32.0 * step * in_turn / together, 5.0 + in_turn * (4.0 / together + 0.18 * self.words * tiles)]
     }
 
     /// All steps by the resident kernel, if it holds the whole batch at once.

@@ -79,10 +79,10 @@ impl Select for Shape {
         let jacobi_pays_to = match self.count.div_ceil(multiprocessors) {
             0..=1 => jacobi::MAX_ORDER,
             2..=5 => 40,
-            _ => 24,
+            6..=47 => 24,
+            _ => 18,
         };
-        // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
-        if (self.n <= 3 || self.count > 48 * multiprocessors) && self.allows::<T>(by_thread, device) {
+        if (self.n <= 3 || self.fills_with_threads(device)) && self.allows::<T>(by_thread, device) {
             by_thread
         } else if self.n <= jacobi_pays_to {
             EighTier::Jacobi
@@ -123,7 +123,7 @@ impl Select for Shape {
         let fits = |most: u32, bytes: fn(u32) -> u32| self.n <= most && bytes(self.n) <= device.shared_bytes;
         match tier {
             EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
-            EighTier::Ql => fits(tiny::MAX_ORDER, ql::shared_bytes::<T>),
+            EighTier::Ql => fits(ql::MAX_ORDER, ql::shared_bytes::<T>),
             EighTier::Jacobi => fits(jacobi::MAX_ORDER, jacobi::shared_bytes::<T>),
             EighTier::Reduce(plan @ Reduce { streaming, triangle, resident, leaf, .. }) => {
                 // All blocks of a launch with groups must run at once. The emulator runs as many as it is asked to.
@@ -142,6 +142,26 @@ impl Select for Shape {
 }
 
 impl Shape {
+    /// A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
+    fn fills_with_threads(self, device: &Properties) -> bool {
+        self.count > 48 * device.multiprocessors as usize
+    }
+
+    /// The kernel for the leaves of divide and conquer.
+    pub(super) fn for_leaves<T: Element>(self, plan: Reduce, device: &Properties) -> EighTier {
+        let (n, levels) = plan.leaves(self.n);
+        // The larger ones of a long T take more passes, and then Jacobi's method is as quick.
+        let leaves = Self { count: self.count.saturating_mul(1 << levels), n, vectors: true };
+        if leaves.fills_with_threads(device)
+            && (n <= 12 || levels <= 2)
+            && leaves.allows::<T>(EighTier::Ql, device)
+        {
+            EighTier::Ql
+        } else {
+            EighTier::Jacobi
+        }
+    }
+
     fn reduction<T>(self, device: &Properties) -> Reduce {
         let (side, multiprocessors) = (self.n.div_ceil(TILE), device.multiprocessors as usize);
         let Route { on_chip_from, triangle, resident, .. } = Route::quickest::<T>(self, device);

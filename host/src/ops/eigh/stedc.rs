@@ -1,7 +1,7 @@
 //! Launches [divide and conquer](gpu_kernels::eigh::stedc), LAPACK's `stedc`: the leaves, and then each level's merges.
 
 use super::on_chip::OnChip;
-use super::select::{EighTier, Reduce};
+use super::select::{Reduce, Shape};
 use super::teams::Teams;
 use crate::ops::gemm::BoundedProduct;
 use crate::plan::Carver;
@@ -16,7 +16,7 @@ use simt::warp::WARP_SIZE;
 
 pub(super) struct Stedc<T> {
     tear: Function<tear::Args<T>>,
-    jacobi: OnChip<T>,
+    leaves: OnChip<T>,
     sort: Function<Args<T>>,
     deflate: Function<Args<T>>,
     secular: Function<Args<T>>,
@@ -44,12 +44,12 @@ pub(super) struct Workspace<T> {
 }
 
 impl<T: Element> Stedc<T> {
-    pub fn load(ctx: &Context, count: usize, n: u32, plan: Reduce) -> Result<Self> {
+    pub fn load(ctx: &Context, shape @ Shape { count, n, .. }: Shape, plan: Reduce) -> Result<Self> {
         let (leaf, levels) = plan.leaves(n);
         let half = (leaf << levels) / 2;
         Ok(Self {
             tear: Function::own(ctx, tear::stedc_tear())?,
-            jacobi: OnChip::load(ctx, EighTier::Jacobi)?,
+            leaves: OnChip::load(ctx, shape.for_leaves::<T>(plan, ctx.properties()), leaf)?,
             sort: Function::own(ctx, sort::stedc_sort())?,
             deflate: Function::own(ctx, deflate::stedc_deflate())?,
             secular: Function::own(ctx, secular::stedc_secular())?,
@@ -111,7 +111,7 @@ impl<T: Element> Stedc<T> {
         // SAFETY: the caller's promise, and the grid is the sweep's.
         unsafe {
             self.tear.launch(stream, Grid::new(order.blocks(), Walk::THREADS), tear)?;
-            self.jacobi.launch(stream, problem)?;
+            self.leaves.launch(stream, problem)?;
             for level in 1..=self.levels {
                 let (per_matrix, halves) = (1 << (self.levels - level), result_of(level - 1));
                 let u = match per_matrix {
@@ -130,6 +130,11 @@ impl<T: Element> Stedc<T> {
                     failures,
                     per_matrix,
                     count,
+                    lane_bits: self
+                        .teams
+                        .lane_bits()
+                        .max(2)
+                        .min((self.leaf << level).ilog2().saturating_sub(4)),
                 };
                 self.merge(stream, args, result_of(level), for_product)?;
             }
@@ -157,7 +162,7 @@ impl<T: Element> Stedc<T> {
         };
         step(&self.sort, args, threads(size), "deflation")?;
         step(&self.deflate, args, threads(WARP_SIZE), "deflation")?;
-        step(&self.secular, args, threads(secular::threads(size)), "secular equation")?;
+        step(&self.secular, args, threads(secular::threads(size, args.lane_bits)), "secular equation")?;
         step(&self.lowner, args, self.teams.grid(args.count, [size; 2]), "merged vectors")?;
         for left in (0..size).step_by(slab as usize) {
             let columns = left..size.min(left + slab);

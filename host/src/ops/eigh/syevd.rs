@@ -6,7 +6,7 @@ use super::sytrd::{self, Sytrd};
 use super::teams::Teams;
 use crate::ops::qr::{Ormqr, Settings};
 use crate::plan::{Carver, Chunk, Operation};
-use crate::runtime::{Context, Function, Grid, Result, Stream};
+use crate::runtime::{Context, Function, Result, Stream};
 use gpu_kernels::eigh::{Problem, bisect, finish};
 use gpu_kernels::qr::wide;
 use gpu_kernels::tile::Element;
@@ -39,7 +39,7 @@ pub(super) struct Workspace<T> {
 }
 
 impl<T: Element> Syevd<T> {
-    pub fn load(ctx: &Context, Shape { count, n, vectors }: Shape, sizes: Reduce) -> Result<Self> {
+    pub fn load(ctx: &Context, shape @ Shape { count, n, vectors }: Shape, sizes: Reduce) -> Result<Self> {
         let solver = if vectors {
             // Products would add half to the residual, and save a few per cent of the time at most.
             let settings = Settings { allows_products: false, ..Settings::new(ctx) };
@@ -54,7 +54,7 @@ impl<T: Element> Syevd<T> {
                 if count == 1 && sizes.slabs > 2 { n * 3 / 10 / wide::WIDTH * wide::WIDTH } else { 0 };
             let parts = [split..n - 1, 0..split].into_iter().filter(|own| !own.is_empty()).map(part);
             Solver::Vectors {
-                stedc: Stedc::load(ctx, count, n, sizes)?.into(),
+                stedc: Stedc::load(ctx, shape, sizes)?.into(),
                 parts: parts.collect::<Result<_>>()?,
             }
         } else {
@@ -111,8 +111,12 @@ impl<T: Element> Syevd<T> {
         unsafe {
             self.sytrd.launch(stream, (problem.a, count), reduced)?;
             if let Solver::Values(function) = &self.solver {
-                let args = bisect::Args { tridiagonals, values, count };
-                function.launch(stream, Grid::covering(count * n, bisect::THREADS), args)?;
+                let args = bisect::Args {
+                    tridiagonals,
+                    values,
+                    lane_bits: self.teams.lane_bits().min(bisect::MOST_LANE_BITS),
+                };
+                function.launch(stream, self.teams.grid(count, [0, n << args.lane_bits]), args)?;
                 stream.end_stage("bisection")?;
             }
             if let (Solver::Vectors { stedc, parts }, Some((merges, unread, scratch))) =

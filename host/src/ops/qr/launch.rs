@@ -2,6 +2,7 @@
 
 use super::blocked::geqrf::{Blocked, Sizes};
 use super::direct::Direct;
+use super::peeled::Peeled;
 use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::QrTier;
 use super::tree::Tree;
@@ -24,6 +25,7 @@ enum Kernels<T> {
     Tree(Box<Tree<T>>),
     Blocked(Blocked<T>),
     Wide(WideGeqrf<T>),
+    Peeled(Box<Peeled<T>>),
 }
 
 impl<T: Element> Geqrf<T> {
@@ -37,6 +39,7 @@ impl<T: Element> Geqrf<T> {
                 Kernels::Blocked(Blocked::load(ctx, shape, Sizes { width, tail, look_ahead, tree })?)
             }
             QrTier::Wide { tail, sharers } => Kernels::Wide(WideGeqrf::load(ctx, shape, tail, sharers)?),
+            QrTier::Peeled { columns } => Kernels::Peeled(Box::new(Peeled::load(settings, shape, columns)?)),
             _ => Kernels::Direct(Direct::load(ctx, shape, tier)?),
         };
         Ok(Self { shape, tier, kernels })
@@ -61,6 +64,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
             Kernels::Tree(tree) => with_copies.at_most(tree.most()),
             Kernels::Blocked(blocked) => with_copies.at_most(blocked.most()),
             Kernels::Wide(_) => with_copies,
+            Kernels::Peeled(peeled) => peeled.limits().at_most(limits.most),
         }
     }
 
@@ -70,6 +74,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
             Kernels::Tree(tree) => tree.workspace_bytes(count),
             Kernels::Blocked(blocked) => blocked.workspace_bytes(count),
             Kernels::Wide(wide) => wide.workspace_bytes(count),
+            Kernels::Peeled(peeled) => peeled.workspace_bytes(count),
         }
     }
 
@@ -81,6 +86,7 @@ impl<T: Element> Operation<T> for Geqrf<T> {
                 Kernels::Tree(tree) => tree.launch(stream, chunk, workspace),
                 Kernels::Blocked(blocked) => blocked.launch(stream, chunk, workspace),
                 Kernels::Wide(wide) => wide.launch(stream, chunk, workspace),
+                Kernels::Peeled(peeled) => peeled.launch(stream, chunk, workspace),
             }
         }
     }

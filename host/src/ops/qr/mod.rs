@@ -15,6 +15,7 @@ mod larfb;
 mod launch;
 mod one_launch;
 mod ormqr;
+mod peeled;
 mod plans;
 mod select;
 mod select_product;

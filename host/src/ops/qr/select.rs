@@ -38,6 +38,20 @@ impl Shape {
         QrTier::BlockColumns { config, sub_batch: u32::MAX, peel }
     }
 
+    /// The built-in choice for matrices that are past the small kernels, with no column peeled.
+    pub fn large<T: Element>(self, device: &Properties) -> QrTier {
+        let driver = self.driver::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
+        driver.unwrap_or_else(|| self.by_block_columns::<T>(device))
+    }
+
+    /// In a full batch, a few rows past a multiple of 128 cost a fragment in each block column, and often a panel.
+    /// Peeling them costs one pass through memory. Its products are in f64, which has room for any f32.
+    fn peeled<T: Element>(self, device: &Properties) -> Option<QrTier> {
+        let suits = !T::DTYPE.is_double() && device.has_fast_f64 && fills(device, self.count, self.m);
+        (suits && (129..1024).contains(&self.m) && self.n >= self.m)
+            .then_some(QrTier::Peeled { columns: self.m % wide::WIDTH })
+    }
+
     /// The tier that drives other kernels, if one beats block columns.
     fn driver<T: Element>(self, device: &Properties) -> Option<QrTier> {
         let Self { count, m, n, .. } = self;
@@ -141,13 +155,19 @@ impl Select for Shape {
         } else if self.allows::<T>(small, device) {
             small
         } else {
-            let driver = self.driver::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
-            driver.unwrap_or_else(|| self.by_block_columns::<T>(device))
+            let peeled = self.peeled::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
+            peeled.unwrap_or_else(|| self.large::<T>(device))
         }
     }
 
     fn rivals<T: Element>(self, device: &Properties) -> Vec<QrTier> {
-        let mut tiers = vec![self.by_block_columns::<T>(device), QrTier::Tiny, QrTier::Narrow, QrTier::Fused];
+        let mut tiers = vec![
+            self.large::<T>(device),
+            self.by_block_columns::<T>(device),
+            QrTier::Tiny,
+            QrTier::Narrow,
+            QrTier::Fused,
+        ];
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
         ));
@@ -183,6 +203,9 @@ impl Select for Shape {
                 (1..=most_rows).contains(&self.m) && self.n > 0 && threads <= small::MAX_THREADS
             }
             QrTier::Products { width } => width > 0,
+            QrTier::Peeled { columns } => {
+                columns < self.reflectors() && narrow::team_size(self.m, columns).is_some()
+            }
             QrTier::Wide { .. } => self.allows_blocks(wide::WIDTH),
             QrTier::Tree(sizes) => self.n > 0 && sizes.can_hold(self.n),
             QrTier::Blocked { width, tail, tree, .. } => {

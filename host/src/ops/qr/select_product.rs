@@ -42,16 +42,17 @@ impl ProductShape {
         // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
         let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
         let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
-        let is_streamed =
-            m > device.multiprocessors * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
+        // Such a group would wait for more than half of the GPU, or stream its rows.
+        let is_huge =
+            m > device.multiprocessors / 2 * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
         let is_just_past_a_block = (1025..=1280).contains(&m);
         // Each block of reflectors adds a solve and four launches. In f32, block columns are otherwise about as quick.
         let suits_blocks = match dtype.is_double() {
             true => reflectors <= width || columns >= 1024 || m / 16 >= reflectors,
-            false if is_identity => reflectors <= 128,
+            false if is_identity => reflectors <= 128 || (reflectors >= 512 && m / 16 >= reflectors),
             false => reflectors <= width || (columns >= 512 && m / 3 >= reflectors) || is_just_past_a_block,
         };
-        let pays = is_thin || is_streamed || (is_large && suits_blocks);
+        let pays = is_thin || is_huge || (is_large && suits_blocks);
         (allows_products && device.has_fast_f64 && pays).then_some(QrTier::Products { width })
     }
 
@@ -60,6 +61,13 @@ impl ProductShape {
         let Self { x: x @ Shape { count, m, n, .. }, reflectors, .. } = self;
         let entries = count as f64 * f64::from(m) * f64::from(n);
         if device.is_emulator || reflectors < 96 {
+            return None;
+        }
+        // Products make a tall Q from VᵀV alone.
+        if self.product == Product::Identity
+            && m / 16 >= reflectors
+            && self.products(T::DTYPE, device).is_some()
+        {
             return None;
         }
         if Wide::exists::<T>(device) {
@@ -135,7 +143,7 @@ impl Select for ProductShape {
             QrTier::Products { width } => width > 0 && self.reflectors > 0,
             QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,
             QrTier::Wide { .. } => self.reflectors > 0,
-            QrTier::Tree(_) => false,
+            QrTier::Tree(_) | QrTier::Peeled { .. } => false,
         }
     }
 }

@@ -42,6 +42,11 @@ pub enum QrTier {
         /// The most blocks that share 128 columns, where those are too few to fill the GPU.
         sharers: u32,
     },
+    /// The first columns by the narrow kernel, and the rest as is built in.
+    Peeled {
+        /// At most eight.
+        columns: u32,
+    },
     /// A tree of factorizations, for tall matrices.
     Tree(TreeSizes),
     /// Wide panels, each applied to the rest by GEMMs.
@@ -104,6 +109,7 @@ impl fmt::Display for QrTier {
             Self::Fused => f.write_str("fused"),
             Self::Products { width } => write!(f, "products width={width}"),
             Self::Wide { tail, sharers } => write!(f, "wide tail={tail} sharers={sharers}"),
+            Self::Peeled { columns } => write!(f, "peeled columns={columns}"),
             Self::Tree(sizes) => sizes.fmt(f),
             Self::Blocked { width, tail, look_ahead, tree } => {
                 write!(f, "blocked width={width} tail={tail} look-ahead={look_ahead}")?;
