@@ -29,7 +29,7 @@ pub enum Suite {
     Single,
     /// QR: tall matrices, with Q and R formed
     Tall,
-    /// Rank-deficient, clustered and mixed batches, beside random ones
+    /// Rank-deficient, clustered, graded and mixed batches, beside random ones
     Kinds,
     /// One matrix of order 8192 or 16384; for QR, also very tall ones in f64 with Q and R formed
     Large,
@@ -174,7 +174,7 @@ impl Suite {
             (Self::Kinds, Qr | Eigh | Eigvalsh) => {
                 let inputs =
                     |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });
-                [(640, 512), (60, 1024)].into_iter().flat_map(inputs).collect()
+                [(640, 512), (60, 1024), (8, 2048)].into_iter().flat_map(inputs).collect()
             }
             _ => Vec::new(),
         }
