@@ -12,7 +12,7 @@ pub const FILES: [&str; 5] = ["ptx", "cubin", "ptx.lzma", "cubin.deflate", "txt"
 
 /// Higher levels take much longer, and save little.
 const DEFLATE_LEVEL: u8 = 6;
-const LZMA_PRESET: u32 = 2;
+const LZMA_PRESET: u32 = 6;
 
 /// Writes the [`FILES`] at `stem`, unless they are up to date. With no ptxas, only those of the PTX hold anything.
 pub fn assemble(ptxas: Option<&Path>, architecture: Architecture, ptx: &str, stem: &Path) -> Result<()> {
@@ -54,7 +54,7 @@ fn deflate(bytes: &[u8]) -> Vec<u8> {
     miniz_oxide::deflate::compress_to_vec(bytes, DEFLATE_LEVEL)
 }
 
-/// PTX is unpacked only to be compiled, which takes far longer. So it gets the format that is a quarter smaller.
+/// PTX is unpacked only to be compiled, which takes far longer. So it gets the format that packs it smallest.
 fn lzma(text: &str) -> io::Result<Vec<u8>> {
     let options = LzmaOptions::with_preset(LZMA_PRESET);
     let mut writer = LzmaWriter::new_use_header(Vec::new(), &options, Some(text.len() as u64))?;
