@@ -23,30 +23,15 @@ impl<T: Bits> Slot<T> {
     /// Makes T. Column j is left with τ on the diagonal, then scale, then x.
     #[inline(always)]
     pub(super) fn reduce(self) {
-        // τ·A·v is kept in the part of the diagonal that is still to come.
-        let (n, p) = (self.n, self.diagonal());
+        let n = self.n;
         for j in 0..n {
             keep_rolled();
-            let (x, next, rest) = (self.column(j), j + 1, || j + 2..n);
+            let (x, next) = (self.column(j), j + 1);
             let alpha = if next < n { x.at(next).load() } else { T::ZERO };
-            let Reflector { beta, tau, scale } = Reflector::new(alpha, dot(x, x, rest()));
-            let times_v = |y: Shared<T>| scale.mul_add(dot(x, y, rest()), y.at(next).load());
+            let Reflector { beta, tau, scale } = Reflector::new(alpha, dot(x, x, j + 2..n));
             // The leaves of divide and conquer are tridiagonal already.
-            let changed = || next..if tau == T::ZERO { next } else { n };
-            for c in changed() {
-                p.at(c).store(tau * times_v(self.column(c)));
-            }
-
-            // A −= v·(p − τ·(vᵀ·p)·v)ᵀ + p·vᵀ
-            let along_v = if tau != T::ZERO { tau * times_v(p) } else { T::ZERO };
-            for c in changed() {
-                let (a, v) = (self.column(c), if c == next { T::ONE } else { scale * x.at(c).load() });
-                let w = (-along_v).mul_add(v, p.at(c).load());
-                a.at(next).store(a.at(next).load() - p.at(next).load().mul_add(v, w));
-                let read = |i: u32| [a, x, p].map(|vector| vector.at(i).load());
-                in_eights(rest(), read, |i, [entry, x, p]| {
-                    a.at(i).store(entry - p.mul_add(v, x * (scale * w)))
-                });
+            if tau != T::ZERO {
+                self.reflect(j, tau, scale);
             }
 
             self.diagonal().at(j).store(x.at(j).load());
@@ -58,6 +43,28 @@ impl<T: Bits> Slot<T> {
         }
     }
 
+    /// Applies column j's reflector from both sides to all that lies past it.
+    #[inline(always)]
+    fn reflect(self, j: u32, tau: T, scale: T) {
+        // p = τ·A·v is kept in the part of the diagonal that is still to come.
+        let (n, x, p) = (self.n, self.column(j), self.diagonal());
+        let (next, rest) = (j + 1, || j + 2..n);
+        let times_v = |y: Shared<T>| scale.mul_add(dot(x, y, rest()), y.at(next).load());
+        for c in next..n {
+            p.at(c).store(tau * times_v(self.column(c)));
+        }
+
+        // A −= v·(p − τ·(vᵀ·p)·v)ᵀ + p·vᵀ
+        let along_v = tau * times_v(p);
+        for c in next..n {
+            let (a, v) = (self.column(c), if c == next { T::ONE } else { scale * x.at(c).load() });
+            let w = (-along_v).mul_add(v, p.at(c).load());
+            a.at(next).store(a.at(next).load() - p.at(next).load().mul_add(v, w));
+            let read = |i: u32| [a, x, p].map(|vector| vector.at(i).load());
+            in_eights(rest(), read, |i, [entry, x, p]| a.at(i).store(entry - p.mul_add(v, x * (scale * w))));
+        }
+    }
+
     /// Multiplies the reflectors together, from the last. Each has been used by the time that Q overwrites it.
     #[inline(always)]
     pub(super) fn form_q(self) {
@@ -66,13 +73,13 @@ impl<T: Bits> Slot<T> {
             keep_rolled();
             let (x, rest) = (self.column(next - 1), || next + 1..n);
             let [tau, scale] = [next - 1, next].map(|i| x.at(i).load());
+            if tau == T::ZERO {
+                self.border(next);
+                continue;
+            }
             for c in next..n {
                 // So far Q is the identity in this row and in this column.
                 let (q, is_new) = (self.column(c), c == next);
-                if tau == T::ZERO && !is_new {
-                    q.at(next).store(T::ZERO);
-                    continue;
-                }
                 let weight = if is_new { tau } else { tau * scale * dot(x, q, rest()) };
                 q.at(next).store(if is_new { T::ONE } else { T::ZERO } - weight);
                 let read = |i: u32| [q, x].map(|vector| vector.at(i).load());
@@ -81,10 +88,16 @@ impl<T: Bits> Slot<T> {
                 });
             }
         }
-        for c in 0..n {
-            let entry = if c == 0 { T::ONE } else { T::ZERO };
-            self.column(c).store(entry);
-            self.column(0).at(c).store(entry);
+        self.border(0);
+    }
+
+    /// Extends the part of Q that lies past row and column j by those of the identity.
+    #[inline(always)]
+    fn border(self, j: u32) {
+        for c in j..self.n {
+            let entry = if c == j { T::ONE } else { T::ZERO };
+            self.column(c).at(j).store(entry);
+            self.column(j).at(c).store(entry);
         }
     }
 }

@@ -131,8 +131,11 @@ impl<T: Element> BlockColumns<T> {
                 3
             } else if groups.size() > 1 {
                 14
-            } else {
+            } else if self.shape.m >= 5 * TILE {
                 26
+            } else {
+                // One or two short panels do not repay the fetching of its instructions.
+                u32::MAX
             };
             let args = |schedule| factor::Args {
                 a,
