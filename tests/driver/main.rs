@@ -115,6 +115,19 @@ fn accurate_f32_needs_no_cublas() {
 }
 
 #[test]
+fn qr_in_f64_needs_no_cublas() {
+    with_mock(&[("MOCK_CUBLAS", "1")], || {
+        let ctx = &Context::cuda(0).unwrap();
+        let qr = host::Qr::new(ctx);
+        for [count, m, n] in [[1, 8192, 8192], [60, 1024, 1024], [1, 1_000_000, 128], [1, 200_000, 512]] {
+            qr.prepare_solve::<f64>([count, m, n], [count, m, 1]).unwrap();
+            qr.prepare_q::<f64>([count, m, n], n).unwrap();
+        }
+        assert!(prepare_with_cublas().is_err());
+    });
+}
+
+#[test]
 fn cublas_runs_out_of_memory_as_warpfactor_does() {
     with_mock(&[("MOCK_CUBLAS", "3")], || {
         let error = prepare_with_cublas().unwrap_err();

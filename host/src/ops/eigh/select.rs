@@ -80,6 +80,8 @@ impl Select for Shape {
             0..=1 => jacobi::MAX_ORDER,
             2..=5 => 40,
             6..=47 => 24,
+            // A merge in f64 takes cuBLAS, which orders up to 24 must not need.
+            _ if T::DTYPE.is_double() && self.vectors => 24,
             _ => 18,
         };
         if (self.n <= 3 || self.fills_with_threads(device)) && self.allows::<T>(by_thread, device) {
@@ -238,7 +240,7 @@ impl fmt::Display for GroupSize {
 
 #[cfg(test)]
 mod tests {
-    use super::{Element, Properties, Select, Shape};
+    use super::{EighTier, Element, Properties, Select, Shape};
 
     fn check<T: Element>(device: &Properties) {
         for n in (0..700).chain((700..9000).step_by(31)).chain([1 << 20]) {
@@ -246,6 +248,18 @@ mod tests {
                 let shape = Shape { count, n, vectors: true };
                 let tier = shape.built_in::<T>(device);
                 assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
+            }
+        }
+    }
+
+    #[test]
+    fn f64_to_order_24_has_no_merges() {
+        for device in &Properties::samples() {
+            for (count, n) in
+                [1, 700, 1 << 20].into_iter().flat_map(|count| (0..=24).map(move |n| (count, n)))
+            {
+                let tier = Shape { count, n, vectors: true }.built_in::<f64>(device);
+                assert!(!matches!(tier, EighTier::Reduce(_)), "{count} × {n} on {}", device.name);
             }
         }
     }

@@ -56,6 +56,21 @@ impl<T: Element> BlockColumns<T> {
         Ok(Self { launches, reporter: Reporter::load(ctx)?, shape, sub_batch })
     }
 
+    /// Cholesky QR takes as long for any width: as long as this many columns do, one by one.
+    fn cholesky_qr_from(&self, groups: &Groups<factor::Args<T>>) -> u32 {
+        // A block that gets only one or two short panels does not repay the fetching of those instructions.
+        let is_brief = self.shape.m < 5 * TILE && self.shape.count <= groups.most as usize;
+        if groups.is_streamed {
+            3
+        } else if groups.size() > 1 {
+            14
+        } else if is_brief {
+            u32::MAX
+        } else {
+            26
+        }
+    }
+
     /// For each launch, its tasks for a matrix, and its counters: those of its groups, then each matrix's progress.
     fn sizes(&self, count: u32) -> impl Iterator<Item = (u32, [u32; 2])> {
         self.launches.iter().map(move |(groups, own)| {
@@ -126,17 +141,7 @@ impl<T: Element> BlockColumns<T> {
             let rest = raw.part(own.start..self.shape.m, own.start..self.shape.n);
             let (a, progress) = (if own.start == 0 { a } else { rest }, next.at(words[0]));
             let factored = Factored { raw: rest, tau: tau.part(0..1, own.clone()) };
-            // Cholesky QR takes as long for any width: as long as this many columns do, one by one.
-            let cholesky_qr_from = if groups.is_streamed {
-                3
-            } else if groups.size() > 1 {
-                14
-            } else if self.shape.m >= 5 * TILE {
-                26
-            } else {
-                // One or two short panels do not repay the fetching of its instructions.
-                u32::MAX
-            };
+            let cholesky_qr_from = self.cholesky_qr_from(groups);
             let args = |schedule| factor::Args {
                 a,
                 factored,

@@ -16,7 +16,7 @@ pub(super) struct Groups<A> {
     /// Of one group.
     grid: Grid,
     /// The most groups that run at once.
-    most: u32,
+    pub most: u32,
     exchange_words: u32,
     pub is_streamed: bool,
 }
