@@ -58,7 +58,7 @@ pub struct Args<T> {
     pub count: u32,
     /// Whether they are what an earlier launch has left of larger ones.
     pub resumes: bool,
-    /// Whether this launch is to [clear](clear_unused) the reflectors' rows.
+    /// Whether this launch is to clear what the reflectors leave unused of their rows.
     pub clears: bool,
 }
 

@@ -5,7 +5,6 @@ use gpu_kernels::eigh::triangle::{Layout, MAX_CLASSES, MAX_WIDTH, max_warps, sha
 use gpu_kernels::tile::TILE;
 use std::array::from_fn;
 use std::fmt;
-use std::mem::replace;
 
 /// One launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +26,7 @@ impl Stages {
     pub const NONE: Self = Self([None; 8]);
 
     /// From at most eight, each as its fields in their order.
+    #[cfg(feature = "unstable")]
     pub fn new(stages: &[[u32; 3]]) -> Self {
         Self(from_fn(|index| {
             stages.get(index).map(|&[until, classes, warps]| Stage { until, classes, warps })
@@ -41,11 +41,13 @@ impl Stages {
     }
 
     /// Those that a matrix of order `n` goes through, each with the order that it starts at.
-    pub(super) fn of_order(self, mut n: u32) -> impl Iterator<Item = (u32, Stage)> {
-        self.0
-            .into_iter()
-            .flatten()
-            .filter_map(move |stage| (stage.until < n).then(|| (replace(&mut n, stage.until), stage)))
+    pub(super) fn of_order(self, n: u32) -> impl Iterator<Item = (u32, Stage)> {
+        let with_starts = self.0.into_iter().flatten().scan(n, |left, stage| {
+            let start = *left;
+            *left = start.min(stage.until);
+            Some((start, stage))
+        });
+        with_starts.filter(|&(start, stage)| stage.until < start)
     }
 
     /// The order that they leave of it.
