@@ -10,6 +10,7 @@ trap 'rm -rf "$work"' EXIT
 # The three share what they can, and do not optimise the host's code, which would take most of the time.
 export CARGO_TARGET_DIR=$root/target/install SIMT_BUILD_DIR=$root/target/simt
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_STRIP=true
+export CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 
 factors_a_file() {
   printf '4,2\n2,10\n' >a.csv

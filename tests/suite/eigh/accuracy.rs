@@ -29,7 +29,14 @@ pub fn register<T: Float>(suite: &mut Suite) {
 }
 
 pub fn sizes<T: Float>(ctx: &Context, case: &EighCase) {
-    for &n in &case.sizes {
+    // In f64, the largest sizes of two tiers need more shared memory than the smallest GPUs have.
+    let is_short = size_of::<T>() == 8 && host::unstable::properties(ctx).shared_bytes < 128 << 10;
+    let most = match case.name {
+        "ql" if is_short => 12,
+        "triangle" if is_short => 128,
+        _ => usize::MAX,
+    };
+    for &n in case.sizes.iter().filter(|&&n| n <= most) {
         let a = [1, 2].map(|seed| Symmetric::Random.generate::<T>(n, seed)).concat();
         assert_decomposes(ctx, case.eigh(ctx), &a, n, |index| format!("matrix {index}"));
     }

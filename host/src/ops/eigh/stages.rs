@@ -64,9 +64,9 @@ impl Stage {
         (layout, warps, shared_bytes::<T>(layout, warps))
     }
 
-    /// The groups that run at once. The emulator runs as many blocks as it is asked to.
+    /// The groups that run at once. The emulator has room for the threads of 16 blocks.
     pub(super) fn groups(layout: Layout, device: &Properties) -> u32 {
-        (if device.is_emulator { 24 } else { device.multiprocessors }) / layout.blocks()
+        (if device.is_emulator { 16 } else { device.multiprocessors }) / layout.blocks()
     }
 
     pub(super) fn fits<T>(self, n: u32, device: &Properties) -> bool {

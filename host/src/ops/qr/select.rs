@@ -129,7 +129,7 @@ impl Shape {
 
         let tree = |width| Some(self.tree::<T>(width, device)).filter(|sizes| self.m > 2 * sizes.root);
         tiers.extend(tree(self.n).map(QrTier::Tree));
-        for width in [64, 128].into_iter().filter(|&width| self.is_tall() && leaves_room(width, 0)) {
+        for width in [32, 64, 128].into_iter().filter(|&width| self.is_tall() && leaves_room(width, 0)) {
             tiers.extend([None, tree(width)].map(|tree| QrTier::Blocked {
                 width,
                 tail: 0,
