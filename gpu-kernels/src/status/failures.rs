@@ -66,6 +66,14 @@ impl Failures {
         self.pivot(matrix, 0);
     }
 
+    /// Records what a thread has seen of an operation's input and of its result, unless nothing is recorded.
+    #[inline(always)]
+    pub(crate) fn observe(self, matrix: u32, input_is_finite: bool, result_is_finite: bool) {
+        if !(self.0.is_null() || input_is_finite && result_is_finite) {
+            if input_is_finite { self.broke_down(matrix) } else { self.not_finite(matrix) }
+        }
+    }
+
     /// Records a status of a QR kernel, where an overflow counts as a [breakdown](Self::broke_down).
     #[inline(always)]
     pub(crate) fn record(self, matrix: u32, status: i32) {

@@ -35,6 +35,17 @@ pub trait Bits: Real {
         Self::with_bits(((exponent + Self::MAX_EXPONENT) as u64) << Self::FRACTION)
     }
 
+    /// [`Real::inverse_sqrt`] of a normal value, which in f32 takes a quarter less time.
+    #[inline(always)]
+    fn normal_inverse_sqrt(self) -> Self {
+        let estimate = self.quick_inverse_sqrt();
+        if size_of::<Self>() == size_of::<f64>() {
+            return estimate;
+        }
+        let error = (-(self * estimate)).mul_add(estimate, Self::ONE);
+        (Self::from_f64(0.5) * estimate).mul_add(error, estimate)
+    }
+
     /// Whether a sum of squares is so near the bottom of the range that its terms may have lost digits.
     #[inline(always)]
     fn has_underflowed(self) -> bool {

@@ -15,11 +15,11 @@
 //! With `HALVES` = 1, a product covers only the first 16 columns of C.
 
 use super::split::Quad;
-use super::{SplitOperand, TILE, Tile};
+use super::{SplitOperand, TILE, Tile, WholeTile};
 use crate::Matrix;
 use core::array::from_fn;
-use simt::Global;
 use simt::warp::lane_id;
+use simt::{Global, Shared};
 
 /// One lane's four columns.
 #[derive(Clone, Copy)]
@@ -90,6 +90,15 @@ impl<T: SplitOperand> Fragment<T> {
     #[inline(always)]
     pub fn store(&self, matrix: Matrix<T>, index: u32) {
         Self::for_each_inside(matrix, index, |q, i, at| at.store(self.0[q][i]));
+    }
+
+    /// The same for a whole tile.
+    #[inline(always)]
+    pub fn store_whole(&self, to: WholeTile<T>) {
+        for i in 0..8 {
+            let row = to.at(2 * place().0 + down(i), place().1);
+            (0..4).for_each(|q| row.at(8 * q as u32).store(self.0[q][i]));
+        }
     }
 
     #[inline(always)]
@@ -195,9 +204,23 @@ impl<T: SplitOperand, const HALVES: usize> Projection<T, HALVES> {
     /// Writes the sum to a tile's first rows.
     #[inline(always)]
     pub fn write(self, tile: Tile<T>) {
+        self.each_run(tile, |at, run| at.store_array(run));
+    }
+
+    /// Adds it to them.
+    #[inline(always)]
+    pub fn add_to(self, tile: Tile<T>) {
+        self.each_run(tile, |at, run| {
+            let old: [T; 8] = at.load_array();
+            at.store_array::<8>(from_fn(|i| old[i] + run[i]));
+        });
+    }
+
+    #[inline(always)]
+    fn each_run(self, tile: Tile<T>, visit: impl Fn(Shared<T>, [T; 8])) {
         for q in 0..2 * HALVES {
-            let row = tile.corner(place().1, 8 * place().0).at(8 * q as u32, 0);
-            row.store_array::<8>(from_fn(|i| self.0[q / 2][i % 4][q % 2][i / 4]));
+            let at = tile.corner(place().1, 8 * place().0).at(8 * q as u32, 0);
+            visit(at, from_fn(|i| self.0[q / 2][i % 4][q % 2][i / 4]));
         }
     }
 }

@@ -21,7 +21,7 @@ use core::array::from_fn;
 use simt::thread::thread_idx_x;
 use simt::warp::{lane_id, sync_warp};
 use simt::wgmma::{f16_m64n64k16, swizzled};
-use simt::{Real, Shared, fp16, is_hopper, keep_rolled, mma, rolled};
+use simt::{Shared, fp16, is_hopper, keep_rolled, mma, rolled};
 
 pub use super::format::Chunk;
 
@@ -51,11 +51,6 @@ pub trait Element: Bits + SplitOperand + Typed + Packing<Self> {
 
     /// The reciprocal of a scale.
     fn invert_scale(self) -> Self;
-
-    /// [`Real::inverse_sqrt`] of a pivot of a scaled matrix.
-    fn scaled_inverse_sqrt(self) -> Self {
-        self.inverse_sqrt()
-    }
 }
 
 impl Element for f32 {
@@ -69,14 +64,6 @@ impl Element for f32 {
     #[inline(always)]
     fn invert_scale(self) -> f32 {
         f32::from_bits(2 * 1f32.to_bits() - self.to_bits())
-    }
-
-    /// A subnormal pivot is under 2⁻¹³⁰ of its diagonal entry, and may as well fail. That spares a quarter of the time.
-    #[inline(always)]
-    fn scaled_inverse_sqrt(self) -> f32 {
-        let estimate = self.quick_inverse_sqrt();
-        let error = Real::mul_add(-(self * estimate), estimate, 1.0);
-        Real::mul_add(0.5 * estimate, error, estimate)
     }
 }
 

@@ -22,13 +22,12 @@ impl<T: Bits> Reflector<T> {
     #[inline(always)]
     pub fn new(alpha: T, squares: T) -> Self {
         let whole = alpha.mul_add(alpha, squares);
-        let inverse = whole.inverse_sqrt();
+        let inverse = whole.normal_inverse_sqrt();
         let norm = sqrt_from_inverse(whole, inverse);
         let gap = alpha.magnitude() + norm;
         // Each quotient is an estimate and one Newton step, which has none of a division's slow paths.
-        let (tau, scale) = (gap * inverse, (gap * gap).inverse_sqrt());
+        let (tau, scale) = (gap * inverse, gap.reciprocal());
         let tau = (-tau).mul_add(norm, gap).mul_add(inverse, tau);
-        let scale = (-gap).mul_add(scale, T::ONE).mul_add(scale, scale);
 
         // Such an x is far under eps² times the column's norm.
         let negligible = squares.has_underflowed();

@@ -14,6 +14,23 @@ pub fn unrolled(len: usize, count: u32, mut work: impl FnMut(usize)) {
     }
 }
 
+/// The dot product of two arrays of registers.
+#[inline(always)]
+pub fn dot<T: Real, const N: usize>(x: [T; N], y: [T; N]) -> T {
+    let mut sum = x[0] * y[0];
+    for i in 1..N {
+        sum = x[i].mul_add(y[i], sum);
+    }
+    sum
+}
+
+/// The same for 32 entries. Four sums are a quarter as long as one, which shortens both the wait and the error.
+#[inline(always)]
+pub fn dot_in_four_sums<T: Real>(x: [T; 32], y: [T; 32]) -> T {
+    let sums: [T; 4] = from_fn(|k| dot::<T, 8>(from_fn(|j| x[4 * j + k]), from_fn(|j| y[4 * j + k])));
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
 /// Calls `work(i, read(i))` for each i in turn. `read` may be called more than once for the last. The eight
 /// reads have no branch between them, so any arithmetic in them overlaps too.
 #[inline(always)]

@@ -27,7 +27,7 @@ pub struct Args<T> {
     pub to: Matrices<T>,
     /// Unless null, which matrix of `from` to take for each index, and which of `to`.
     pub picks: [Global<u32>; 2],
-    /// Unless null, where a source that is not finite is recorded.
+    /// Unless null, where a source that is not finite is recorded. That of a mirror image is a result, which has overflowed.
     pub failures: Failures,
     /// What is written.
     pub form: Form,
@@ -63,7 +63,7 @@ fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>)
     }
     sync_warp();
     if !failures.0.is_null() && !tile.row_is_finite(lane_id()) {
-        failures.not_finite(index);
+        failures.observe(index, form == Form::Mirror, false);
     }
 
     match form {

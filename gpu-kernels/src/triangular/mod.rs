@@ -55,13 +55,6 @@ impl<T: Real> Systems<T> {
     /// Records what a thread has seen of the right-hand sides and of the solutions.
     #[inline(always)]
     fn report(&self, matrix: u32, b_is_finite: bool, x_is_finite: bool) {
-        if self.failures.0.is_null() {
-            return;
-        }
-        if !b_is_finite && self.b_is_input {
-            self.failures.not_finite(matrix);
-        } else if !x_is_finite {
-            self.failures.broke_down(matrix);
-        }
+        self.failures.observe(matrix, b_is_finite || !self.b_is_input, x_is_finite);
     }
 }

@@ -15,7 +15,7 @@
 
 use super::Systems;
 use crate::group::{FlagInData, TicketQueue, words_for_rows};
-use crate::tile::{Bits, TILE, Tile, Window, warps_in_block};
+use crate::tile::{Bits, TILE, Tile, Window, dot_in_four_sums, warps_in_block};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::grid::allow_next_launch;
@@ -111,11 +111,16 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
 
     let b = if index < n { systems.b.get(matrix).at(row, index).load() } else { T::ZERO };
     let inverse_diagonal = systems.inverse_diagonal(index, || l.at(index, index).load());
-    let mut value = b;
+    let none = [T::ZERO; TILE as usize];
+    let (mut value, mut next) = (b, if active { take(0) } else { none });
     for j in 0..end {
         let works = active && j <= own;
         let peeked = if works && j < first { exchange.peek::<T>((0, j)) } else { [0; 2] };
-        let entries = if works { take(j) } else { [T::ZERO; TILE as usize] };
+        // A row is read a step ahead, which keeps that off the chain of unknowns.
+        let entries = next;
+        if active && j < own {
+            next = take(j + 1);
+        }
         if j >= first {
             if j == own {
                 value = substitute(stage(j), entries, value, inverse_diagonal);
@@ -130,7 +135,8 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
             sync_warp();
         }
         if works && j < own {
-            value -= dot(entries, unknowns(if j < first { warp } else { j - first }).load_array());
+            value -=
+                dot_in_four_sums(entries, unknowns(if j < first { warp } else { j - first }).load_array());
         }
     }
     let is_lost = side <= warps && !unknowns(0).at(n - 1).load().is_finite();
@@ -138,15 +144,6 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
         x.at(row, index).store(if is_lost { T::NAN } else { value });
     }
     systems.report(matrix, b.is_finite(), value.is_finite());
-}
-
-#[inline(always)]
-fn dot<T: Real>(entries: Row<T>, unknowns: Row<T>) -> T {
-    let mut sums = [T::ZERO; 4];
-    for j in 0..TILE as usize {
-        sums[j % 4] = entries[j].mul_add(unknowns[j], sums[j % 4]);
-    }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
 /// Solves with a diagonal tile. A shuffle takes as long as six multiplications, so every lane fetches four values at

@@ -56,6 +56,23 @@ pub fn inherits<T: Float>(ctx: &Context, case: &SolveCase) {
     assert_eq!(only.solve(&b).unwrap().statuses().unwrap(), [failed; 3]);
 }
 
+/// The factor's own inverse is in range, and only its product with its transpose is not.
+pub fn inverse_overflows<T: Float>(ctx: &Context, case: &SolveCase) {
+    let (n, mut l) = (case.sizes[3].0, identity::<T>(case.sizes[3].0).repeat(2));
+    l[n * n - 1] = T::round_from(T::RANGE[0].powf(0.75));
+    let plan = Cholesky::new(ctx).prepare_inverse::<T>([2, n, n]).unwrap();
+    let (mut workspace, mut status) =
+        (Buffer::zeros(ctx, plan.workspace_bytes()).unwrap(), Buffer::zeros(ctx, 2).unwrap());
+    let mut x = Batch::zeros(ctx, [2, n, n]).unwrap();
+    plan.enqueue(ctx.stream(), &upload(ctx, n, n, &l), &mut x, &mut workspace, &mut status).unwrap();
+    assert_eq!(
+        status.to_vec().unwrap().into_iter().map(Status::from_code).collect::<Vec<_>>(),
+        [Some(Status::Singular), Some(Status::Ok)]
+    );
+    let x = x.to_vec().unwrap();
+    assert!(all_nan(&x[..n * n]) && x[n * n..] == identity::<T>(n));
+}
+
 /// A shifted factorization, a solve, an inverse and a log-determinant, captured as one graph.
 pub fn graph<T: Float>(ctx: &Context, case: &SolveCase) {
     let ((n, columns), cholesky) = (case.sizes[3], Cholesky::new(ctx));

@@ -17,7 +17,7 @@ pub fn register(suite: &mut Suite) {
 
 fn register_type<T: Float>(suite: &mut Suite) {
     type Test = fn(&Context, &SolveCase);
-    let for_each_case: [(&str, On, Test); 8] = [
+    let for_each_case: [(&str, On, Test); 9] = [
         ("forms", On::GpuAndEmulator, triangular::forms::<T>),
         ("failures", On::GpuAndEmulator, triangular::failures::<T>),
         ("layouts", On::GpuAndEmulator, triangular::layouts::<T>),
@@ -25,6 +25,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         ("kinds", On::GpuAndEmulator, factored::kinds::<T>),
         ("graded_factor", On::GpuAndEmulator, factored::graded::<T>),
         ("inherits", On::GpuAndEmulator, factored::inherits::<T>),
+        ("inverse_overflows", On::GpuAndEmulator, factored::inverse_overflows::<T>),
         ("graph", On::GpuAlone, factored::graph::<T>),
     ];
     for (case, (name, on, test)) in

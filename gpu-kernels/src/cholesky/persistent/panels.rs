@@ -122,7 +122,9 @@ impl<T: Element> Panels<T> {
             d[j][j] += shifts[j];
         }
         for j in 0..PANEL {
-            let scale = d[j][j].scaled_inverse_sqrt();
+            // In f32, which is scaled, a subnormal pivot is under 2⁻¹³⁰ of its diagonal entry, and may as well fail.
+            let scale =
+                if T::DTYPE.is_double() { d[j][j].inverse_sqrt() } else { d[j][j].normal_inverse_sqrt() };
             *own = select_unpredictable(place == j as i32, (d[j][j], scale), *own);
             x[j] = select_unpredictable(place > j as i32, x[j] * scale, T::ZERO);
             for i in 0..PANEL {

@@ -9,7 +9,7 @@ use super::memory::{Memory, four_columns, in_registers, vectors};
 use super::share::{Layout, Share};
 use crate::Matrix;
 use crate::eigh::{Scale, symmetric_entry};
-use crate::tile::{Bits, TILE, reduce_scatter_four, warps_in_block};
+use crate::tile::{Bits, TILE, dot, reduce_scatter_four, warps_in_block};
 use core::array::from_fn;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx, warp_vote_ballot};
 use simt::{Shared, keep_rolled};
@@ -205,9 +205,4 @@ impl<T: Bits> Tiles<T> {
             (live, own, tile) = (live >> 1, own + 1, tile.at(warps_in_block() * TILE * TILE));
         }
     }
-}
-
-#[inline(always)]
-fn dot<T: Bits>(a: [T; 4], b: [T; 4]) -> T {
-    (1..4).fold(a[0] * b[0], |sum, k| a[k].mul_add(b[k], sum))
 }

@@ -16,9 +16,9 @@
 use super::column::BlockColumn;
 use super::group::{GroupWarp, column_of_lane};
 use super::memory;
-use super::panel::{Finished, dot};
+use super::panel::Finished;
 use crate::tile::{
-    Bits, Columns, Element, FULL_PRECISION, Fragment, Projection, TILE, reduce_scatter_four, solve,
+    Bits, Columns, Element, FULL_PRECISION, Fragment, Projection, TILE, dot, reduce_scatter_four, solve,
     sqrt_from_inverse,
 };
 use core::array::from_fn;

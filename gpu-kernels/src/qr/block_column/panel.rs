@@ -17,7 +17,7 @@
 use super::column::{Access, BlockColumn};
 use super::group::GroupWarp;
 use super::memory;
-use crate::tile::{Columns, Element, Fragment, Reflector, Tile};
+use crate::tile::{Columns, Element, Fragment, Reflector, Tile, dot};
 use core::hint::select_unpredictable;
 use simt::warp::lane_id;
 use simt::{Real, keep_rolled};
@@ -116,13 +116,4 @@ fn add_multiples<T: Real>(fragment: &mut Fragment<T>, q: usize, multiples: [T; 4
             fragment.0[c][i] = multiples[c].mul_add(column[i], fragment.0[c][i]);
         }
     }
-}
-
-#[inline(always)]
-pub(super) fn dot<T: Real>(x: [T; 8], y: [T; 8]) -> T {
-    let mut sum = x[0] * y[0];
-    for i in 1..8 {
-        sum = x[i].mul_add(y[i], sum);
-    }
-    sum
 }

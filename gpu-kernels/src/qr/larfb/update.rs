@@ -91,11 +91,7 @@ fn update<T: Real, const ROWS: usize, const COLUMNS: usize, const TERMS: usize>(
         x_is_finite &= result.is_finite();
         at.store(result);
     });
-    if !b_is_finite && b_is_input {
-        failures.not_finite(matrix);
-    } else if !x_is_finite {
-        failures.broke_down(matrix);
-    }
+    failures.observe(matrix, b_is_finite || !b_is_input, x_is_finite);
 }
 
 /// Visits every eighth row and every fourth column from a corner on.

@@ -3,7 +3,7 @@
 use super::team::{Column, ROWS, Team};
 use crate::Matrix;
 use crate::qr::scaling::{Scaling, Watch, largest};
-use crate::tile::{Bits, Reflector, unrolled};
+use crate::tile::{Bits, Reflector, dot, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 
@@ -105,15 +105,6 @@ impl<T: Bits, const N: usize> Factors<T, N> {
         }
         value
     }
-}
-
-#[inline(always)]
-fn dot<T: Bits>(x: Column<T>, y: Column<T>) -> T {
-    let mut sum = T::ZERO;
-    for i in 0..ROWS {
-        sum = x[i].mul_add(y[i], sum);
-    }
-    sum
 }
 
 #[inline(always)]

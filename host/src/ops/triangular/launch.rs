@@ -1,8 +1,9 @@
 //! A solve or an inversion: LAPACK's `trtrs`, `potrs`, `trtri` and `potri`.
 //!
-//! An inversion is a solve for the identity, which skips the work that zeros and symmetry spare.
+//! An inversion is a solve for the identity, which skips the work that zeros spare. A large one with a Cholesky factor
+//! multiplies the triangular inverse by its transpose.
 
-use super::pass::{Pass, Pattern};
+use super::pass::Pass;
 use super::passes::{Passes, Workspace};
 use super::select::{Shape, SolveTier};
 use super::small::Small;
@@ -161,7 +162,7 @@ impl<T: Element> Operation<T> for Solve<T> {
         let first = Pass {
             systems: Systems { l, b: as_rows(b), x, failures, unit_diagonal, b_is_input: !inverts },
             backward,
-            pattern: if inverts { Pattern::StartsAtDiagonal } else { Pattern::Full },
+            inverts,
             count: chunk.count,
         };
         let is_factor = self.shape.is_factor;

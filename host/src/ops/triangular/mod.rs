@@ -7,6 +7,7 @@ mod launch;
 mod pass;
 mod passes;
 mod plans;
+mod product;
 mod select;
 mod small;
 #[cfg(feature = "unstable")]

@@ -27,18 +27,9 @@ pub(crate) enum Operator {
 pub(super) struct Pass<T> {
     pub systems: Systems<T>,
     pub backward: bool,
-    pub pattern: Pattern,
+    /// Whether the right-hand sides end with the identity's in the pass's direction, which are zero until it reaches their ones.
+    pub inverts: bool,
     pub count: u32,
-}
-
-/// What an inversion lets a pass leave out.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pattern {
-    Full,
-    /// Right-hand side i is zero until the pass reaches unknown i.
-    StartsAtDiagonal,
-    /// Solution i is wanted only until the pass reaches unknown i.
-    EndsAtDiagonal,
 }
 
 impl<T: Copy> Pass<T> {

@@ -2,7 +2,8 @@
 
 use super::Copier;
 use super::blocked::{self, Blocked};
-use super::pass::{Pass, Pattern};
+use super::pass::Pass;
+use super::product;
 use super::select::Shape;
 use crate::plan::{Carver, Counters};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
@@ -23,13 +24,13 @@ pub(super) struct Passes<T> {
 
 enum Kernel<T> {
     Trsv(Function<trsv::Args<T>>),
-    Trsm(Function<trsm::Args<T>>, Option<Box<Blocked>>),
+    Trsm(Function<trsm::Args<T>>, Option<Box<Blocked<T>>>),
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Workspace<T> {
     pub counters: Counters,
-    pub blocked: Option<blocked::Workspace<T>>,
+    pub blocked: Option<product::Workspace<T>>,
 }
 
 impl<T: Element> Passes<T> {
@@ -51,7 +52,7 @@ impl<T: Element> Passes<T> {
         equilibrates: bool,
     ) -> Result<Self> {
         let blocked = (shape.n > leaf)
-            .then(|| Blocked::load::<T>(ctx, shape, widths, equilibrates).map(Box::new))
+            .then(|| Blocked::load(ctx, shape, widths, equilibrates).map(Box::new))
             .transpose()?;
         let kernel = Kernel::Trsm(Function::own(ctx, trsm::trsm())?, blocked);
         Ok(Self { shape, warps, kernel, copier: Copier::load(ctx)? })
@@ -68,7 +69,7 @@ impl<T: Element> Passes<T> {
         }
     }
 
-    fn blocked(&self) -> Option<&Blocked> {
+    fn blocked(&self) -> Option<&Blocked<T>> {
         if let Kernel::Trsm(_, blocked) = &self.kernel { blocked.as_deref() } else { None }
     }
 
@@ -97,7 +98,7 @@ impl<T: Element> Passes<T> {
         Workspace { blocked, counters: Counters::carve(carver, count, self.counters(count)) }
     }
 
-    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
+    /// Takes the first pass. With `is_factor`, a pass with the transpose follows it, or a product takes its place.
     ///
     /// # Safety
     /// The pass's matrices and the workspace must be valid until the work ends, and its counters cleared.
@@ -108,29 +109,43 @@ impl<T: Element> Passes<T> {
         is_factor: bool,
         workspace: Global<u8>,
     ) -> Result<()> {
-        let (Pass { systems: Systems { l, x, .. }, count, .. }, inverts) = (first, self.shape.inverts);
+        let Pass { systems: systems @ Systems { l, x, failures, .. }, count, inverts, .. } = first;
         let workspace = self.carve(&mut Carver::new(workspace), count);
+        let systems = Systems { l: l.transposed(), b: x, b_is_input: false, ..systems };
+        let second = Pass { systems, backward: true, ..first };
         // SAFETY: the caller's promise.
         unsafe {
             let rewrite = |x, form| {
-                self.copier.launch(stream, copy::Args::new(x, x, form, count))?;
+                self.copier.launch(stream, copy::Args { failures, ..copy::Args::new(x, x, form, count) })?;
                 stream.end_stage("copies")
             };
             if inverts {
                 rewrite(x, copy::Form::Identity)?;
             }
-            self.pass(stream, first, workspace, 0)?;
-            if is_factor {
-                let systems = Systems { l: l.transposed(), b: x, b_is_input: false, ..first.systems };
-                let pattern = if inverts { Pattern::EndsAtDiagonal } else { Pattern::Full };
-                self.pass(stream, Pass { systems, backward: true, pattern, count }, workspace, 1)?;
-                if inverts {
-                    // The backward pass has finished the upper triangle of the rows.
-                    rewrite(x.transposed(), copy::Form::Mirror)?;
+            match self.blocked_in(workspace, count) {
+                // Solving for the rows of L⁻¹, as LAPACK does, keeps the residual of their product small.
+                Some((blocked, memory)) if is_factor && inverts => {
+                    self.pass(stream, second, workspace, 0)?;
+                    blocked.multiply_by_transpose(stream, x.transposed(), count, memory)?;
                 }
+                _ => {
+                    self.pass(stream, first, workspace, 0)?;
+                    if is_factor {
+                        self.pass(stream, second, workspace, 1)?;
+                    }
+                }
+            }
+            if is_factor && inverts {
+                rewrite(x.transposed(), copy::Form::Mirror)?;
             }
         }
         Ok(())
+    }
+
+    /// The blocked driver, with its workspace and its counters.
+    fn blocked_in(&self, workspace: Workspace<T>, count: u32) -> Option<(&Blocked<T>, blocked::Memory<T>)> {
+        let counters = workspace.counters.start.at(2 * self.counters_per_pass(count));
+        self.blocked().zip(workspace.blocked.map(|own| (own, counters)))
     }
 
     /// # Safety
@@ -154,7 +169,7 @@ impl<T: Element> Passes<T> {
                     function.launch(stream, grid.shared_bytes(trsv::shared_bytes::<T>(n, warps)), args)?;
                     stream.end_stage("substitution")
                 }
-                Kernel::Trsm(function, blocked) => {
+                Kernel::Trsm(function, _) => {
                     let trsm = |pass: Pass<T>, panel: u32| {
                         let (systems, n) = (pass.forward(), pass.systems.l.first.rows);
                         let tile_rows = pass.count * systems.b.first.rows.div_ceil(TILE);
@@ -168,11 +183,8 @@ impl<T: Element> Passes<T> {
                         )?;
                         stream.end_stage("substitution")
                     };
-                    match blocked.as_ref().zip(workspace.blocked) {
-                        Some((blocked, own)) => {
-                            let memory = (own, workspace.counters.start.at(2 * counter_words));
-                            blocked.launch(stream, pass, memory, &self.copier, &trsm)
-                        }
+                    match self.blocked_in(workspace, pass.count) {
+                        Some((blocked, memory)) => blocked.launch(stream, pass, memory, &self.copier, &trsm),
                         None => trsm(pass, 0),
                     }
                 }

@@ -96,7 +96,14 @@ impl Select for Shape {
             } else {
                 1024
             };
-            return SolveTier::Nested { warps: 4, panel: if n > 3072 { 1024 } else { leaf }, leaf };
+            let panel = if inverts && n > 6144 {
+                2048
+            } else if n > 3072 {
+                1024
+            } else {
+                leaf
+            };
+            return SolveTier::Nested { warps: 4, panel, leaf };
         }
         // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner.
         let (whole, panel, short_band) = match T::DTYPE.is_double() {
