@@ -2,8 +2,8 @@
 
 use crate::Float;
 use host::unstable::{
-    Blocking, CholeskyTier, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier, Stages,
-    TreeSizes,
+    Blocking, CholeskyTier, ColumnPlan, EighTier, GroupSize, LaunchConfig, Peel, QrTier, Reduce, SolveTier,
+    Stages, TreeSizes,
 };
 use host::{Cholesky, Context, Eigh, Precision, Qr};
 
@@ -150,11 +150,9 @@ impl QrCase {
 pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     let case = |name, tier, sizes: &[(usize, usize)]| QrCase { name, tier, sizes: sizes.into() };
     let small = |threads| QrTier::Small { threads };
-    let block_columns = |slots, warps, sub_batch| QrTier::BlockColumns {
-        config: LaunchConfig { slots, warps },
-        sub_batch,
-        peel: None,
-    };
+    let plan = |slots, warps| ColumnPlan::new(LaunchConfig { slots, warps });
+    let block_columns =
+        |slots, warps, sub_batch| QrTier::BlockColumns(ColumnPlan { sub_batch, ..plan(slots, warps) });
     let blocked = |width, tail, look_ahead, tree| QrTier::Blocked { width, tail, look_ahead, tree };
     let peel = Some(Peel { panels: 1, config: LaunchConfig { slots: 2, warps: 2 } });
     let mut cases = vec![
@@ -181,11 +179,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
             &[(1, 1), (5, 40), (32, 32), (33, 33), (40, 100), (70, 1), (101, 67)],
         ),
         case("slots_2", block_columns(2, 2, 2), &[(64, 64), (65, 65), (128, 33), (100, 70)]),
-        case(
-            "peeled",
-            QrTier::BlockColumns { config: LaunchConfig { slots: 1, warps: 4 }, sub_batch: u32::MAX, peel },
-            &[(33, 70), (129, 66)],
-        ),
+        case("peeled", QrTier::BlockColumns(ColumnPlan { peel, ..plan(1, 4) }), &[(33, 70), (129, 66)]),
         case("groups", block_columns(1, 1, 2), &[(64, 70), (161, 41)]),
         case("groups_of_wide_blocks", block_columns(2, 2, u32::MAX), &[(129, 32), (290, 35)]),
         case(
@@ -219,6 +213,11 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
     ];
     if size_of::<T>() == 4 {
         let wide = QrTier::Wide { tail: 0, sharers: 2 };
+        cases.push(case(
+            "on_chip",
+            QrTier::OnChip,
+            &[(1, 1), (8, 17), (96, 5), (97, 33), (129, 1), (192, 192), (20, 120), (75, 42)],
+        ));
         cases.push(case("wide", wide, &[(1, 1), (33, 50), (128, 128), (129, 140), (290, 260), (140, 131)]));
         cases.push(case(
             "peeled_columns",
@@ -259,11 +258,12 @@ impl EighCase {
 }
 
 /// The cases of the eigendecomposition.
-pub fn eigh_cases() -> [EighCase; 10] {
+pub fn eigh_cases() -> [EighCase; 11] {
     let case = |name, tier, sizes: &[usize]| EighCase { name, tier, sizes: sizes.into() };
     let with_stages = |streamed, streaming: [u32; 2], stages: &[[u32; 3]], resident: [u32; 2], leaf| {
         let [streaming, resident] = [streaming, resident].map(|[blocks, warps]| GroupSize { blocks, warps });
         EighTier::Reduce(Reduce {
+            in_two_stages: false,
             streamed,
             streaming,
             triangle: Stages::new(stages),
@@ -274,7 +274,18 @@ pub fn eigh_cases() -> [EighCase; 10] {
     };
     let reduce = |streamed, streaming, resident, leaf| with_stages(streamed, streaming, &[], resident, leaf);
     let triangle = |stages: &[[u32; 3]]| with_stages(0, [1, 1], stages, [1, 1], 16);
+    let one = GroupSize { blocks: 1, warps: 1 };
+    let two_stage = Reduce {
+        in_two_stages: true,
+        streamed: 0,
+        streaming: one,
+        triangle: Stages::new(&[]),
+        resident: one,
+        leaf: 16,
+        slabs: 1,
+    };
     [
+        case("two_stage", EighTier::Reduce(two_stage), &[33, 34, 64, 65, 97, 68]),
         case("tiny", EighTier::Tiny, &[1, 2, 3, 10, 7]),
         case("ql", EighTier::Ql, &[1, 2, 3, 12, 13, 16, 10]),
         case("jacobi", EighTier::Jacobi, &[1, 2, 3, 4, 11, 12, 32, 48, 19]),

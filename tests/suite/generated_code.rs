@@ -12,10 +12,17 @@ pub fn register(suite: &mut Suite) {
     suite.add_plain("code::kernels_use_the_intended_instructions".into(), None, intended_instructions);
 }
 
-/// QR's block-column kernels, f64's persistent Cholesky, `trsm` and two of eigh's reductions fill their registers with tiles, and ptxas sets
+/// QR's block-column kernels, f64's persistent Cholesky, `trsm` and three of eigh's reductions fill their registers with tiles, and ptxas sets
 /// aside a few words that last for a whole task. No other kernel may have a stack frame.
-const MAY_SPILL: [&str; 6] =
-    ["geqrf_", "ormqr_", "cholesky_persistent_f64", "trsm_", "sytrd_triangle_", "sytrd_streamed_f32"];
+const MAY_SPILL: [&str; 7] = [
+    "geqrf_",
+    "ormqr_",
+    "cholesky_persistent_f64",
+    "trsm_",
+    "sytrd_triangle_",
+    "sytrd_streamed_f32",
+    "sb2st_f32",
+];
 
 fn kernels_do_not_spill() {
     let mut needed = [false; MAY_SPILL.len()];

@@ -9,6 +9,7 @@ pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
     // At this order the last merge is large enough for the GEMM kernel.
     let whole_block = GroupSize { blocks: 1, warps: 4 };
     let reduce = Reduce {
+        in_two_stages: false,
         streamed: u32::MAX,
         streaming: whole_block,
         triangle: Stages::NONE,

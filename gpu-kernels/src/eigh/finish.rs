@@ -1,13 +1,13 @@
 //! The last launch after a reduction: a [`team`] for each 32 eigenpairs.
 //!
-//! It undoes the scaling, fixes each vector's sign, and writes the statuses. It stands in for the common
+//! It undoes the scaling and any reversal, fixes each vector's sign, and writes the statuses. It stands in for the common
 //! [epilogue](crate::status::epilogue), which would be one launch more.
 
 use super::team::{self, MAX_WARPS};
 use super::tridiagonal::Tridiagonals;
 use super::{Problem, Scale, Sign};
 use crate::tile::{Bits, in_eights, warps_in_block};
-use crate::{Failures, Matrices, status};
+use crate::{Failures, Matrices, Matrix, status};
 use simt::warp::{WARP_SIZE, warp_id};
 
 /// The argument of the kernel.
@@ -47,7 +47,11 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
         problem.status.at(matrix).store(status);
     }
 
-    let (to, entry) = (problem.vectors.get(matrix), |row: u32| vectors.get(matrix).at(row, own).load());
+    let (to, mut from) = (problem.vectors.get(matrix), vectors.get(matrix));
+    if tridiagonals.is_reversed(matrix) {
+        from = Matrix { start: from.at(n - 1, 0), row_stride: -from.row_stride, ..from };
+    }
+    let entry = |row: u32| from.at(row, own).load();
     let share = if own < n { to.rows.div_ceil(warps_in_block().max(1)) } else { 0 };
     let (rows, mut sign) = (warp * share..to.rows.min((warp + 1) * share), Sign::UNKNOWN);
     in_eights(rows.clone(), entry, |_, entry| sign = sign.see(entry));

@@ -7,6 +7,7 @@
 //! | [`triangle`] | `sytd2` | `A = Q·T·Qᵀ` with a tridiagonal T, with A's lower triangle on the chip. QR's kernels multiply by Q |
 //! | [`resident`] | `sytd2` | the same with whole rows, which takes twice the room and has shorter steps |
 //! | [`reduce`] | `sytrd` | the first steps of that, until what is left of A fits on the chip |
+//! | [`band`] | `sytrd_2stage` | the same for the largest orders, by way of a band matrix |
 //! | [`bisect`] | `stebz` | T's eigenvalues alone |
 //! | [`stedc`] | `stedc` | its eigenvectors too, by divide and conquer |
 //! | [`finish`] | | signs, scales and statuses |
@@ -14,6 +15,7 @@
 //! Each matrix is scaled so that its largest entry is about one. One that is not finite is noted and replaced with
 //! zeros, so no iteration ever sees a NaN.
 
+pub mod band;
 pub mod bisect;
 pub mod finish;
 pub mod jacobi;

@@ -24,13 +24,15 @@ pub struct Args<T> {
     pub(super) problem: Problem<T>,
     /// Of the input, the values and the vectors.
     pub(super) orders: [Walk; 3],
+    /// Whether the matrices are known to be tridiagonal, as the leaves of divide and conquer are.
+    pub(super) is_tridiagonal: bool,
 }
 
 impl<T: Real> Args<T> {
     /// The argument for a problem.
-    pub fn new(problem: Problem<T>) -> Self {
+    pub fn new(problem: Problem<T>, is_tridiagonal: bool) -> Self {
         let matrices = [problem.a, problem.values, problem.vectors];
-        Self { problem, orders: matrices.map(|matrices| Walk::over(matrices, problem.count)) }
+        Self { problem, orders: matrices.map(|matrices| Walk::over(matrices, problem.count)), is_tridiagonal }
     }
 }
 
@@ -45,7 +47,7 @@ pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
     Staging::<T>::shared_bytes(n * n + packed_lower(n, 0))
 }
 
-fn eigh<T: Bits>(Args { problem, orders }: Args<T>) {
+fn eigh<T: Bits>(Args { problem, orders, .. }: Args<T>) {
     let n = problem.n();
     let staging = Staging::new(n * n + packed_lower(n, 0), problem.count);
     staging.fetch(problem.a, orders[0], |row, column| {

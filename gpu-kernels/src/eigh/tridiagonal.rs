@@ -7,11 +7,11 @@
 
 use super::Scale;
 use crate::Factored;
-use crate::tile::{Bits, Reflector, TILE};
+use crate::tile::{Bits, Reflector, TILE, all_reduce_among};
 use crate::{Failures, Matrices, Matrix};
 use core::hint::select_unpredictable;
 use simt::Global;
-use simt::warp::lane_id;
+use simt::warp::{WARP_SIZE, lane_id};
 
 /// Tridiagonal matrices, each scaled to have entries of about one.
 #[repr(C)]
@@ -23,8 +23,12 @@ pub struct Tridiagonals<T> {
     pub scales: Global<T>,
 }
 
-/// The factor that undoes a matrix's scaling, a bound on its eigenvalues' magnitudes, and the rest of its `Norm`.
-pub const SCALES: u32 = 4;
+/// The factor that undoes a matrix's scaling, a bound on its eigenvalues' magnitudes, the rest of its `Norm`, whether it is
+/// reversed, and padding.
+pub const SCALES: u32 = 8;
+
+/// The ratio between the ends of a diagonal from which a matrix counts as graded.
+const GRADED: f64 = 16.0;
 
 impl<T: Bits> Tridiagonals<T> {
     #[inline(always)]
@@ -35,6 +39,35 @@ impl<T: Bits> Tridiagonals<T> {
     #[inline(always)]
     pub(super) fn bound(self, matrix: u32) -> T {
         self.scales.at(SCALES * matrix + 1).load()
+    }
+
+    /// Whether T comes from the input with its rows and columns in the opposite order.
+    #[inline(always)]
+    pub(super) fn is_reversed(self, matrix: u32) -> bool {
+        self.scales.at(SCALES * matrix + 4).load() != T::ZERO
+    }
+
+    /// Has a warp take an input with its large entries first, if it is graded, and note that. The small eigenvalues
+    /// keep their digits only if the reduction goes in that direction.
+    #[inline(always)]
+    pub(super) fn orient(self, matrix: u32, a: Matrix<T>) -> Matrix<T> {
+        let (last, lane) = (a.rows - 1, lane_id());
+        // Half of the lanes look along each end of the diagonal.
+        let inward = (lane / 2).min(a.rows / 4);
+        let i = select_unpredictable(lane % 2 == 0, inward, last - inward);
+        let size = all_reduce_among(a.at(i, i).load().magnitude(), 1..WARP_SIZE.ilog2(), T::larger);
+        let is_reversed = size.shuffle(1) > T::from_f64(GRADED) * size.shuffle(0);
+        if lane == 0 {
+            self.scales.at(SCALES * matrix + 4).store(if is_reversed { T::ONE } else { T::ZERO });
+        }
+        // The transpose of the reversed matrix has the lower triangle in its usual place.
+        let reversed = Matrix {
+            start: a.at(last, last),
+            row_stride: -a.column_stride,
+            column_stride: -a.row_stride,
+            ..a
+        };
+        select_unpredictable(is_reversed, reversed, a)
     }
 }
 
@@ -55,6 +88,12 @@ pub struct Reduction<T> {
 }
 
 impl<T: Bits> Reduction<T> {
+    /// Has a warp [orient](Tridiagonals::orient) a matrix, unless it is what an earlier kernel has left.
+    #[inline(always)]
+    pub(super) fn input(self, matrix: u32, resumes: bool) -> Matrix<T> {
+        if resumes { self.a.get(matrix) } else { self.tridiagonals.orient(matrix, self.a.get(matrix)) }
+    }
+
     /// Has one thread write a step's β and τ.
     #[inline(always)]
     pub(super) fn record(self, matrix: u32, Step { reflector, j, .. }: Step<T>) {
@@ -113,8 +152,14 @@ impl<T: Bits> Norm<T> {
 
     #[inline(always)]
     pub fn extend(&mut self, step: Step<T>) {
-        let beta = step.reflector.beta.magnitude();
-        self.rows = [self.rows[0].larger(self.rows[1] + beta), beta + step.next_diagonal().magnitude()];
+        self.add_row(step.reflector.beta, step.next_diagonal());
+    }
+
+    /// The same from the new row's entry beside the diagonal, and the one on it.
+    #[inline(always)]
+    pub fn add_row(&mut self, beside: T, diagonal: T) {
+        let beside = beside.magnitude();
+        self.rows = [self.rows[0].larger(self.rows[1] + beside), beside + diagonal.magnitude()];
     }
 
     /// `xᵀ·x`, or zero if x can be dropped.

@@ -9,6 +9,7 @@
 //! | [`small`], [`small_apply`] | matrices whose columns each fit in a thread's registers |
 //! | [`fused`] | small batches of those, with the whole of any operation in one launch |
 //! | [`narrow`] | matrices with up to 8 columns and 2048 rows |
+//! | [`on_chip`] | matrices that fit in a block's registers |
 //! | [`block_column`] | all others, 32 columns at a time on the tensor cores |
 //! | [`larfb`] | products with the Q of a tall matrix |
 //! | [`wide`] | products with Q in f32 on Hopper, 128 reflectors at a time |
@@ -17,8 +18,7 @@
 //! | [`upper`] | R alone |
 //! | [`condition`] | telling whether a least-squares problem is singular |
 //!
-//! No branch depends on the data, so a matrix takes the same time whatever its rank. A NaN or an
-//! infinity in the input always reaches the output, and is looked for there.
+//! A NaN or an infinity in the input always reaches the output, and is looked for there.
 
 #[cfg(any(feature = "qr-factor", feature = "qr-apply"))]
 pub mod block_column;
@@ -36,6 +36,8 @@ pub mod job;
 pub mod larfb;
 #[cfg(feature = "qr-small")]
 pub mod narrow;
+#[cfg(feature = "qr-small")]
+pub mod on_chip;
 mod scaling;
 #[cfg(feature = "qr-small")]
 pub mod small;

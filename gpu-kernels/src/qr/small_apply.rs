@@ -7,8 +7,8 @@
 use super::scaling::{Scaling, Watch};
 use super::small::load_column;
 use super::{Application, Product};
-use crate::Typed;
 use crate::tile::{Bits, own_item, unrolled};
+use crate::{Matrix, Typed};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::Kernel;
@@ -25,6 +25,9 @@ family! {
     /// For up to 16 rows.
     pub fn qr_small_apply_16<T: f32 | f64>(Application<T>) = apply::<T, 16>,
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 0 };
+    /// For up to 32 rows.
+    pub fn qr_small_apply_32<T: f32 | f64>(Application<T>) = apply::<T, 32>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 3 } else { 5 };
     /// For up to 40 rows.
     pub fn qr_small_apply_40<T: f32 | f64>(Application<T>) = apply::<T, 40>,
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 3 };
@@ -32,9 +35,14 @@ family! {
 
 /// The kernel with the fewest registers that hold a column of `rows` entries, and the rows that it has room for.
 pub fn kernel<T: Typed>(rows: u32) -> Option<(u32, Kernel<Application<T>>)> {
-    let (height, kernel) = [(4, qr_small_apply_4()), (16, qr_small_apply_16()), (40, qr_small_apply_40())]
-        .into_iter()
-        .find(|&(height, _)| rows <= height)?;
+    let (height, kernel) = [
+        (4, qr_small_apply_4()),
+        (16, qr_small_apply_16()),
+        (32, qr_small_apply_32()),
+        (40, qr_small_apply_40()),
+    ]
+    .into_iter()
+    .find(|&(height, _)| rows <= height)?;
     Some((height, kernel?))
 }
 
@@ -56,15 +64,7 @@ fn apply<T: Bits, const HEIGHT: usize>(
     for step in 0..reflectors {
         keep_rolled();
         let j = if product == Product::QTransposed { step } else { reflectors - 1 - step };
-        let mut next = raw.at(0, j);
-        let mut v: [T; HEIGHT] = from_fn(|i| select_unpredictable(i as u32 == j, T::ONE, T::ZERO));
-        for i in 0..HEIGHT {
-            if (j < i as u32) & ((i as u32) < m) {
-                v[i] = next.load();
-            }
-            next = next.offset(raw.row_stride);
-        }
-        reflect(&mut entries, v, || factored.tau.get(index).at(0, j).load());
+        reflect(&mut entries, load_reflector(raw, j, m), || factored.tau.get(index).at(0, j).load());
     }
 
     let (mut next, mut watch) = (x.get(index).at(0, column), Watch::NEW);
@@ -73,6 +73,30 @@ fn apply<T: Bits, const HEIGHT: usize>(
         next = next.offset(x.first.row_stride);
     });
     failures.record(index, watch.status());
+}
+
+/// Reflector j of a raw form with so many rows.
+///
+/// A long one is read in runs of four rows, without those that are all zero. Only the first and the last of the others look at each row.
+#[inline(always)]
+fn load_reflector<T: Bits, const HEIGHT: usize>(raw: Matrix<T>, j: u32, rows: u32) -> [T; HEIGHT] {
+    let is_reached = |run: usize| HEIGHT <= 16 || (j / 4..rows.div_ceil(4)).contains(&(run as u32));
+    let (mut v, mut next) = ([T::ZERO; HEIGHT], raw.at(if HEIGHT <= 16 { 0 } else { j / 4 * 4 }, j));
+    for run in 0..HEIGHT / 4 {
+        if is_reached(run) {
+            let (top, at) = (4 * run as u32, |i: usize| next.offset(i as i64 * raw.row_stride));
+            let entries: [T; 4] = match HEIGHT > 16 && j < top && top + 4 <= rows {
+                true => from_fn(|i| at(i).load()),
+                false => from_fn(|i| match top + i as u32 {
+                    row if (j < row) & (row < rows) => at(i).load(),
+                    row => select_unpredictable(row == j, T::ONE, T::ZERO),
+                }),
+            };
+            (0..4).for_each(|i| v[4 * run + i] = entries[i]);
+            next = at(4);
+        }
+    }
+    v
 }
 
 /// LAPACK's `larf`: multiplies a column by `I − τ·v·vᵀ`. τ is read late, so that it takes no register until then.

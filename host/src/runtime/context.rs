@@ -74,8 +74,7 @@ impl Context {
 
     /// A clone whose plans leave all but so many multiprocessors to other work.
     pub(crate) fn confined_to(&self, multiprocessors: u32) -> Self {
-        let properties = Properties { multiprocessors: multiprocessors.max(1), ..self.properties().clone() };
-        Self { properties: Arc::new(properties), ..self.clone() }
+        Self { properties: Arc::new(self.properties().confined_to(multiprocessors)), ..self.clone() }
     }
 
     /// A clone that forces this tier on every operation that has tiers of its type, as a part of another too.

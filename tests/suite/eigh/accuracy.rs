@@ -1,6 +1,6 @@
 //! Eigenpairs within the bound, clustered ones above all.
 
-use super::{assert_decomposes, batch, parts};
+use super::{assert_decomposes, batch, parts, two_stage};
 use crate::cholesky::bits;
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float, Kind, Symmetric};
@@ -20,7 +20,9 @@ pub fn register<T: Float>(suite: &mut Suite) {
     suite.add(name("small_eigenvalues_keep_their_sign"), On::Native, small_eigenvalues_keep_their_sign::<T>);
     suite.add(name("grid"), On::Native, |ctx| built_in::<T>(ctx, &[Symmetric::Grid], 420));
     let many = [(2_100_000, 2), (70_000, 11), (5000, 40), (700, 129), (300, 176), (700, 500)];
-    for (count, n) in many.into_iter().chain([(45, 352), (9, 513), (7, 1030), (1, 1700), (1, 3000)]) {
+    for (count, n) in
+        many.into_iter().chain([(45, 352), (9, 513), (7, 1030), (1, 1700), (1, 3000), (1, 7001)])
+    {
         suite.add(name(&format!("large::{count}x{n}")), On::Gpu, move |ctx| within_bound::<T>(ctx, count, n));
     }
     suite.add(name("large::kinds"), On::Gpu, |ctx| built_in::<T>(ctx, &Symmetric::all::<T>(), 420));
@@ -37,9 +39,15 @@ pub fn sizes<T: Float>(ctx: &Context, case: &EighCase) {
         _ => usize::MAX,
     };
     for &n in case.sizes.iter().filter(|&&n| n <= most) {
-        let a = [1, 2].map(|seed| Symmetric::Random.generate::<T>(n, seed)).concat();
+        let a = [Symmetric::Random.generate::<T>(n, 1), rising(n)].concat();
         assert_decomposes(ctx, case.eigh(ctx), &a, n, |index| format!("matrix {index}"));
     }
+}
+
+/// Such a matrix is reduced from its other end, which its eigenvectors must not show.
+fn rising<T: Float>(n: usize) -> Vec<T> {
+    let (a, size) = (Symmetric::Random.generate::<T>(n, 4), |i: usize| 100f64.powf(i as f64 / n as f64));
+    (0..n * n).map(|at| T::round_from(a[at].into() * (size(at / n) * size(at % n)))).collect()
 }
 
 /// Clusters and ordinary matrices in one batch.
@@ -70,6 +78,7 @@ fn last_merge_in_slabs<T: Float>(ctx: &Context) {
         let a = [Symmetric::Random, Symmetric::Gram(8)].map(|kind| kind.generate::<T>(n, 5)).concat();
         let [whole, parted] = [1, slabs].map(|slabs| {
             Eigh::new(ctx).force_tier(EighTier::Reduce(Reduce {
+                in_two_stages: false,
                 streamed: 0,
                 streaming,
                 triangle: Stages::NONE,
@@ -94,6 +103,7 @@ fn product_in_parts<T: Float>(ctx: &Context) {
     let (n, alone) = (430, GroupSize { blocks: 1, warps: 4 });
     let triangle = Stages::new(&[[0, 4, 1]]);
     let tier = EighTier::Reduce(Reduce {
+        in_two_stages: false,
         streamed: 0,
         streaming: alone,
         triangle,
@@ -124,19 +134,27 @@ fn alike_entries<T: Float>(ctx: &Context) {
     ];
     for (n, entry) in kinds {
         let a: Vec<T> = (0..n * n).map(|at| T::round_from(entry(at / n, at % n))).collect();
+        assert_decomposes(ctx, two_stage::forced(ctx), &a, n, |_| "two stages".into());
         let [streaming, resident] = [(1, 4), (9, 1)].map(|(blocks, warps)| GroupSize { blocks, warps });
         let stages = Stages::new(&[[32, 3, 1], [0, 1, 1]]);
         for (streamed, triangle) in
             [(0, Stages::NONE), (32, Stages::NONE), (n as u32, Stages::NONE), (0, stages)]
         {
-            let tier =
-                EighTier::Reduce(Reduce { streamed, streaming, triangle, resident, leaf: 32, slabs: 1 });
+            let tier = EighTier::Reduce(Reduce {
+                in_two_stages: false,
+                streamed,
+                streaming,
+                triangle,
+                resident,
+                leaf: 32,
+                slabs: 1,
+            });
             assert_decomposes(ctx, Eigh::new(ctx).force_tier(tier), &a, n, |_| tier.to_string());
         }
     }
 }
 
-/// Users take the roots of a positive definite matrix's eigenvalues. With its large entries first, the reduction keeps
+/// Users take the roots of a positive definite matrix's eigenvalues. Whichever end has its large entries, the reduction keeps
 /// even those under eps times the norm positive, and so must what follows it.
 fn small_eigenvalues_keep_their_sign<T: Float>(ctx: &Context) {
     for n in if ctx.is_emulator() { [64, 150] } else { [64, 1000] } {
@@ -145,10 +163,16 @@ fn small_eigenvalues_keep_their_sign<T: Float>(ctx: &Context) {
         let graded = |at: usize| {
             T::round_from((a[at].into() + f64::from(at / n == at % n)) * size(at / n) * size(at % n))
         };
-        let a = batch(ctx, &(0..n * n).map(graded).collect::<Vec<_>>(), n);
-        let [values, _] = parts(&Eigh::new(ctx).vectors(false).run(&a).unwrap());
-        let smallest = values[0].into() / size(n - 1).powi(2);
-        assert!((0.2..3.0).contains(&smallest), "n = {n}: {smallest} of the last row's scale");
+        let falling: Vec<T> = (0..n * n).map(graded).collect();
+        let both = [falling.clone(), falling.into_iter().rev().collect()].concat();
+        for eigh in [Eigh::new(ctx), two_stage::forced(ctx)] {
+            let [values, _] = parts(&eigh.vectors(false).run(&batch(ctx, &both, n)).unwrap());
+            let smallest = [0, n].map(|at| values[at].into() / size(n - 1).powi(2));
+            assert!(
+                smallest.iter().all(|ratio| (0.2..3.0).contains(ratio)),
+                "n = {n}: {smallest:?} of the last row's scale"
+            );
+        }
     }
     // A diagonal matrix is its own T.
     let (n, entry) = (70, |i: usize| T::round_from(1.3f64.powi(i as i32) * 1e-9));

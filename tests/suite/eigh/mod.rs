@@ -1,9 +1,11 @@
 //! The eigendecomposition's tests, and what they share.
 
 mod accuracy;
+mod fast;
 mod interface;
 mod layouts;
 mod repeated;
+mod two_stage;
 
 use crate::harness::{On, Suite};
 use checks::{EighCase, Float};
@@ -12,6 +14,7 @@ use host::{Batch, Context, Eigen, Eigh};
 pub fn register(suite: &mut Suite) {
     register_type::<f32>(suite);
     register_type::<f64>(suite);
+    fast::register(suite);
     interface::register(suite);
 }
 
@@ -33,6 +36,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
     }
     accuracy::register::<T>(suite);
     repeated::register::<T>(suite);
+    two_stage::register::<T>(suite);
 }
 
 /// The matrices of order n in `values`, on the device.

@@ -12,6 +12,7 @@ pub fn register<T: Float>(suite: &mut Suite) {
     let alone = GroupSize { blocks: 1, warps: 1 };
     let merges = |leaf| {
         EighTier::Reduce(Reduce {
+            in_two_stages: false,
             streamed: 0,
             streaming: alone,
             triangle: Stages::NONE,

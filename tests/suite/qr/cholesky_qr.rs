@@ -8,8 +8,7 @@ use host::{Context, Precision, Qr};
 
 pub fn register<T: Float>(suite: &mut Suite) {
     for (name, slots, warps) in [("one_block", 2, 4), ("group", 1, 2), ("streamed", 0, 2)] {
-        let tier =
-            QrTier::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch: u32::MAX, peel: None };
+        let tier = QrTier::BlockColumns(host::unstable::ColumnPlan::new(LaunchConfig { slots, warps }));
         let name = |test: &str| format!("qr::{}::cholesky_qr::{name}::{test}", T::NAME);
         suite.add(name("near_the_limit"), On::Native, move |ctx| near_the_limit::<T>(ctx, tier));
         suite.add(name("no_reflector"), On::Native, move |ctx| no_reflector::<T>(ctx, tier));

@@ -40,7 +40,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
             let differs = name == "sizes"
                 && (matches!(case.tier, QrTier::Products { .. })
                     || size_of::<T>() == 4 && case.name == "blocked"
-                    || size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns { .. }));
+                    || size_of::<T>() == 8 && matches!(case.tier, QrTier::BlockColumns(_)));
             let (name, case) = (format!("qr::{}::{}::{name}", T::NAME, case.name), case.clone());
             suite.add(name, if differs { On::All } else { On::GpuAndEmulator }, move |ctx| test(ctx, &case));
         }

@@ -10,7 +10,7 @@ mod slot;
 
 use super::tiny::{Args, THREADS};
 use super::{Scale, sorted};
-use crate::tile::{Bits, Staging};
+use crate::tile::{Bits, Staging, unrolled};
 use crate::{Typed, status};
 use core::array::from_fn;
 use iteration::{Iteration, turn};
@@ -38,14 +38,14 @@ pub const fn shared_bytes<T: Real>(n: u32) -> u32 {
     Staging::<T>::shared_bytes(slot_len(n))
 }
 
-fn eigh<T: Bits, const MAX: usize>(Args { problem, orders }: Args<T>) {
+fn eigh<T: Bits, const MAX: usize>(Args { problem, orders, is_tridiagonal }: Args<T>) {
     let n = problem.n();
     let staging = Staging::new(slot_len(n), problem.count);
     staging.fetch(problem.a, orders[0], |row, column| (column <= row).then_some(column * n + row));
 
     let mut status = status::OK;
     if let (Some(index), start) = staging.own() {
-        status = decompose::<T, MAX>(Slot { start, n }, problem.vectors.first.rows);
+        status = decompose::<T, MAX>(Slot { start, n, is_tridiagonal }, problem.vectors.first.rows);
         problem.status.at(index).store(status);
     }
     let failed = warp_vote_ballot(status != status::OK);
@@ -86,9 +86,8 @@ fn decompose<T: Bits, const MAX: usize>(slot: Slot<T>, rows: u32) -> i32 {
         // Each rotation hands its left column on to the next, in registers. Reading the last row again spares branches.
         let read = |j: u32| from_fn(|i| slot.column(j).at((rows - 1).min(i as u32)).load());
         let write = |j: u32, column: [T; MAX]| {
-            (0..MAX as u32)
-                .filter(|&i| i < rows)
-                .for_each(|i| slot.column(j).at(i).store(column[i as usize]));
+            let start = slot.column(j);
+            unrolled(MAX, rows, |i| start.at(i as u32).store(column[i]));
         };
         let mut right = read(pairs.end);
         iteration.pass(

@@ -29,8 +29,7 @@ impl<T: Bits> Slot<T> {
             let (x, next) = (self.column(j), j + 1);
             let alpha = if next < n { x.at(next).load() } else { T::ZERO };
             let Reflector { beta, tau, scale } = Reflector::new(alpha, dot(x, x, j + 2..n));
-            // The leaves of divide and conquer are tridiagonal already.
-            if tau != T::ZERO {
+            if !self.is_tridiagonal && next < n {
                 self.reflect(j, tau, scale);
             }
 
@@ -73,7 +72,7 @@ impl<T: Bits> Slot<T> {
             keep_rolled();
             let (x, rest) = (self.column(next - 1), || next + 1..n);
             let [tau, scale] = [next - 1, next].map(|i| x.at(i).load());
-            if tau == T::ZERO {
+            if self.is_tridiagonal {
                 self.border(next);
                 continue;
             }

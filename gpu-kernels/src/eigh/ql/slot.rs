@@ -13,6 +13,8 @@ pub(super) const fn slot_len(n: u32) -> u32 {
 pub(super) struct Slot<T> {
     pub start: Shared<T>,
     pub n: u32,
+    /// If A is, all its reflectors are the identity.
+    pub is_tridiagonal: bool,
 }
 
 impl<T: Bits> Slot<T> {

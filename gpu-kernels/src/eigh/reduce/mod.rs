@@ -56,7 +56,12 @@ fn reduce<T: Bits>(args @ Args { reduction, .. }: Args<T>) {
     let (mut group, matrix) = GroupWarp::new(reduction.group_size, args.arrivals, args.sums);
     let (n, entries) = (reduction.a.first.rows, reduction.tridiagonals.entries.get(matrix));
     let scratch = Scratch { start: args.scratch.get(matrix).start, side: n.div_ceil(TILE) };
-    let scale = load(&mut group, reduction.a.get(matrix), scratch, entries.start);
+    let scale = load(
+        &mut group,
+        reduction.tridiagonals.orient(matrix, reduction.a.get(matrix)),
+        scratch,
+        entries.start,
+    );
     group.sync();
 
     let mut norm = Norm::new(scratch.a(0).load());

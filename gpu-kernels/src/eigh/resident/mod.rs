@@ -72,7 +72,7 @@ fn reduce_one<T: Bits>(
     memory.clear();
 
     // The first exchange is of column 0, and of each row's largest entry.
-    rows.load([reduction.a.get(matrix), raw], |i, pair| exchange.send(i, pair));
+    rows.load([reduction.input(matrix, resumes), raw], |i, pair| exchange.send(i, pair));
     let mut largest = T::ZERO;
     exchange.collect(0, |_, [_, size]| largest = largest.larger(size));
     let largest = memory.across_block([largest; 2], T::larger)[0];

@@ -100,7 +100,8 @@ impl<T: Bits> Rows<T> {
                     let mut rows: Bundle<T::Vector> = from_fn(|r| place(r).load());
                     for r in 0..rows.len() {
                         for k in 0..T::PER_VECTOR {
-                            rows[r][k] = (-v_rows[r]).mul_add(w[k], (-w_rows[r]).mul_add(v[k], rows[r][k]));
+                            // Two fused steps would round the entry twice, which doubles the errors of small eigenvalues.
+                            rows[r][k] -= v_rows[r].mul_add(w[k], w_rows[r] * v[k]);
                             sums[r] = rows[r][k].mul_add(x[k], sums[r]);
                         }
                         place(r).store(rows[r]);

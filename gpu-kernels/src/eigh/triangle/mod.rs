@@ -75,7 +75,7 @@ fn reduce<T: Bits>(args @ Args { reduction, layout, .. }: Args<T>) {
     strided(group.index, group.count(), args.count, |matrix| {
         keep_rolled();
         memory.clear();
-        tiles.load(reduction.a.get(matrix));
+        tiles.load(reduction.input(matrix, args.resumes));
         scale(&args, matrix, &mut tiles, &mut sums);
         eliminate(&args, matrix, &mut tiles, &mut sums);
         tiles.store(args.remainder.get(matrix));

@@ -54,9 +54,8 @@ impl<'a> Eigh<'a> {
         Self { vectors, ..self }
     }
 
-    /// Allows a larger error, which the built-in plans do not use: all of their large products make eigenvectors,
-    /// and with 11 bits those would be less orthogonal than the reduced modes promise. For f64 it must be
-    /// [`Precision::Accurate`].
+    /// Allows a larger residual. Only [`Precision::Fast`] makes use of that, and its eigenvectors are as orthogonal as
+    /// ever. For f64 it must be [`Precision::Accurate`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
     }
@@ -94,14 +93,16 @@ impl<'a> Eigh<'a> {
             let whole = with(tier).vectors(true).run(&a)?;
             Ok(eigh_error(a.view(), &eigen.values, whole.vectors().map_or(a.view(), Batch::view))?.into())
         };
-        let bound = Bound::on_any_input(Precision::Accurate, n);
+        let [accurate, own] = [Precision::Accurate, self.precision].map(|mode| Bound::on_any_input(mode, n));
+        let bound =
+            if key.rounds_products() { Bound { residual: own.residual, ..accurate } } else { accurate };
         key.tune::<T::Device, _>(self.ctx, |tier| with(tier).run(&a), errors, bound)
     }
 
     fn shape<T: Scalar>(self, shape @ [count, n, _]: [usize; 3]) -> Result<Shape> {
         require_square(shape, "an eigendecomposition")?;
         self.precision.require_for(T::Device::DTYPE)?;
-        Ok(Shape { count, n: n as u32, vectors: self.vectors })
+        Ok(Shape { count, n: n as u32, vectors: self.vectors, precision: self.precision })
     }
 }
 

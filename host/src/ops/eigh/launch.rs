@@ -84,7 +84,7 @@ impl<T: Element> Operation<T> for Syev<T> {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.kernels {
-                Kernels::OnChip(on_chip) => on_chip.launch(stream, problem),
+                Kernels::OnChip(on_chip) => on_chip.launch(stream, problem, false),
                 Kernels::Reduce(syevd) => syevd.launch(stream, problem, workspace),
             }
         }

@@ -1,10 +1,12 @@
 //! The symmetric eigendecomposition.
 
 mod api;
+mod band_sizes;
 mod check;
 mod launch;
 mod on_chip;
 mod plans;
+mod reducer;
 mod route;
 mod select;
 mod stages;
@@ -12,6 +14,7 @@ mod stedc;
 mod syevd;
 mod sytrd;
 mod teams;
+mod two_stage;
 
 pub use api::{Eigen, Eigh};
 #[cfg(feature = "unstable")]

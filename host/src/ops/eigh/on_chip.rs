@@ -25,14 +25,18 @@ impl<T: Element> OnChip<T> {
 
     /// # Safety
     /// The problem's memory must be valid until the work ends, and its order one that the kernel takes.
-    pub unsafe fn launch(&self, stream: Stream<'_>, problem: Problem<T>) -> Result<()> {
+    pub unsafe fn launch(&self, stream: Stream<'_>, problem: Problem<T>, is_tridiagonal: bool) -> Result<()> {
         let (n, count) = (problem.n(), problem.count);
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
             match self {
                 Self::ByThread(function, shared_bytes) => {
                     let grid = Grid::covering(count, tiny::THREADS);
-                    function.launch(stream, grid.shared_bytes(shared_bytes(n)), tiny::Args::new(problem))
+                    function.launch(
+                        stream,
+                        grid.shared_bytes(shared_bytes(n)),
+                        tiny::Args::new(problem, is_tridiagonal),
+                    )
                 }
                 Self::ByBlock(function) => function.launch(
                     stream,

@@ -15,7 +15,7 @@ const MOST_ON_CHIP: u32 = triangle::MAX_CLASSES * triangle::MAX_WIDTH * TILE;
 /// The steps from some order on.
 #[derive(Clone, Copy)]
 pub(super) struct Route {
-    microseconds: f64,
+    pub microseconds: f64,
     /// The order at which the streaming ends.
     pub on_chip_from: u32,
     pub triangle: Stages,
@@ -56,7 +56,7 @@ impl Route {
             let streamed = best.after(if until > TILE { model.streamed(order) } else { f64::INFINITY });
             best = Self { on_chip_from: order, ..on_chip }.or_quicker(streamed);
         }
-        best
+        best.after((MOST_ON_CHIP..n).step_by(TILE as usize).map(|order| model.streamed(order)).sum())
     }
 
     fn after(self, microseconds: f64) -> Self {
@@ -99,7 +99,7 @@ impl Model<'_> {
         } else {
             (triangle::max_warps::<T>() / warps).min(self.device.shared_bytes / bytes)
         };
-        let in_turn = (self.count / f64::from(Stage::groups(layout, self.device))).ceil();
+        let in_turn = (self.count / f64::from(Stage::groups::<T>(layout, self.device))).ceil();
         let (together, tiles, warps) =
             (in_turn.min(occupancy.into()), f64::from(layout.tiles()), f64::from(warps));
 

@@ -1,8 +1,9 @@
 //! Which kernels decompose a shape: a pure function of the shape and the device.
 
+use super::band_sizes::BandSizes;
 use super::route::Route;
 use super::stages::Stages;
-use crate::plan::Select;
+use crate::plan::{Precision, Select};
 use crate::runtime::Properties;
 use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
 use gpu_kernels::tile::{Element, TILE};
@@ -24,6 +25,8 @@ pub enum EighTier {
 /// The choices on the way through a tridiagonal matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reduce {
+    /// Whether it goes by way of a band matrix. Then the next four are not used.
+    pub in_two_stages: bool,
     /// The steps that stream the matrix from global memory, before the rest stays on the chip.
     pub streamed: u32,
     /// The blocks that share a matrix in those steps.
@@ -66,6 +69,7 @@ pub(crate) struct Shape {
     pub count: usize,
     pub n: u32,
     pub vectors: bool,
+    pub precision: Precision,
 }
 
 impl Select for Shape {
@@ -107,11 +111,14 @@ impl Select for Shape {
                     ..Self { count, ..self }.reduction::<T>(device)
                 }),
             );
-            if plan.triangle.left_of(self.n) > 0 {
+            if plan.triangle.left_of(self.n) > 0 && !plan.in_two_stages {
                 plans.extend(plan.resident.rivals().map(|resident| Reduce { resident, ..plan }));
             }
-            if plan.streamed > 0 {
+            if plan.streamed > 0 && !plan.in_two_stages {
                 plans.extend(plan.streaming.rivals().map(|streaming| Reduce { streaming, ..plan }));
+            }
+            if self.n >= 384 {
+                plans.push(Reduce { in_two_stages: !plan.in_two_stages, ..plan });
             }
             if self.vectors {
                 plans.extend([8, 16, 24, 32].map(|leaf| Reduce { leaf, ..plan }));
@@ -127,23 +134,42 @@ impl Select for Shape {
             EighTier::Tiny => fits(tiny::MAX_ORDER, tiny::shared_bytes::<T>),
             EighTier::Ql => fits(ql::MAX_ORDER, ql::shared_bytes::<T>),
             EighTier::Jacobi => fits(jacobi::MAX_ORDER, jacobi::shared_bytes::<T>),
-            EighTier::Reduce(plan @ Reduce { streaming, triangle, resident, leaf, .. }) => {
-                // All blocks of a launch with groups must run at once. The emulator runs as many as it is asked to.
-                let blocks = if device.is_emulator { 24 } else { device.multiprocessors as usize };
+            EighTier::Reduce(Reduce { leaf, slabs, .. })
+                if !(2..=jacobi::MAX_ORDER).contains(&leaf) || slabs == 0 =>
+            {
+                false
+            }
+            EighTier::Reduce(Reduce { in_two_stages: true, .. }) if self.n > TILE => {
+                BandSizes::new::<T>(self, device).is_some()
+            }
+            EighTier::Reduce(plan @ Reduce { streaming, triangle, resident, .. }) => {
+                // All blocks of a launch with groups must run at once.
+                let blocks = |group: GroupSize| device.resident_blocks(group.warps) as usize;
                 let rest = self.n - plan.streamed_steps(self.n);
-                streaming.is_within(blocks / self.count.max(1), reduce::max_warps::<T>())
-                    && resident.is_within(blocks, resident::MAX_WARPS)
+                streaming.is_within(blocks(streaming) / self.count.max(1), reduce::max_warps::<T>())
+                    && resident.is_within(blocks(resident), resident::MAX_WARPS)
                     && triangle.of_order(rest).all(|(n, stage)| stage.fits::<T>(n, device))
                     && resident::shared_bytes::<T>(triangle.left_of(rest), resident.blocks)
                         <= device.shared_bytes.into()
-                    && (2..=jacobi::MAX_ORDER).contains(&leaf)
-                    && plan.slabs > 0
             }
         }
     }
 }
 
 impl Shape {
+    /// Whether a reduction in two stages takes one TF32 product. The residual is then about 6000 eps, which the reduced
+    /// modes' bound allows with room to spare from this order on.
+    pub(super) fn rounds_products(self) -> bool {
+        self.precision == Precision::Fast && self.n >= 768
+    }
+
+    /// Two stages round more, so they must be clearly quicker than this. They also do three times the arithmetic.
+    fn suits_two_stages<T: Element>(self, microseconds: f64, device: &Properties) -> bool {
+        let sizes = BandSizes::new::<T>(self, device)
+            .filter(|_| self.n >= 384 && (device.has_fast_f64 || !T::DTYPE.is_double()));
+        sizes.is_some_and(|sizes| 1.12 * sizes.microseconds::<T>(self, device) < microseconds)
+    }
+
     /// A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
     fn fills_with_threads(self, device: &Properties) -> bool {
         self.count > 48 * device.multiprocessors as usize
@@ -153,7 +179,7 @@ impl Shape {
     pub(super) fn for_leaves<T: Element>(self, plan: Reduce, device: &Properties) -> EighTier {
         let (n, levels) = plan.leaves(self.n);
         // The larger ones of a long T take more passes, and then Jacobi's method is as quick.
-        let leaves = Self { count: self.count.saturating_mul(1 << levels), n, vectors: true };
+        let leaves = Self { count: self.count.saturating_mul(1 << levels), n, vectors: true, ..self };
         if leaves.fills_with_threads(device)
             && (n <= 12 || levels <= 2)
             && leaves.allows::<T>(EighTier::Ql, device)
@@ -164,9 +190,9 @@ impl Shape {
         }
     }
 
-    fn reduction<T>(self, device: &Properties) -> Reduce {
+    fn reduction<T: Element>(self, device: &Properties) -> Reduce {
         let (side, multiprocessors) = (self.n.div_ceil(TILE), device.multiprocessors as usize);
-        let Route { on_chip_from, triangle, resident, .. } = Route::quickest::<T>(self, device);
+        let Route { microseconds, on_chip_from, triangle, resident } = Route::quickest::<T>(self, device);
         let streamed = self.n.saturating_sub(on_chip_from).next_multiple_of(TILE);
 
         // A group's barriers cost about as much as three tiles for each warp, and a third of the tiles are left on
@@ -183,7 +209,8 @@ impl Shape {
             warps: if fits_cache && self.count > multiprocessors { warps / 2 } else { warps },
         };
         let leaf = if side <= 8 && self.count * side as usize > 8 * multiprocessors { 16 } else { 24 };
-        let plan = Reduce { streamed, streaming, triangle, resident, leaf, slabs: 1 };
+        let in_two_stages = self.suits_two_stages::<T>(microseconds, device);
+        let plan = Reduce { in_two_stages, streamed, streaming, triangle, resident, leaf, slabs: 1 };
         Reduce { slabs: self.slabs::<T>(plan), ..plan }
     }
 
@@ -216,14 +243,16 @@ impl fmt::Display for EighTier {
             Self::Tiny => f.write_str("tiny"),
             Self::Ql => f.write_str("ql"),
             Self::Jacobi => f.write_str("jacobi"),
-            Self::Reduce(Reduce { streamed, streaming, triangle, resident, leaf, slabs }) => {
-                f.write_str("reduce")?;
-                if *streamed > 0 {
-                    write!(f, " streamed=(steps={streamed} {streaming})")?;
-                }
-                triangle.fmt(f)?;
-                if triangle.left_of(u32::MAX) > 0 {
-                    write!(f, " resident=({resident})")?;
+            Self::Reduce(Reduce { in_two_stages, streamed, streaming, triangle, resident, leaf, slabs }) => {
+                f.write_str(if *in_two_stages { "two-stage" } else { "reduce" })?;
+                if !in_two_stages {
+                    if *streamed > 0 {
+                        write!(f, " streamed=(steps={streamed} {streaming})")?;
+                    }
+                    triangle.fmt(f)?;
+                    if triangle.left_of(u32::MAX) > 0 {
+                        write!(f, " resident=({resident})")?;
+                    }
                 }
                 write!(f, " leaf={leaf}")?;
                 if *slabs > 1 { write!(f, " slabs={slabs}") } else { Ok(()) }
@@ -240,12 +269,12 @@ impl fmt::Display for GroupSize {
 
 #[cfg(test)]
 mod tests {
-    use super::{EighTier, Element, Properties, Select, Shape};
+    use super::{EighTier, Element, Precision, Properties, Select, Shape};
 
     fn check<T: Element>(device: &Properties) {
         for n in (0..700).chain((700..9000).step_by(31)).chain([1 << 20]) {
             for count in [0, 1, 2, 7, 21, 66, 67, 132, 133, 700, 3000, 1 << 20] {
-                let shape = Shape { count, n, vectors: true };
+                let shape = Shape { count, n, vectors: true, precision: Precision::Accurate };
                 let tier = shape.built_in::<T>(device);
                 assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
             }
@@ -258,7 +287,8 @@ mod tests {
             for (count, n) in
                 [1, 700, 1 << 20].into_iter().flat_map(|count| (0..=24).map(move |n| (count, n)))
             {
-                let tier = Shape { count, n, vectors: true }.built_in::<f64>(device);
+                let tier =
+                    Shape { count, n, vectors: true, precision: Precision::Accurate }.built_in::<f64>(device);
                 assert!(!matches!(tier, EighTier::Reduce(_)), "{count} × {n} on {}", device.name);
             }
         }

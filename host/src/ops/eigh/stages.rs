@@ -64,16 +64,18 @@ impl Stage {
         (layout, warps, shared_bytes::<T>(layout, warps))
     }
 
-    /// The groups that run at once. The emulator has room for the threads of 16 blocks.
-    pub(super) fn groups(layout: Layout, device: &Properties) -> u32 {
-        (if device.is_emulator { 16 } else { device.multiprocessors }) / layout.blocks()
+    /// The groups that run at once.
+    pub(super) fn groups<T>(layout: Layout, device: &Properties) -> u32 {
+        device.resident_blocks(max_warps::<T>()) / layout.blocks()
     }
 
     pub(super) fn fits<T>(self, n: u32, device: &Properties) -> bool {
         let is_valid = (1..=MAX_CLASSES).contains(&self.classes) && self.until.is_multiple_of(TILE);
         is_valid && n <= self.classes * MAX_WIDTH * TILE && {
             let (layout, warps, bytes) = self.size::<T>(n);
-            layout.segments() <= warps && bytes <= device.shared_bytes && Self::groups(layout, device) > 0
+            layout.segments() <= warps
+                && bytes <= device.shared_bytes
+                && Self::groups::<T>(layout, device) > 0
         }
     }
 }

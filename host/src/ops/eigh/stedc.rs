@@ -111,7 +111,7 @@ impl<T: Element> Stedc<T> {
         // SAFETY: the caller's promise, and the grid is the sweep's.
         unsafe {
             self.tear.launch(stream, Grid::new(order.blocks(), Walk::THREADS), tear)?;
-            self.leaves.launch(stream, problem)?;
+            self.leaves.launch(stream, problem, true)?;
             for level in 1..=self.levels {
                 let (per_matrix, halves) = (1 << (self.levels - level), result_of(level - 1));
                 let u = match per_matrix {

@@ -1,9 +1,12 @@
 //! The way through a tridiagonal matrix, as in LAPACK's `syevd`: reduce, solve that, and multiply back by Q.
 
+use super::band_sizes::BandSizes;
+use super::reducer::{Reduced, Reducer};
 use super::select::{Reduce, Shape};
 use super::stedc::{self, Stedc};
-use super::sytrd::{self, Sytrd};
+use super::sytrd::Sytrd;
 use super::teams::Teams;
+use super::two_stage::TwoStage;
 use crate::ops::qr::{Ormqr, Settings};
 use crate::plan::{Carver, Chunk, Operation};
 use crate::runtime::{Context, Function, Result, Stream};
@@ -15,7 +18,7 @@ use simt::Global;
 use std::ops::Range;
 
 pub(super) struct Syevd<T> {
-    sytrd: Sytrd<T>,
+    reducer: Box<dyn Reducer<T>>,
     solver: Solver<T>,
     finish: Function<finish::Args<T>>,
     teams: Teams,
@@ -33,26 +36,38 @@ enum Solver<T> {
 
 pub(super) struct Workspace<T> {
     /// Its scratch then holds the eigenvalues, or serves divide and conquer.
-    reduced: sytrd::Workspace<T>,
+    reduced: Reduced<T>,
     /// That of divide and conquer, then the statuses of the product with Q, and its workspace in the same memory.
     vectors: Option<(stedc::Workspace<T>, Global<i32>, Global<u8>)>,
 }
 
 impl<T: Element> Syevd<T> {
-    pub fn load(ctx: &Context, shape @ Shape { count, n, vectors }: Shape, sizes: Reduce) -> Result<Self> {
+    pub fn load(
+        ctx: &Context,
+        shape @ Shape { count, n, vectors, .. }: Shape,
+        sizes: Reduce,
+    ) -> Result<Self> {
+        let reducer: Box<dyn Reducer<T>> =
+            match BandSizes::new::<T>(shape, ctx.properties()).filter(|_| sizes.in_two_stages) {
+                Some(sizes) => Box::new(TwoStage::load(ctx, shape, sizes)?),
+                None => Box::new(Sytrd::load(ctx, n, sizes)?),
+            };
+        let reflectors = n - reducer.bandwidth();
         let solver = if vectors {
             // Products would add half to the residual, and save a few per cent of the time at most.
             let settings = Settings { allows_products: false, ..Settings::new(ctx) };
-            // Q leaves the first row alone.
             let part = |own: Range<u32>| {
-                let [q, z] =
-                    [own.len(), n as usize].map(|columns| [count, (n - 1 - own.start) as usize, columns]);
+                let [q, z] = [own.len(), n as usize]
+                    .map(|columns| [count, (reflectors - own.start) as usize, columns]);
                 Ok((Ormqr::left(settings, q, z, false)?, own))
             };
             // A packed copy of all reflectors would not fit beside much padding. Half of it is for the first 30%.
-            let split =
-                if count == 1 && sizes.slabs > 2 { n * 3 / 10 / wide::WIDTH * wide::WIDTH } else { 0 };
-            let parts = [split..n - 1, 0..split].into_iter().filter(|own| !own.is_empty()).map(part);
+            let split = if count == 1 && sizes.slabs > 2 {
+                reflectors * 3 / 10 / wide::WIDTH * wide::WIDTH
+            } else {
+                0
+            };
+            let parts = [split..reflectors, 0..split].into_iter().filter(|own| !own.is_empty()).map(part);
             Solver::Vectors {
                 stedc: Stedc::load(ctx, shape, sizes)?.into(),
                 parts: parts.collect::<Result<_>>()?,
@@ -61,7 +76,7 @@ impl<T: Element> Syevd<T> {
             Solver::Values(Function::own(ctx, bisect::eigh_bisect())?)
         };
         Ok(Self {
-            sytrd: Sytrd::load(ctx, n, sizes)?,
+            reducer,
             solver,
             finish: Function::own(ctx, finish::eigh_finish())?,
             teams: Teams::new(ctx, count, n),
@@ -71,8 +86,8 @@ impl<T: Element> Syevd<T> {
 
     /// The most matrices in a launch.
     pub fn most(&self) -> usize {
-        let Solver::Vectors { parts, .. } = &self.solver else { return usize::MAX };
-        parts.iter().map(|(ormqr, _)| ormqr.limits().most).fold(usize::MAX, usize::min)
+        let Solver::Vectors { parts, .. } = &self.solver else { return self.reducer.most() };
+        parts.iter().map(|(ormqr, _)| ormqr.limits().most).fold(self.reducer.most(), usize::min)
     }
 
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Workspace<T> {
@@ -89,7 +104,7 @@ impl<T: Element> Syevd<T> {
                 (Some((merges, status, in_turn)), u64::from(stedc.order()).pow(2))
             }
         };
-        Workspace { reduced: self.sytrd.carve(carver, count, vectors.is_some(), spare), vectors }
+        Workspace { reduced: self.reducer.carve(carver, count, vectors.is_some(), spare), vectors }
     }
 
     /// # Safety
@@ -103,13 +118,13 @@ impl<T: Element> Syevd<T> {
     ) -> Result<()> {
         let (n, count) = (self.n, problem.count);
         let Workspace { reduced, vectors: for_vectors } = self.carve(&mut Carver::new(workspace), count);
-        let sytrd::Workspace { factored, tridiagonals, scratch, counters, .. } = reduced;
+        let Reduced { factored, tridiagonals, scratch, counters, .. } = reduced;
         let (failures, spare) = (counters.failures, scratch.first.start);
         let (mut values, mut vectors) = (Matrices::dense(spare, 1, n), problem.vectors);
 
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
-            self.sytrd.launch(stream, (problem.a, count), reduced)?;
+            self.reducer.launch(stream, (problem.a, count), reduced)?;
             if let Solver::Values(function) = &self.solver {
                 let args = bisect::Args {
                     tridiagonals,
@@ -123,12 +138,14 @@ impl<T: Element> Syevd<T> {
                 (&self.solver, for_vectors)
             {
                 [values, vectors] = stedc.launch(stream, (tridiagonals, failures, count), merges, spare)?;
+                self.reducer.multiply(stream, (vectors, count), reduced)?;
+                let (top, reflectors) = (self.reducer.bandwidth(), factored.reflectors());
                 for (ormqr, own) in parts {
                     let (Factored { raw, tau }, below) =
-                        (factored.panel(own.clone()), vectors.part(1 + own.start..n, 0..n));
+                        (factored.panel(own.clone()), vectors.part(top + own.start..n, 0..n));
                     // The last part keeps the columns of padding, with which its rows are whole vectors.
-                    let raw = if own.end == n - 1 {
-                        factored.raw.part(own.start..n - 1, own.start..factored.raw.first.columns)
+                    let raw = if own.end == reflectors {
+                        factored.raw.part(own.start..reflectors, own.start..factored.raw.first.columns)
                     } else {
                         raw
                     };

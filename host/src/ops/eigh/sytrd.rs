@@ -1,17 +1,17 @@
 //! Launches the reduction to tridiagonal form, LAPACK's `sytrd`: first the steps that stream the matrix,
 //! and then those that keep it on the chip.
 
+use super::reducer::{Reduced, Reducer, carve_tridiagonals};
 use super::select::{GroupSize, Reduce};
 use super::stages::Stage;
 use crate::plan::{Carver, Counters, Reporter};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
-use gpu_kernels::eigh::tridiagonal::{Reduction, SCALES, Tridiagonals};
+use gpu_kernels::eigh::tridiagonal::{Reduction, Tridiagonals};
 use gpu_kernels::eigh::{reduce, resident, triangle};
 use gpu_kernels::group::exchange_words;
 use gpu_kernels::status::prologue::Equilibration;
 use gpu_kernels::tile::{Element, TILE};
 use gpu_kernels::{Factored, Matrices};
-use simt::Global;
 use simt::warp::WARP_SIZE;
 
 pub(super) struct Sytrd<T> {
@@ -46,23 +46,17 @@ impl<T: Element> Launch<T> {
             layout,
             size: GroupSize { blocks: layout.blocks(), warps },
             shared_bytes,
-            most_groups: if stage.classes > 1 { Stage::groups(layout, ctx.properties()) } else { u32::MAX },
+            most_groups: if stage.classes > 1 {
+                Stage::groups::<T>(layout, ctx.properties())
+            } else {
+                u32::MAX
+            },
         })
     }
 
     fn exchange_words(&self, count: u32) -> u32 {
         count.min(self.most_groups) * triangle::exchange_words::<T>(self.layout)
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Workspace<T> {
-    pub factored: Factored<T>,
-    pub tridiagonals: Tridiagonals<T>,
-    /// Is free once the reduction has ended.
-    pub scratch: Matrices<T>,
-    sums: Global<T>,
-    pub counters: Counters,
 }
 
 impl<T: Element> Sytrd<T> {
@@ -96,37 +90,37 @@ impl<T: Element> Sytrd<T> {
             count,
         ]
     }
+}
 
-    /// With or without room for the reflectors, and with at least `spare` values of scratch for each matrix.
-    pub fn carve(&self, carver: &mut Carver, count: u32, keeps_q: bool, spare: u64) -> Workspace<T> {
+impl<T: Element> Reducer<T> for Sytrd<T> {
+    fn bandwidth(&self) -> u32 {
+        1
+    }
+
+    fn carve(&self, carver: &mut Carver, count: u32, keeps_q: bool, spare: u64) -> Reduced<T> {
         let (n, width, [exchange, barriers]) = (self.n, self.n.next_multiple_of(TILE), self.counters(count));
         let (rows, blocks) = match self.streaming {
             Some(_) => (reduce::scratch_rows(n), self.plan.streaming.blocks),
             None => (if self.triangle.iter().any(|launch| launch.orders[1] > 0) { n } else { 0 }, 0),
         };
-        Workspace {
+        Reduced {
             scratch: carver.matrices(count, rows.max(spare.div_ceil(width.into()) as u32), width),
             // Whole vectors in each row let the reflectors be fetched 16 bytes at a time.
             factored: Factored {
                 raw: carver.matrices(count, if keeps_q { n - 1 } else { 0 }, n.next_multiple_of(4)),
                 tau: carver.matrices(count, 1, n - 1),
             },
-            tridiagonals: Tridiagonals {
-                entries: carver.matrices(count, 2, n),
-                scales: carver.take((count * SCALES) as usize),
-            },
-            sums: carver.take(if blocks > 1 { (count * blocks * reduce::SUMS_LEN) as usize } else { 0 }),
+            tridiagonals: carve_tridiagonals(carver, count, n),
+            own: carver.take(if blocks > 1 { (count * blocks * reduce::SUMS_LEN) as usize } else { 0 }),
             counters: Counters::carve(carver, count, exchange + barriers),
         }
     }
 
-    /// # Safety
-    /// `a` and the workspace must be valid for `count` matrices until the work ends.
-    pub unsafe fn launch(
+    unsafe fn launch(
         &self,
         stream: Stream<'_>,
         (a, count): (Matrices<T>, u32),
-        Workspace { factored, tridiagonals, scratch, sums, counters }: Workspace<T>,
+        Reduced { factored, tridiagonals, scratch, own: sums, counters }: Reduced<T>,
     ) -> Result<()> {
         let (n, Reduce { streamed: steps, streaming, resident, .. }) = (self.n, self.plan);
         let ([exchange, _], failures) = (self.counters(count), counters.failures);

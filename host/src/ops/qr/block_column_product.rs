@@ -31,7 +31,7 @@ impl<T: Element> BlockColumnProduct<T> {
         let (streamed, tasks) = (LaunchConfig { slots: 0, ..config }, |count: usize, each| {
             (count.saturating_mul(each as usize), x.m)
         });
-        let share = Shape { n: reflectors, ..x }.share_of(ctx.properties());
+        let share = &Shape { n: reflectors, ..x }.share_of(ctx.properties());
         Ok(Self {
             larft: Groups::load::<T>(ctx, &[larft::larft()], streamed, tasks(factors, panels), share)?,
             apply: Groups::load::<T>(ctx, &apply::kernels(), config, tasks(x.count, block_columns), share)?,

@@ -1,9 +1,10 @@
 //! Launches the factorization by block columns.
 
 use super::config::LaunchConfig;
+use super::factorizer::Factorizer;
 use super::groups::Groups;
 use super::shape::Shape;
-use super::tier::Peel;
+use super::tier::ColumnPlan;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};
 use gpu_kernels::qr::block_column::{TFactors, factor};
@@ -23,16 +24,13 @@ pub(super) struct BlockColumns<T> {
 
 impl<T: Element> BlockColumns<T> {
     pub fn built_in(ctx: &Context, shape: Shape) -> Result<Self> {
-        let (config, peel) = shape.block_columns::<T>(ctx.properties());
-        Self::load(ctx, shape, config, u32::MAX, peel)
+        Self::load(ctx, shape, shape.block_columns::<T>(ctx.properties()))
     }
 
     pub fn load(
         ctx: &Context,
         shape: Shape,
-        config: LaunchConfig,
-        sub_batch: u32,
-        peel: Option<Peel>,
+        ColumnPlan { config, sub_batch, peel }: ColumnPlan,
     ) -> Result<Self> {
         let load = |(config, own): (LaunchConfig, Range<u32>)| {
             let is_reduced =
@@ -44,7 +42,7 @@ impl<T: Element> BlockColumns<T> {
                     &kernels,
                     config,
                     (shape.count, shape.m - own.start),
-                    shape.share_of(ctx.properties()),
+                    &shape.share_of(ctx.properties()),
                 )?,
                 own,
             ))
@@ -79,7 +77,7 @@ impl<T: Element> BlockColumns<T> {
         })
     }
 
-    pub fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters) {
+    fn carve(&self, carver: &mut Carver, count: u32) -> (TFactors<T>, Counters) {
         // Nothing reads the last block column's T.
         let rows =
             self.shape.reflectors().next_multiple_of(TILE).min(self.shape.n.saturating_sub(1) / TILE * TILE);
@@ -87,26 +85,7 @@ impl<T: Element> BlockColumns<T> {
         (TFactors(carver.matrices(count, rows, TILE)), Counters::carve(carver, count, words))
     }
 
-    /// # Safety
-    /// As for [`Operation::launch`](crate::plan::Operation::launch).
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
-        let ([a, raw, tau], count) = (chunk.first(), chunk.count);
-        let memory @ (_, counters) = self.carve(&mut Carver::new(workspace), count);
-        let report = Report { results: [raw, tau], ..Report::on(raw) };
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.reporter.around(stream, chunk, counters, report, || {
-                self.factor(stream, (a, Factored { raw, tau }), counters.failures, memory, count)
-            })
-        }
-    }
-
-    /// The same as a step of another operation, which reports the failures.
+    /// Factors as a step of another operation, which reports the failures.
     ///
     /// # Safety
     /// All that the arguments name must be valid for `count` matrices until the work ends.
@@ -157,5 +136,23 @@ impl<T: Element> BlockColumns<T> {
             next = progress.at(words[1]);
         }
         Ok(())
+    }
+}
+
+impl<T: Element> Factorizer<T> for BlockColumns<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
+        Carver::measure(|carver| self.carve(carver, count))
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
+        let ([a, raw, tau], count) = (chunk.first(), chunk.count);
+        let memory @ (_, counters) = self.carve(&mut Carver::new(workspace), count);
+        let report = Report { results: [raw, tau], ..Report::on(raw) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.reporter.around(stream, chunk, counters, report, || {
+                self.factor(stream, (a, Factored { raw, tau }), counters.failures, memory, count)
+            })
+        }
     }
 }

@@ -39,8 +39,9 @@ impl LaunchConfig {
             alone.min_by_key(cost)
         } else {
             // Going from one block to two doubles the time of a step. More cost little, if all can be resident.
-            let has_room =
-                |config: &&Self| count * (busy * size(config).1) as usize <= resident(device) as usize;
+            let has_room = |config: &&Self| {
+                count * (busy * size(config).1) as usize <= device.resident_blocks(MAX_WARPS) as usize
+            };
             alone.next().or(configs.iter().find(has_room))
         };
         best.or(configs.last()).copied().unwrap_or(Self::widest::<T>(0, device))
@@ -58,7 +59,7 @@ impl LaunchConfig {
     /// The warps in a block and the blocks in a group, for `count` matrices with this many rows.
     pub(super) fn size(self, count: usize, rows: u32, device: &Properties) -> (u32, u32) {
         let warps = rows.div_ceil(TILE).div_ceil(if self.slots == 0 { 2 } else { self.slots }).max(1);
-        let fair_share = (resident(device) as usize / count.max(1)).max(1) as u32;
+        let fair_share = (device.resident_blocks(MAX_WARPS) as usize / count.max(1)).max(1) as u32;
         let group = warps.div_ceil(self.warps).min(if self.slots == 0 { fair_share } else { u32::MAX });
         (warps.div_ceil(group).min(self.warps), group)
     }
@@ -77,7 +78,7 @@ impl LaunchConfig {
 
     pub(super) fn fits<T: Element>(self, count: usize, rows: u32, device: &Properties) -> bool {
         (1..=Self::widest::<T>(self.slots, device).warps).contains(&self.warps)
-            && self.size(count, rows, device).1 <= resident(device)
+            && self.size(count, rows, device).1 <= device.resident_blocks(MAX_WARPS)
     }
 
     /// The blocks that a multiprocessor holds, by their registers and their shared memory.
@@ -98,9 +99,4 @@ pub(super) fn fills(device: &Properties, count: usize, rows: u32) -> bool {
     let multiprocessors = device.multiprocessors as usize;
     let warps = multiprocessors * (block_column::LEAN_THREADS / TILE) as usize;
     count >= multiprocessors && count.saturating_mul(rows.div_ceil(TILE) as usize) > warps
-}
-
-/// The blocks that are sure to run at once. The emulator runs as many as a launch asks for.
-pub(super) fn resident(device: &Properties) -> u32 {
-    device.multiprocessors * if device.is_emulator { 4 } else { 1 }
 }

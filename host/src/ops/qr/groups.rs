@@ -1,9 +1,9 @@
 //! A block-column kernel with its grid: the groups of blocks that take its tasks, and the counters that they need.
 
-use super::config::{LaunchConfig, resident};
+use super::config::LaunchConfig;
 use crate::runtime::{Context, Function, Grid, Properties, Result, Stream};
 use gpu_kernels::group::exchange_words;
-use gpu_kernels::qr::block_column::{Schedule, shared_bytes};
+use gpu_kernels::qr::block_column::{MAX_WARPS, Schedule, shared_bytes};
 use gpu_kernels::tile::Element;
 use simt::warp::WARP_SIZE;
 use simt::{Global, Kernel};
@@ -23,25 +23,24 @@ pub(super) struct Groups<A> {
 
 impl<A: Copy> Groups<A> {
     /// Loads the first of some kernels, listed by their slots, that has the configuration's or more. Groups of several
-    /// blocks take at most a `share` of the multiprocessors, if one fits there.
+    /// blocks take at most a `share` of the device, if one fits there.
     pub fn load<T: Element>(
         ctx: &Context,
         kernels: &[Option<Kernel<A>>],
         config: LaunchConfig,
         (count, rows): (usize, u32),
-        share: u32,
+        share: &Properties,
     ) -> Result<Self> {
         let device = ctx.properties();
         let enough = (0..).zip(kernels).find(|(slots, kernel)| *slots >= config.slots && kernel.is_some());
         let (slots, &kernel) = enough.unwrap_or((config.slots, &None));
         let config =
             LaunchConfig { slots, warps: config.warps.min(LaunchConfig::widest::<T>(slots, device).warps) };
-        let confined = &Properties { multiprocessors: share, ..device.clone() };
-        let (warps, size) = config.size(count, rows, confined);
+        let (warps, size) = config.size(count, rows, share);
         let grid = Grid::new(size, warps * WARP_SIZE).shared_bytes(shared_bytes::<T>(warps, slots.max(1)));
         let (grid, most) = match size {
             1 => (grid, device.multiprocessors * config.occupancy::<T>(warps, device)),
-            _ => (grid.cooperative(), (resident(confined) / size).max(1)),
+            _ => (grid.cooperative(), (share.resident_blocks(MAX_WARPS) / size).max(1)),
         };
         Ok(Self {
             function: Function::own(ctx, kernel)?,

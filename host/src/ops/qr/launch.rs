@@ -1,7 +1,8 @@
 //! The factorization, LAPACK's `geqrf`: loads the kernels of a tier, and launches them.
 
 use super::blocked::geqrf::{Blocked, Sizes};
-use super::direct::Direct;
+use super::direct;
+use super::factorizer::Factorizer;
 use super::peeled::Peeled;
 use super::shape::{Settings, Shape, most_in_a_launch};
 use super::tier::QrTier;
@@ -14,18 +15,10 @@ use simt::Global;
 use std::fmt;
 
 /// Takes A, and gives the raw form and τ.
-pub(super) struct Geqrf<T> {
+pub(crate) struct Geqrf<T> {
     shape: Shape,
     tier: QrTier,
-    kernels: Kernels<T>,
-}
-
-enum Kernels<T> {
-    Direct(Direct<T>),
-    Tree(Box<Tree<T>>),
-    Blocked(Blocked<T>),
-    Wide(WideGeqrf<T>),
-    Peeled(Box<Peeled<T>>),
+    kernels: Box<dyn Factorizer<T>>,
 }
 
 impl<T: Element> Geqrf<T> {
@@ -33,14 +26,14 @@ impl<T: Element> Geqrf<T> {
         let shape = settings.shape::<T>(shape)?;
         let tier = shape.select::<T>(ctx, settings.tier)?;
         let tier = if tier.can_run::<T>(ctx) { tier } else { shape.by_block_columns::<T>(ctx.properties()) };
-        let kernels = match tier {
-            QrTier::Tree(sizes) => Kernels::Tree(Box::new(Tree::load(ctx, shape, Some(sizes))?)),
+        let kernels: Box<dyn Factorizer<T>> = match tier {
+            QrTier::Tree(sizes) => Box::new(Tree::load(ctx, shape, Some(sizes))?),
             QrTier::Blocked { width, tail, look_ahead, tree } => {
-                Kernels::Blocked(Blocked::load(ctx, shape, Sizes { width, tail, look_ahead, tree })?)
+                Box::new(Blocked::load(ctx, shape, Sizes { width, tail, look_ahead, tree })?)
             }
-            QrTier::Wide { tail, sharers } => Kernels::Wide(WideGeqrf::load(ctx, shape, tail, sharers)?),
-            QrTier::Peeled { columns } => Kernels::Peeled(Box::new(Peeled::load(settings, shape, columns)?)),
-            _ => Kernels::Direct(Direct::load(ctx, shape, tier)?),
+            QrTier::Wide { tail, sharers } => Box::new(WideGeqrf::load(ctx, shape, tail, sharers)?),
+            QrTier::Peeled { columns } => Box::new(Peeled::load(settings, shape, columns)?),
+            _ => direct::load(ctx, shape, tier)?,
         };
         Ok(Self { shape, tier, kernels })
     }
@@ -55,40 +48,22 @@ impl<T: Element> Operation<T> for Geqrf<T> {
 
     fn limits(&self) -> Limits {
         let Shape { m, n, .. } = self.shape;
-        let allowance = m as usize * n as usize * size_of::<T>() / 2;
-        let limits = Limits { allowance, most: most_in_a_launch(m, n), ..Limits::NONE };
         // The drivers keep copies of the matrices, or of their panels.
-        let with_copies = Limits { allowance: 7 * allowance, ..limits };
-        match &self.kernels {
-            Kernels::Direct(_) => limits,
-            Kernels::Tree(tree) => with_copies.at_most(tree.most()),
-            Kernels::Blocked(blocked) => with_copies.at_most(blocked.most()),
-            Kernels::Wide(_) => with_copies,
-            Kernels::Peeled(peeled) => peeled.limits().at_most(limits.most),
-        }
+        let has_copies = matches!(
+            self.tier,
+            QrTier::Tree(_) | QrTier::Blocked { .. } | QrTier::Wide { .. } | QrTier::Peeled { .. }
+        );
+        let allowance = m as usize * n as usize * size_of::<T>() / 2 * if has_copies { 7 } else { 1 };
+        Limits { allowance, most: most_in_a_launch(m, n).min(self.kernels.most()), ..Limits::NONE }
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
-        match &self.kernels {
-            Kernels::Direct(direct) => direct.workspace_bytes(count),
-            Kernels::Tree(tree) => tree.workspace_bytes(count),
-            Kernels::Blocked(blocked) => blocked.workspace_bytes(count),
-            Kernels::Wide(wide) => wide.workspace_bytes(count),
-            Kernels::Peeled(peeled) => peeled.workspace_bytes(count),
-        }
+        self.kernels.workspace_bytes(count)
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe {
-            match &self.kernels {
-                Kernels::Direct(direct) => direct.launch(stream, chunk, workspace),
-                Kernels::Tree(tree) => tree.launch(stream, chunk, workspace),
-                Kernels::Blocked(blocked) => blocked.launch(stream, chunk, workspace),
-                Kernels::Wide(wide) => wide.launch(stream, chunk, workspace),
-                Kernels::Peeled(peeled) => peeled.launch(stream, chunk, workspace),
-            }
-        }
+        unsafe { self.kernels.launch(stream, chunk, workspace) }
     }
 }
 

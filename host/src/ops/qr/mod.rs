@@ -9,10 +9,12 @@ mod check;
 mod condition;
 mod config;
 mod direct;
+mod factorizer;
 mod gels;
 mod groups;
 mod larfb;
 mod launch;
+mod on_chip;
 mod one_launch;
 mod ormqr;
 mod peeled;
@@ -33,11 +35,12 @@ pub use api::{Qr, QrFactor};
 pub(crate) use check::error_of_factors;
 #[cfg(feature = "unstable")]
 pub use check::{QrError, qr_error};
+pub(crate) use launch::Geqrf;
 pub(crate) use ormqr::Ormqr;
 pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
 pub(crate) use shape::Settings;
 #[cfg(feature = "unstable")]
 pub use {
     config::LaunchConfig,
-    tier::{Peel, QrTier, TreeSizes},
+    tier::{ColumnPlan, Peel, QrTier, TreeSizes},
 };

@@ -1,5 +1,6 @@
 //! The narrow and the fused kernel, each of which does the whole of any QR operation, statuses included.
 
+use super::factorizer::Factorizer;
 use super::shape::{Settings, Shape};
 use super::tier::QrTier;
 use crate::plan::{Chunk, Operation, Signature};
@@ -63,7 +64,7 @@ impl<T: Element> OneLaunch<T> {
 
     /// # Safety
     /// The operands and the chunk's statuses must be valid until the work ends.
-    pub unsafe fn launch(
+    pub unsafe fn launch_job(
         &self,
         stream: Stream<'_>,
         operands: Roles<T>,
@@ -81,6 +82,14 @@ impl<T: Element> OneLaunch<T> {
     }
 }
 
+impl<T: Element> Factorizer<T> for OneLaunch<T> {
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, _: Global<u8>) -> Result<()> {
+        let [a, raw, tau] = chunk.first().map(Some);
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_job(stream, [a, raw, tau, None, None], chunk) }
+    }
+}
+
 struct Whole<T> {
     kernel: OneLaunch<T>,
     signature: Signature,
@@ -94,7 +103,7 @@ impl<T: Element> Operation<T> for Whole<T> {
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, _: Global<u8>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.kernel.launch(stream, (self.roles)(chunk.operands), chunk) }
+        unsafe { self.kernel.launch_job(stream, (self.roles)(chunk.operands), chunk) }
     }
 }
 

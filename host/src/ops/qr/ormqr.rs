@@ -8,7 +8,7 @@ use super::one_launch::OneLaunch;
 use super::select_product::ProductShape;
 use super::shape::{Settings, Shape, most_in_a_launch};
 use super::small::SmallProduct;
-use super::tier::QrTier;
+use super::tier::{ColumnPlan, QrTier};
 use super::wide::Wide;
 use crate::plan::{
     Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
@@ -104,7 +104,7 @@ impl<T: Element> Ormqr<T> {
                 OneLaunch::load(settings, tier, (shape.v(), x.n), Job::Multiply, product)
                     .map(Kernels::OneLaunch)
             }
-            QrTier::BlockColumns { config, .. } => {
+            QrTier::BlockColumns(ColumnPlan { config, .. }) => {
                 reported(Box::new(BlockColumnProduct::load(ctx, factor.count, shape, config)?))
             }
             QrTier::Products { width } => {
@@ -175,7 +175,7 @@ impl<T: Element> Operation<T> for Ormqr<T> {
         unsafe {
             let (applier, reporter) = match &self.kernels {
                 Kernels::OneLaunch(kernel) => {
-                    return kernel.launch(stream, [Some(v), None, Some(tau), Some(b), Some(x)], chunk);
+                    return kernel.launch_job(stream, [Some(v), None, Some(tau), Some(b), Some(x)], chunk);
                 }
                 Kernels::Reported(applier, reporter) => (applier, reporter),
             };

@@ -6,11 +6,12 @@
 //!   H R R R        3. factor the rest R in place.
 //! ```
 
+use super::factorizer::Factorizer;
 use super::launch::Geqrf;
 use super::ormqr::Ormqr;
 use super::shape::{Settings, Shape};
 use super::tier::QrTier;
-use crate::plan::{Carver, Chunk, Counters, Inherited, Limits, Operation, Report, Reporter};
+use crate::plan::{Carver, Chunk, Counters, Inherited, Operation, Report, Reporter};
 use crate::runtime::{Result, Stream};
 use gpu_kernels::Factored;
 use gpu_kernels::status::Loss;
@@ -46,10 +47,6 @@ impl<T: Element> Peeled<T> {
         })
     }
 
-    pub fn limits(&self) -> Limits {
-        self.rest.limits().at_most(self.ormqr.limits().most)
-    }
-
     /// Each step's statuses, which the next inherits, and the workspace of the one that is running.
     fn carve(&self, carver: &mut Carver, count: u32) -> (Counters, [Global<i32>; 3], Global<u8>) {
         let scratch = self.ormqr.workspace_bytes(count).max(self.rest.workspace_bytes(count));
@@ -59,19 +56,18 @@ impl<T: Element> Peeled<T> {
             carver.take(scratch),
         )
     }
+}
 
-    pub fn workspace_bytes(&self, count: u32) -> usize {
+impl<T: Element> Factorizer<T> for Peeled<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
         Carver::measure(|carver| self.carve(carver, count))
     }
 
-    /// # Safety
-    /// As for [`Operation::launch`].
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
+    fn most(&self) -> usize {
+        self.rest.limits().most.min(self.ormqr.limits().most)
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, raw, tau], count) = (chunk.first(), chunk.count);
         let (counters, statuses, scratch) = self.carve(&mut Carver::new(workspace), count);
         let ([m, n], after) = (a.size(), statuses.map(|statuses| Inherited::new(statuses, count as usize)));

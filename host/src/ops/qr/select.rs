@@ -2,18 +2,18 @@
 
 use super::config::{LaunchConfig, fills};
 use super::shape::Shape;
-use super::tier::{Peel, QrTier, TreeSizes};
+use super::tier::{ColumnPlan, Peel, QrTier, TreeSizes};
 use super::wide::Wide;
 use crate::plan::Select;
 use crate::runtime::Properties;
 use gpu_kernels::qr::block_column::factor;
-use gpu_kernels::qr::{narrow, small, small_apply, tiny, wide};
+use gpu_kernels::qr::{narrow, on_chip, small, small_apply, tiny, wide};
 use gpu_kernels::tile::{Element, TILE};
 
 impl Shape {
     /// The built-in choice among the block-column kernels.
-    pub fn block_columns<T: Element>(self, device: &Properties) -> (LaunchConfig, Option<Peel>) {
-        let device = &Properties { multiprocessors: self.share_of(device), ..device.clone() };
+    pub fn block_columns<T: Element>(self, device: &Properties) -> ColumnPlan {
+        let device = &self.share_of(device);
         let kernels = &if self.is_reduced() { factor::reduced_kernels::<T>() } else { factor::kernels() };
         // The block columns to the right of the one that is being factored must keep up with it.
         let busy = (self.n.div_ceil(TILE) / 12).max(2);
@@ -24,18 +24,27 @@ impl Shape {
             && self.reflectors() > 4 * TILE
             && (fragments - 1).is_power_of_two()
         {
-            return (config_for(self.m - TILE), Some(Peel { panels: 1, config }));
+            return ColumnPlan {
+                peel: Some(Peel { panels: 1, config }),
+                ..ColumnPlan::new(config_for(self.m - TILE))
+            };
         }
         // If the rows are a few too many for one block, peeling the first panels leaves a matrix that fits.
         let spare = fragments.saturating_sub(config.slots * config.warps);
         let pays =
             config.slots >= 2 && (1..=config.slots).contains(&spare) && 8 * spare * TILE <= self.reflectors();
-        (config, pays.then_some(Peel { panels: spare, config }))
+        ColumnPlan { peel: pays.then_some(Peel { panels: spare, config }), ..ColumnPlan::new(config) }
+    }
+
+    /// The on-chip kernel has the shorter chain of columns, but does without the tensor cores.
+    fn suits_on_chip(self, device: &Properties) -> bool {
+        let (Self { count, m, n, .. }, multiprocessors) = (self, device.multiprocessors as usize);
+        let at_once = if m.max(n) <= 128 { 2 * multiprocessors } else { multiprocessors };
+        count <= at_once || (m <= 128 && m * n <= 104 * 104) || n <= on_chip::WARP_COLUMNS
     }
 
     pub fn by_block_columns<T: Element>(self, device: &Properties) -> QrTier {
-        let (config, peel) = self.block_columns::<T>(device);
-        QrTier::BlockColumns { config, sub_batch: u32::MAX, peel }
+        QrTier::BlockColumns(self.block_columns::<T>(device))
     }
 
     /// The built-in choice for matrices that are past the small kernels, with no column peeled.
@@ -154,6 +163,8 @@ impl Select for Shape {
             QrTier::Narrow
         } else if self.allows::<T>(small, device) {
             small
+        } else if self.allows::<T>(QrTier::OnChip, device) && self.suits_on_chip(device) {
+            QrTier::OnChip
         } else {
             let peeled = self.peeled::<T>(device).filter(|&tier| self.allows::<T>(tier, device));
             peeled.unwrap_or_else(|| self.large::<T>(device))
@@ -167,6 +178,7 @@ impl Select for Shape {
             QrTier::Tiny,
             QrTier::Narrow,
             QrTier::Fused,
+            QrTier::OnChip,
         ];
         tiers.extend([32, 64, 128, 256].map(|threads| QrTier::Small { threads }).iter().filter(
             |tier| matches!(tier, QrTier::Small { threads } if *threads >= self.n.min(small::MAX_THREADS)),
@@ -178,14 +190,16 @@ impl Select for Shape {
             let (warps, group) = config.size(self.count, self.m, device);
             let at_once = (device.multiprocessors * config.occupancy::<T>(warps, device) / group).max(1);
             let sub_batch = if (at_once as usize) < self.count { at_once.div_ceil(2) } else { u32::MAX };
-            tiers.extend([u32::MAX, sub_batch].map(|sub_batch| QrTier::BlockColumns {
-                config,
-                sub_batch,
-                peel: None,
-            }));
+            let plan = ColumnPlan::new(config);
+            let plain = [plan, ColumnPlan { sub_batch, ..plan }];
             let spare = self.m.div_ceil(TILE) - (1 << self.m.div_ceil(TILE).ilog2());
             let peels = configs.clone().map(|config| Some(Peel { panels: spare, config }));
-            tiers.extend(peels.map(|peel| QrTier::BlockColumns { config, sub_batch: u32::MAX, peel }));
+            tiers.extend(
+                plain
+                    .into_iter()
+                    .chain(peels.map(|peel| ColumnPlan { peel, ..plan }))
+                    .map(QrTier::BlockColumns),
+            );
         }
         tiers
     }
@@ -213,7 +227,8 @@ impl Select for Shape {
                     && tree.is_none_or(|sizes| sizes.can_hold(width.saturating_add(tail)))
             }
             QrTier::Narrow | QrTier::Fused => self.fits_one_launch(tier),
-            QrTier::BlockColumns { config, sub_batch, peel } => {
+            QrTier::OnChip => on_chip::kernel::<T>(self.m, self.n).is_some(),
+            QrTier::BlockColumns(ColumnPlan { config, sub_batch, peel }) => {
                 let can_hold = |config: LaunchConfig| {
                     factor::kernels::<T>().get(config.slots as usize).is_some_and(Option::is_some)
                         && config.fits::<T>(self.count, self.m, device)

@@ -2,7 +2,7 @@
 
 use super::config::LaunchConfig;
 use super::shape::Shape;
-use super::tier::QrTier;
+use super::tier::{ColumnPlan, QrTier};
 use super::wide::Wide;
 use crate::plan::Select;
 use crate::runtime::Properties;
@@ -100,10 +100,10 @@ impl ProductShape {
 
     /// The built-in choice among the block-column kernels.
     pub fn block_columns<T: Element>(self, device: &Properties) -> QrTier {
-        let device = &Properties { multiprocessors: self.v().share_of(device), ..device.clone() };
+        let device = &self.v().share_of(device);
         let tasks = self.x.count.saturating_mul(self.x.n.div_ceil(TILE) as usize);
         let config = LaunchConfig::choose::<T>(&apply::kernels::<T>(), tasks, 1, self.x.m, device);
-        QrTier::BlockColumns { config, sub_batch: u32::MAX, peel: None }
+        QrTier::BlockColumns(ColumnPlan::new(config))
     }
 }
 
@@ -139,11 +139,11 @@ impl Select for ProductShape {
         match tier {
             QrTier::Tiny | QrTier::Small { .. } => small_apply::kernel::<T>(self.x.m).is_some(),
             QrTier::Narrow | QrTier::Fused => self.v().fits_one_launch(tier),
-            QrTier::BlockColumns { .. } => true,
+            QrTier::BlockColumns(_) => true,
             QrTier::Products { width } => width > 0 && self.reflectors > 0,
             QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,
             QrTier::Wide { .. } => self.reflectors > 0,
-            QrTier::Tree(_) | QrTier::Peeled { .. } => false,
+            QrTier::OnChip | QrTier::Tree(_) | QrTier::Peeled { .. } => false,
         }
     }
 }

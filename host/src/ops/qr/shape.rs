@@ -77,10 +77,11 @@ impl Shape {
         self.m / 8 >= self.n
     }
 
-    /// The multiprocessors that groups of blocks may wait for. Those of a tall matrix leave some to other streams.
-    pub fn share_of(self, device: &Properties) -> u32 {
+    /// The part of a device that groups of blocks may wait for. Those of a tall matrix leave some to other streams.
+    pub fn share_of(self, device: &Properties) -> Properties {
         let has_groups = self.m > MAX_WARPS * 2 * TILE && !device.is_emulator;
-        device.multiprocessors - if self.is_tall() && has_groups { device.multiprocessors / 8 } else { 0 }
+        let left = if self.is_tall() && has_groups { device.multiprocessors / 8 } else { 0 };
+        device.confined_to(device.multiprocessors - left)
     }
 
     /// The columns of each panel of a blocked driver. The last has up to `tail` more reflectors, and all other columns.

@@ -2,6 +2,7 @@
 //! factored, and the rest multiplied by its Qᵀ.
 
 use super::applier::{Applier, Counts};
+use super::factorizer::Factorizer;
 use super::shape::Shape;
 use crate::plan::{Carver, Chunk, Counters, Inherited, Report, Reporter};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
@@ -38,18 +39,17 @@ impl<T: Element> Small<T> {
     }
 
     /// The statuses of the leading squares, and the counters of the product, if there is one.
-    pub fn carve(&self, carver: &mut Carver, count: u32) -> Option<(Global<i32>, Counters)> {
+    fn carve(&self, carver: &mut Carver, count: u32) -> Option<(Global<i32>, Counters)> {
         self.rest.as_ref().map(|_| (carver.take(count as usize), Counters::carve(carver, count, 0)))
     }
+}
 
-    /// # Safety
-    /// The chunk and the workspace must be valid until the work ends.
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
+impl<T: Element> Factorizer<T> for Small<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
+        Carver::measure(|carver| self.carve(carver, count))
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, raw, tau], count, per_block) = (chunk.first(), chunk.count, self.per_block);
         let factor = |a, raw, status| {
             let problem = Problem { a, factored: Factored { raw, tau }, status, count };

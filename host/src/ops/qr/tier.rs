@@ -20,16 +20,10 @@ pub enum QrTier {
     Narrow,
     /// One block per small matrix, with the whole of any operation in one launch.
     Fused,
+    /// One block per matrix, in its registers.
+    OnChip,
     /// Block columns of width 32, in registers.
-    BlockColumns {
-        /// The warps that hold one.
-        config: LaunchConfig,
-        /// The matrices that are worked on together. A few stay in L2, and many wait less for each other.
-        sub_batch: u32,
-        /// The first panels, if they get a launch of their own. That pays where the rows that are then left need far
-        /// fewer warps or registers.
-        peel: Option<Peel>,
-    },
+    BlockColumns(ColumnPlan),
     /// Block columns as they are built in, with Q applied by matrix products.
     Products {
         /// The most reflectors in a block. More take fewer passes through memory, and more work for their `VᵀV`.
@@ -62,6 +56,25 @@ pub enum QrTier {
         /// The panels' tree, if they are to have one.
         tree: Option<TreeSizes>,
     },
+}
+
+/// The launches of a factorization by block columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ColumnPlan {
+    /// The warps that hold a block column.
+    pub config: LaunchConfig,
+    /// The matrices that are worked on together. A few stay in L2, and many wait less for each other.
+    pub sub_batch: u32,
+    /// The first panels, if they get a launch of their own. That pays where the rows that are then left need far
+    /// fewer warps or registers.
+    pub peel: Option<Peel>,
+}
+
+impl ColumnPlan {
+    /// One launch for all columns of all matrices.
+    pub fn new(config: LaunchConfig) -> Self {
+        Self { config, sub_batch: u32::MAX, peel: None }
+    }
 }
 
 /// A first launch of the block-column kernel.
@@ -115,7 +128,8 @@ impl fmt::Display for QrTier {
                 write!(f, "blocked width={width} tail={tail} look-ahead={look_ahead}")?;
                 tree.map_or(Ok(()), |sizes| write!(f, " panels=({sizes})"))
             }
-            Self::BlockColumns { config: LaunchConfig { slots, warps }, sub_batch, peel } => {
+            Self::OnChip => f.write_str("on-chip"),
+            Self::BlockColumns(ColumnPlan { config: LaunchConfig { slots, warps }, sub_batch, peel }) => {
                 write!(f, "block-columns slots={slots} warps={warps}")?;
                 if sub_batch != u32::MAX {
                     write!(f, " sub-batch={sub_batch}")?;

@@ -14,7 +14,8 @@
 //!
 //! Nothing is inverted, so the input may have any rank. Each leaf has a block of its own, and waits for no other.
 
-use super::direct::Direct;
+use super::direct;
+use super::factorizer::Factorizer;
 use super::ormqr::Ormqr;
 use super::shape::{Shape, most_in_a_launch};
 use super::tier::TreeSizes;
@@ -30,7 +31,7 @@ use simt::Global;
 /// With no levels, it is just its root.
 pub(super) struct Tree<T> {
     levels: Vec<Level<T>>,
-    root: Direct<T>,
+    root: Box<dyn Factorizer<T>>,
     reporter: Reporter<T>,
 }
 
@@ -40,7 +41,7 @@ struct Level<T> {
     /// The leaves of a matrix, and the rows above them.
     leaves: u32,
     top: u32,
-    factor: Direct<T>,
+    factor: Box<dyn Factorizer<T>>,
     multiply: Ormqr<T>,
     stack: Function<Args<T>>,
     unstack: Function<Args<T>>,
@@ -75,13 +76,8 @@ impl<T: Element> Tree<T> {
         }
         // The root's blocks wait for each other, so it leaves room for another stream's.
         let for_root = sizes.map(|_| ctx.confined_to(ctx.properties().multiprocessors / 2));
-        let root = Direct::built_in(for_root.as_ref().unwrap_or(ctx), shape)?;
+        let root = direct::built_in(for_root.as_ref().unwrap_or(ctx), shape)?;
         Ok(Self { levels, root, reporter: Reporter::load(ctx)? })
-    }
-
-    /// The most matrices in a launch.
-    pub fn most(&self) -> usize {
-        self.levels.iter().map(Level::most).fold(usize::MAX, usize::min)
     }
 
     /// The last is for whichever level is running, or for the root.
@@ -93,21 +89,18 @@ impl<T: Element> Tree<T> {
             carver.take(scratch.fold(self.root.workspace_bytes(count), usize::max)),
         )
     }
+}
 
-    pub fn workspace_bytes(&self, count: u32) -> usize {
+impl<T: Element> Factorizer<T> for Tree<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
         Carver::measure(|carver| self.carve(carver, count))
     }
 
-    /// Takes A, and gives the raw form and τ.
-    ///
-    /// # Safety
-    /// As for [`Operation::launch`].
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
+    fn most(&self) -> usize {
+        self.levels.iter().map(Level::most).fold(usize::MAX, usize::min)
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, raw, tau], count) = (chunk.first(), chunk.count);
         let (counters, kept, scratch) = self.carve(&mut Carver::new(workspace), count);
         let Some(&Kept { stack: root, .. }) = kept.last() else {
@@ -158,7 +151,7 @@ impl<T: Element> Level<T> {
             leaf,
             leaves,
             top,
-            factor: Direct::built_in(ctx, leaf)?,
+            factor: direct::built_in(ctx, leaf)?,
             multiply: Ormqr::lean(ctx, leaf, is_below_root)?,
             stack: Function::own(ctx, qr_stack())?,
             unstack: Function::own(ctx, qr_unstack())?,

@@ -30,6 +30,19 @@ pub struct Properties {
     pub driver: Option<(i32, i32)>,
 }
 
+impl Properties {
+    /// The same device, if all but so many multiprocessors are left to other work.
+    pub(crate) fn confined_to(&self, multiprocessors: u32) -> Self {
+        Self { multiprocessors: multiprocessors.max(1), ..self.clone() }
+    }
+
+    /// The blocks of so many warps that are sure to run at once, and so may wait for each other. Only its threads limit the
+    /// emulator.
+    pub(crate) fn resident_blocks(&self, warps: u32) -> u32 {
+        self.multiprocessors * if self.is_emulator { (128 / warps.max(1)).max(1) } else { 1 }
+    }
+}
+
 /// A stream, event, function or library handle. Only the device that made it knows what it means.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,6 +11,7 @@
 
 use super::equilibrate::Equilibrator;
 use super::reflector::{BlockReflector, Formed};
+use crate::ops::qr::factorizer::Factorizer;
 use crate::ops::qr::shape::Shape;
 use crate::ops::qr::tier::TreeSizes;
 use crate::ops::qr::tree::Tree;
@@ -79,35 +80,27 @@ impl<T: Element> Blocked<T> {
         })
     }
 
-    /// The most matrices in a launch.
-    pub fn most(&self) -> usize {
-        let reflectors =
-            self.steps.iter().flat_map(|step| &step.reflector).map(|(reflector, _)| reflector.most());
-        self.steps.iter().map(|step| step.panel.most()).chain(reflectors).fold(usize::MAX, usize::min)
-    }
-
     /// The counters are the columns' exponents, and then a word for each matrix that nothing reads. The steps' workspace
     /// follows them.
     fn carve(&self, carver: &mut Carver, count: u32) -> (Counters, Global<u8>) {
         (Counters::carve(carver, count, count * (self.columns + 1)), carver.take(0))
     }
+}
 
-    pub fn workspace_bytes(&self, count: u32) -> usize {
+impl<T: Element> Factorizer<T> for Blocked<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
         let with =
             |step: &Step<T>| Carver::measure(|carver| (self.carve(carver, count), step.carve(carver, count)));
         self.steps.iter().map(with).fold(0, usize::max)
     }
 
-    /// Takes A, and gives the raw form and τ.
-    ///
-    /// # Safety
-    /// As for [`Operation::launch`](crate::plan::Operation::launch).
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
+    fn most(&self) -> usize {
+        let reflectors =
+            self.steps.iter().flat_map(|step| &step.reflector).map(|(reflector, _)| reflector.most());
+        self.steps.iter().map(|step| step.panel.most()).chain(reflectors).fold(usize::MAX, usize::min)
+    }
+
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, raw, tau], count) = (chunk.first(), chunk.count);
         let (counters @ Counters { failures, start: exponents, .. }, for_steps) =
             self.carve(&mut Carver::new(workspace), count);

@@ -5,6 +5,7 @@
 use super::Wide;
 use crate::ops::qr::applier::Counts;
 use crate::ops::qr::block_columns::BlockColumns;
+use crate::ops::qr::factorizer::Factorizer;
 use crate::ops::qr::shape::Shape;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
 use crate::runtime::{Context, Result, Stream};
@@ -50,8 +51,7 @@ impl<T: Element> WideGeqrf<T> {
     fn carve(&self, carver: &mut Carver, count: u32) -> (Counters, Global<i32>, Global<u8>) {
         let (counts, updates) =
             (Counts { factors: count, products: count }, self.steps.iter().flat_map(|step| &step.update));
-        let for_panels =
-            self.steps.iter().map(|step| Carver::measure(|carver| step.panel.carve(carver, count)));
+        let for_panels = self.steps.iter().map(|step| step.panel.workspace_bytes(count));
         let for_updates =
             updates.clone().map(|update| Carver::measure(|carver| update.carve(carver, counts, None)));
         (
@@ -60,19 +60,14 @@ impl<T: Element> WideGeqrf<T> {
             carver.take(for_panels.chain(for_updates).fold(0, usize::max)),
         )
     }
+}
 
-    pub fn workspace_bytes(&self, count: u32) -> usize {
+impl<T: Element> Factorizer<T> for WideGeqrf<T> {
+    fn workspace_bytes(&self, count: u32) -> usize {
         Carver::measure(|carver| self.carve(carver, count))
     }
 
-    /// # Safety
-    /// As for [`Operation::launch`](crate::plan::Operation::launch).
-    pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
+    unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let ([a, raw, tau], count) = (chunk.first(), chunk.count);
         let (counters, of_input, scratch) = self.carve(&mut Carver::new(workspace), count);
         let (factored, failures, mut arrivals) = (Factored { raw, tau }, counters.failures, counters.start);
@@ -85,17 +80,15 @@ impl<T: Element> WideGeqrf<T> {
             };
             // The first step sees all of A. Whatever a later one finds that is not finite has overflowed.
             let (first, nothing) = (Chunk { status: of_input, ..chunk }, Report::on(raw.part(0..0, 0..0)));
-            self.reporter.prologue(stream, counters, nothing.equilibration, count)?;
-            launch(&self.steps[0], a)?;
-            self.reporter.epilogue(stream, first, failures, nothing)?;
-            self.steps[1..].iter().try_for_each(|step| launch(step, raw))?;
-            let report = Report { results: [raw, tau], not_finite: status::OVERFLOW, ..nothing };
-            self.reporter.epilogue(
-                stream,
+            let (whole, report) = (
                 chunk.inheriting(Inherited::new(of_input, count as usize)),
-                failures,
-                report,
-            )
+                Report { results: [raw, tau], not_finite: status::OVERFLOW, ..nothing },
+            );
+            self.reporter.around(stream, whole, counters, report, || {
+                launch(&self.steps[0], a)?;
+                self.reporter.epilogue(stream, first, failures, nothing)?;
+                self.steps[1..].iter().try_for_each(|step| launch(step, raw))
+            })
         }
     }
 }

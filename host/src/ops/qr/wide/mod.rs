@@ -3,7 +3,6 @@
 pub(super) mod geqrf;
 
 use super::applier::{Applier, Counts};
-use super::config::resident;
 use super::shape::Shape;
 use crate::plan::Carver;
 use crate::runtime::{Context, Function, Grid, Properties, Result, Stream};
@@ -11,6 +10,7 @@ use gpu_kernels::qr::wide::{Tape, WIDTH, larfb, larft, pack};
 use gpu_kernels::qr::{Application, Product};
 use gpu_kernels::tile::Element;
 use gpu_kernels::{Factored, Failures, Matrices};
+use simt::warp::WARP_SIZE;
 use simt::{Architecture, Global};
 
 pub(super) struct Wide {
@@ -40,7 +40,7 @@ impl Wide {
 
     /// The blocks that share 128 columns of these products: as many as fill the GPU, up to a limit.
     pub fn group_size(x: Shape, most: u32, device: &Properties) -> u32 {
-        let room = resident(&Properties { multiprocessors: x.share_of(device), ..device.clone() }) as usize
+        let room = x.share_of(device).resident_blocks(larfb::THREADS / WARP_SIZE) as usize
             / x.count.saturating_mul(x.n.div_ceil(WIDTH) as usize).max(1);
         1 << (room as u32).min(x.m.div_ceil(WIDTH) / LEAST_SHARE).min(most).max(1).ilog2()
     }
