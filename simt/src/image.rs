@@ -26,8 +26,8 @@ pub struct Image {
 #[cfg(not(target_arch = "nvptx64"))]
 impl Image {
     /// # Safety
-    /// `ptx` must be a compiler's output, compressed with LZMA, and `cubin` what ptxas made of it, with DEFLATE.
-    /// Without ptxas, `cubin` is empty.
+    /// `ptx` must be a compiler's output for each architecture in turn, with a NUL between them, compressed with LZMA. `cubin`
+    /// must be what ptxas made of this one's, compressed with DEFLATE, or empty without ptxas.
     pub const unsafe fn new(
         name: &'static str,
         architecture: Architecture,
@@ -48,7 +48,11 @@ impl Image {
 
     pub fn ptx(&self) -> String {
         let reader = lzma_rust2::LzmaReader::new_mem_limit(self.ptx, u32::MAX, None);
-        reader.and_then(std::io::read_to_string).expect("`Image::new` was promised LZMA")
+        let all = reader.and_then(std::io::read_to_string).expect("`Image::new` was promised LZMA");
+        all.split('\0')
+            .nth(self.architecture as usize)
+            .expect("`Image::new` was promised PTX for each architecture")
+            .into()
     }
 
     /// The machine code, unless the build found no ptxas.

@@ -33,10 +33,11 @@ mod assemble;
 mod cache;
 mod cargo;
 mod ptx;
+mod sources;
 mod toolchain;
 mod tools;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io, thread};
@@ -78,6 +79,7 @@ struct Architecture {
     flags: &'static [&'static str],
 }
 
+/// In the order of `simt::Architecture`.
 const ARCHITECTURES: [Architecture; 2] = [
     Architecture { name: "sm_80", variant: "Sm80", flags: &[] },
     Architecture { name: "sm_90a", variant: "Sm90a", flags: &["--cfg=simt_hopper"] },
@@ -92,47 +94,84 @@ pub fn compile(folder: impl AsRef<Path>) -> Result<()> {
     let device_crate = cargo::DeviceCrate::new(&folder, &build_dir, toolchain::Toolchain::choose()?)?;
     let ptxas = tools::ptxas();
 
-    let rows = |architecture: Architecture| -> Result<String> {
-        let images = out.join(&*name).join(architecture.name);
-        let assembled = build_dir.join(architecture.name).join("assembled").join(&*name);
-        [&images, &assembled].into_iter().try_for_each(|folder| at(folder, fs::create_dir_all(folder)))?;
-        // Builds of other profiles may share the folder, and run at the same time.
-        let turn = at(&assembled, fs::File::open(&assembled))?;
-        at(&assembled, turn.lock())?;
+    // Builds of other profiles may share these folders, and run at the same time.
+    let lock = |folder: &Path| -> Result<fs::File> {
+        let turn = at(folder, fs::create_dir_all(folder).and_then(|()| fs::File::open(folder)))?;
+        at(folder, turn.lock()).map(|()| turn)
+    };
+    let images = out.join(&*name);
+
+    let assemble_for = |architecture: Architecture| -> Result<BTreeMap<String, String>> {
+        let (copies, assembled) = (
+            images.join(architecture.name),
+            build_dir.join(architecture.name).join("assembled").join(&*name),
+        );
+        at(&copies, fs::create_dir_all(&copies))?;
+        let _turn = lock(&assembled)?;
         // A kernel that is behind no feature comes with every family.
         let mut modules = BTreeMap::new();
         for family in device_crate.compile(architecture)? {
             modules.extend(ptx::split(&family)?.into_iter().map(|module| (module.name, module.ptx)));
         }
-        let mut rows = String::new();
-        for (name, ptx) in modules {
-            let stem = assembled.join(&name);
-            assemble::assemble(ptxas.as_deref(), architecture, &ptx, &stem)?;
-            let copies = assemble::FILES.map(|extension| images.join(&name).with_extension(extension));
-            for (copy, extension) in copies.iter().zip(assemble::FILES) {
-                write(copy, at(&stem, fs::read(stem.with_extension(extension)))?)?;
+        for (kernel, ptx) in &modules {
+            let stem = assembled.join(kernel);
+            assemble::assemble(ptxas.as_deref(), architecture, ptx, &stem)?;
+            for extension in assemble::FILES {
+                write(
+                    &copies.join(kernel).with_extension(extension),
+                    at(&stem, fs::read(stem.with_extension(extension)))?,
+                )?;
             }
-            let [_, _, ptx, cubin, report] = copies;
+        }
+        Ok(modules)
+    };
+    let modules = side_by_side(ARCHITECTURES, assemble_for)?;
+
+    let (kept, kernels) = (
+        build_dir.join("sources").join(&*name),
+        modules.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>(),
+    );
+    let _turn = lock(&kept)?;
+    side_by_side([0, 1], |first| {
+        kernels.iter().skip(first).step_by(2).try_for_each(|&kernel| {
+            let texts: Vec<_> =
+                modules.iter().map(|all| all.get(kernel).map_or("", String::as_str)).collect();
+            write(&images.join(kernel).with_extension("lzma"), sources::compress(&texts, &kept.join(kernel))?)
+        })
+    })?;
+    write(&out.join(format!("{name}.rs")), table(&images, &kernels, &modules))
+}
+
+fn side_by_side<I: Send, R: Send>(items: [I; 2], work: impl Fn(I) -> Result<R> + Sync) -> Result<Vec<R>> {
+    thread::scope(|scope| {
+        let threads = items.map(|item| scope.spawn(|| work(item)));
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+/// The expression that includes the files in `images`, in the order of the architectures and then of the names.
+fn table(images: &Path, kernels: &BTreeSet<&String>, modules: &[BTreeMap<String, String>]) -> String {
+    let (mut sources, mut rows) = (String::new(), String::new());
+    for (index, &kernel) in kernels.iter().enumerate() {
+        let ptx = images.join(kernel).with_extension("lzma");
+        let _ = writeln!(sources, "static PTX_{index}: &[u8] = include_bytes!({ptx:?});");
+    }
+    for (architecture, own) in ARCHITECTURES.iter().zip(modules) {
+        for (index, &kernel) in kernels.iter().enumerate().filter(|(_, kernel)| own.contains_key(**kernel)) {
+            let [_, _, cubin, report] = assemble::FILES
+                .map(|extension| images.join(architecture.name).join(kernel).with_extension(extension));
             let _ = writeln!(
                 rows,
-                "::simt::Image::new({name:?}, ::simt::Architecture::{}, include_bytes!({ptx:?}), \
-                 include_bytes!({cubin:?}), include_str!({report:?})),",
+                "::simt::Image::new({kernel:?}, ::simt::Architecture::{}, PTX_{index}, include_bytes!({cubin:?}), include_str!({report:?})),",
                 architecture.variant
             );
         }
-        Ok(rows)
-    };
-    let table: Result<String> = thread::scope(|scope| {
-        let builds = ARCHITECTURES.map(|architecture| scope.spawn(move || rows(architecture)));
-        builds
-            .into_iter()
-            .map(|build| build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    let table = format!(
-        "{{\n// SAFETY: these are the compilers' own outputs.\n#[allow(unsafe_code, unused_unsafe)]\n\
-         const TABLE: &[::simt::Image] = unsafe {{ &[\n{}] }};\nTABLE\n}}\n",
-        table?
-    );
-    write(&out.join(format!("{name}.rs")), table)
+    }
+    format!(
+        "{{\n{sources}// SAFETY: these are the compilers' own outputs.\n#[allow(unsafe_code, unused_unsafe)]\n\
+         const TABLE: &[::simt::Image] = unsafe {{ &[\n{rows}] }};\nTABLE\n}}\n"
+    )
 }

@@ -11,7 +11,7 @@ const N: usize = 768;
 
 pub fn register(suite: &mut Suite) {
     suite.add("eigh::fast", On::Native, |ctx| match ctx.is_emulator() {
-        true => within_bounds(ctx, &[Symmetric::Random]),
+        true => within_bounds(ctx, &[Symmetric::Random, Symmetric::Ones]),
         false => within_bounds(ctx, &Symmetric::all::<f32>()),
     });
 }

@@ -17,13 +17,18 @@ use simt::warp::WARP_SIZE;
 /// The most blocks that sum a panel's Gram matrices. With more, adding their parts up takes longer than they save.
 const MOST_PARTS: u32 = 32;
 
+/// So many first passes are accurate in any mode. They take out what dominates a matrix, such as its mean, whose rounding errors
+/// would all be alike and add up.
+const ACCURATE_PASSES: u32 = 3;
+
 pub(super) struct TwoStage<T> {
     reporter: Reporter<T>,
     measure: Function<load::Args<T>>,
     load: Function<load::Args<T>>,
     /// For each panel, its QR and the ranges of its pass.
     panels: Vec<(Geqrf<T>, u32)>,
-    update: Function<update::Args<T>>,
+    /// For the first passes, and for the others.
+    updates: [Function<update::Args<T>>; 2],
     gram: Function<panel::Args<T>>,
     finish_panel: Function<panel::Args<T>>,
     chase: Function<chase::Args<T>>,
@@ -52,14 +57,14 @@ impl<T: Element> TwoStage<T> {
             let qr = Geqrf::load(Settings::new(ctx), [count, (side * TILE) as usize, TILE as usize])?;
             Ok((qr, sizes.ranges::<T>(count, side, ctx.properties())))
         };
-        let update =
+        let later =
             if shape.rounds_products() { update::sy2sb_update_tf32() } else { update::sy2sb_update() };
         Ok(Self {
             reporter: Reporter::load(ctx)?,
             measure: Function::own(ctx, load::band_measure())?,
             load: Function::own(ctx, load::band_load())?,
             panels: (1..n.div_ceil(TILE)).rev().map(panel).collect::<Result<_>>()?,
-            update: Function::own(ctx, update)?,
+            updates: [Function::own(ctx, update::sy2sb_update())?, Function::own(ctx, later)?],
             gram: Function::own(ctx, panel::sy2sb_gram())?,
             finish_panel: Function::own(ctx, panel::sy2sb_panel())?,
             chase: Function::own(ctx, chase::sb2st())?,
@@ -135,7 +140,8 @@ impl<T: Element> TwoStage<T> {
             unsafe {
                 qr.launch(stream, Chunk::new(&[raw, raw, tau], unread, count), for_qr)?;
                 let grid = of_pass.shared_bytes(update::shared_bytes::<T>(sizes.update_warps));
-                self.update.launch(stream, grid, update::Args { a, earlier, v: raw, partial, ranges })?;
+                let function = &self.updates[usize::from(left >= ACCURATE_PASSES * TILE)];
+                function.launch(stream, grid, update::Args { a, earlier, v: raw, partial, ranges })?;
                 stream.end_stage("band updates")?;
                 self.gram.launch(stream, of_panel(parts), args)?;
                 self.finish_panel.launch(stream, of_panel(panel::blocks(rows, sizes.panel_warps)), args)?;
