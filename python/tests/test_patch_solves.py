@@ -36,3 +36,16 @@ def test_triangular_solve_returns_all_of_its_matrix(device, count, n, k, change)
         x, copy = torch.triangular_solve(b, change(a))
     torch.testing.assert_close(x, expected.solution)
     torch.testing.assert_close(copy, expected.cloned_coefficient, rtol=0, atol=0, check_stride=True)
+
+
+@pytest.mark.parametrize(("count", "n", "k"), [(1, 3000, 1), (8, 1100, 300), (5000, 40, 3)])
+def test_a_long_copy_and_the_solve_beside_it_both_join_a_graph(cuda, count, n, k):
+    a, b = system("cuda", count, n, k)
+    graph = torch.cuda.CUDAGraph()
+    with warpfactor.patch_torch(), torch.cuda.graph(graph):
+        results = [result.clone() for result in torch.triangular_solve(b + 1, a)]
+    a *= 2
+    graph.replay()
+    expected = torch.triangular_solve(b + 1, a)
+    torch.testing.assert_close(results[0], expected.solution)
+    torch.testing.assert_close(results[1], expected.cloned_coefficient, rtol=0, atol=0)

@@ -1,4 +1,4 @@
-//! A second stream for one plan, on which a look-ahead runs beside the main work.
+//! A second stream for one plan, on which a chain of short steps, such as a look-ahead, runs beside the main work.
 
 use super::device::interface::SideHandles;
 use super::{Context, Result, Stream};

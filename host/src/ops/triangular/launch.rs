@@ -11,16 +11,20 @@ use super::{Copier, Operator};
 use crate::plan::{
     Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Select, Side, Signature,
 };
-use crate::runtime::{Context, Result, Stream, require, require_square};
+use crate::runtime::{Context, Result, SideStream, Stream, lock, require, require_square};
 use gpu_kernels::status::{self, Loss};
 use gpu_kernels::tile::{Element, TILE};
 use gpu_kernels::triangular::{Systems, copy};
 use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 use std::fmt;
+use std::sync::Mutex;
 
 /// Keeps the tiles of one matrix's solution, and of a whole chunk's, within a grid.
 const MAX_TILES: usize = 1 << 30;
+
+/// From this size on, a copy of A takes longer than it costs to fork and join a side stream.
+const LONG_COPY_BYTES: usize = 24 << 20;
 
 /// Takes A and B, or for an inversion A alone, and gives X.
 pub(crate) struct Solve<T> {
@@ -31,6 +35,8 @@ pub(crate) struct Solve<T> {
     has_status: bool,
     /// If A is to follow X among the results.
     copier: Option<Copier<T>>,
+    /// If the solve is to run beside that copy. Substitution is a chain, which leaves most of the bandwidth free.
+    side_stream: Option<Mutex<SideStream>>,
     kernel: Kernel<T>,
     reporter: Reporter<T>,
 }
@@ -79,6 +85,7 @@ impl<T: Element> Solve<T> {
             tier,
             has_status: true,
             copier: None,
+            side_stream: None,
             kernel,
             reporter: Reporter::load(ctx)?,
         })
@@ -97,11 +104,15 @@ impl<T: Element> Solve<T> {
         shape: [usize; 3],
         copies: bool,
     ) -> Result<Self> {
-        let copier = copies.then(|| Copier::load(ctx)).transpose()?;
+        let solve = Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?;
+        let copies_apart = copies && !matches!(&solve.kernel, Kernel::Small(small) if small.copies_well);
+        let bytes = solve.shape.count.saturating_mul((solve.shape.n as usize).pow(2) * size_of::<T>());
+        let side_stream = (copies_apart && bytes >= LONG_COPY_BYTES).then(|| SideStream::new(ctx));
         Ok(Self {
             has_status: false,
-            copier,
-            ..Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?
+            copier: copies.then(|| Copier::load(ctx)).transpose()?,
+            side_stream: side_stream.transpose()?.map(Mutex::new),
+            ..solve
         })
     }
 
@@ -114,6 +125,48 @@ impl<T: Element> Solve<T> {
                 (self.has_status || !passes.is_one_band()).then(|| passes.carve(carver, count))
             }
         }
+    }
+
+    /// The small kernel also copies the first of `copied` to the second.
+    ///
+    /// # Safety
+    /// As for [`Operation::launch`].
+    unsafe fn solve(
+        &self,
+        stream: Stream<'_>,
+        chunk: Chunk<'_, T>,
+        copied: [Matrices<T>; 2],
+        start: Global<u8>,
+    ) -> Result<()> {
+        let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
+        let ([a, b], x) = (chunk.first(), as_rows(chunk.operands[if self.shape.inverts { 1 } else { 2 }]));
+        let chunk = if self.has_status { chunk } else { Chunk { status: Global::NULL, ..chunk } };
+        let workspace = self.carve(&mut Carver::new(start), chunk.count);
+        let ((l, backward, unit_diagonal), inverts) = (self.operator.first_pass(a), self.shape.inverts);
+        let failures = workspace.map_or(Failures(Global::NULL), |workspace| workspace.counters.failures);
+        let first = Pass {
+            systems: Systems { l, b: as_rows(b), x, failures, unit_diagonal, b_is_input: !inverts },
+            backward,
+            inverts,
+            count: chunk.count,
+        };
+        let is_factor = self.shape.is_factor;
+        // SAFETY: the caller's promise.
+        let work = || unsafe {
+            match &self.kernel {
+                Kernel::Small(small) => small.launch(stream, first, is_factor, self.loss, copied, chunk),
+                Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
+            }
+        };
+        let Some(Workspace { counters, .. }) = workspace else { return work() };
+        let report = Report {
+            triangle: self.operator.part_that_is_read(a),
+            breakdown: status::SINGULAR,
+            loss: self.loss,
+            ..Report::on(x.transposed())
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.reporter.around(stream, chunk, counters, report, work) }
     }
 }
 
@@ -144,44 +197,20 @@ impl<T: Element> Operation<T> for Solve<T> {
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
-        let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
-        let ([a, b], x) = (chunk.first(), as_rows(chunk.operands[if self.shape.inverts { 1 } else { 2 }]));
-        let chunk = if self.has_status { chunk } else { Chunk { status: Global::NULL, ..chunk } };
-        let mut copied = [a.part(0..0, 0..0); 2];
-        match (&self.copier, &self.kernel) {
-            (Some(_), Kernel::Small(small)) if small.copies_well => copied = [a, chunk.last()],
-            // SAFETY: the caller's promise.
-            (Some(copier), _) => unsafe {
-                copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
-            }?,
-            (None, _) => {}
+        let [a] = chunk.first();
+        let nothing = [a.part(0..0, 0..0); 2];
+        // SAFETY: the caller's promise. The solve only reads A, and a side stream rejoins.
+        let solve = |stream: Stream<'_>, copied| unsafe { self.solve(stream, chunk, copied, start) };
+        let Some(copier) = &self.copier else { return solve(stream, nothing) };
+        // SAFETY: the caller's promise.
+        let copy = || unsafe {
+            copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
+        };
+        match (&self.kernel, &self.side_stream) {
+            (Kernel::Small(small), _) if small.copies_well => solve(stream, [a, chunk.last()]),
+            (_, Some(side_stream)) => lock(side_stream).beside(stream, |side| solve(side, nothing), copy),
+            (_, None) => copy().and_then(|()| solve(stream, nothing)),
         }
-        let workspace = self.carve(&mut Carver::new(start), chunk.count);
-        let ((l, backward, unit_diagonal), inverts) = (self.operator.first_pass(a), self.shape.inverts);
-        let failures = workspace.map_or(Failures(Global::NULL), |workspace| workspace.counters.failures);
-        let first = Pass {
-            systems: Systems { l, b: as_rows(b), x, failures, unit_diagonal, b_is_input: !inverts },
-            backward,
-            inverts,
-            count: chunk.count,
-        };
-        let is_factor = self.shape.is_factor;
-        // SAFETY: the caller's promise.
-        let work = || unsafe {
-            match &self.kernel {
-                Kernel::Small(small) => small.launch(stream, first, is_factor, self.loss, copied, chunk),
-                Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
-            }
-        };
-        let Some(Workspace { counters, .. }) = workspace else { return work() };
-        let report = Report {
-            triangle: self.operator.part_that_is_read(a),
-            breakdown: status::SINGULAR,
-            loss: self.loss,
-            ..Report::on(x.transposed())
-        };
-        // SAFETY: the caller's promise.
-        unsafe { self.reporter.around(stream, chunk, counters, report, work) }
     }
 }
 
