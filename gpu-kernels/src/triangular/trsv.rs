@@ -137,6 +137,7 @@ fn forward_substitution<T: Bits>(Args { systems, counters, vectors }: Args<T>) {
         if works && j < own {
             value -=
                 dot_in_four_sums(entries, unknowns(if j < first { warp } else { j - first }).load_array());
+            sync_warp(); // The warp's place for unknowns is free again.
         }
     }
     let is_lost = side <= warps && !unknowns(0).at(n - 1).load().is_finite();
