@@ -81,6 +81,8 @@ impl Select for Shape {
         let by_thread = if self.n <= 5 { EighTier::Tiny } else { EighTier::Ql };
         // Jacobi's method does the most arithmetic, in the shortest chain.
         let jacobi_pays_to = match self.count.div_ceil(multiprocessors) {
+            // Without vectors a reduction has little left to do, and rotations in f64 are slow.
+            0..=5 if T::DTYPE.is_double() && !self.vectors => 32,
             0..=1 => jacobi::MAX_ORDER,
             2..=5 => 40,
             6..=47 => 24,
