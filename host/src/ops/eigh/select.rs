@@ -9,6 +9,9 @@ use gpu_kernels::eigh::{jacobi, ql, reduce, resident, tiny};
 use gpu_kernels::tile::{Element, TILE};
 use std::fmt;
 
+/// The least order at which a reduction in two stages is considered.
+const TWO_STAGES_FROM: u32 = 384;
+
 /// A way to decompose a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EighTier {
@@ -119,7 +122,7 @@ impl Select for Shape {
             if plan.streamed > 0 && !plan.in_two_stages {
                 plans.extend(plan.streaming.rivals().map(|streaming| Reduce { streaming, ..plan }));
             }
-            if self.n >= 384 {
+            if self.n >= TWO_STAGES_FROM {
                 plans.push(Reduce { in_two_stages: !plan.in_two_stages, ..plan });
             }
             if self.vectors {
@@ -168,7 +171,7 @@ impl Shape {
     /// Two stages round more, so they must be clearly quicker than this. They also do three times the arithmetic.
     fn suits_two_stages<T: Element>(self, microseconds: f64, device: &Properties) -> bool {
         let sizes = BandSizes::new::<T>(self, device)
-            .filter(|_| self.n >= 384 && (device.has_fast_f64 || !T::DTYPE.is_double()));
+            .filter(|_| self.n >= TWO_STAGES_FROM && (device.has_fast_f64 || !T::DTYPE.is_double()));
         sizes.is_some_and(|sizes| 1.12 * sizes.microseconds::<T>(self, device) < microseconds)
     }
 

@@ -34,11 +34,18 @@ pub(crate) struct Solve<T> {
     tier: SolveTier,
     has_status: bool,
     /// If A is to follow X among the results.
-    copier: Option<Copier<T>>,
-    /// If the solve is to run beside that copy. Substitution is a chain, which leaves most of the bandwidth free.
-    side_stream: Option<Mutex<SideStream>>,
+    copying: Option<Copying<T>>,
     kernel: Kernel<T>,
     reporter: Reporter<T>,
+}
+
+/// When A is copied.
+enum Copying<T> {
+    /// By the small kernel, as it solves.
+    InKernel,
+    Before(Copier<T>),
+    /// While the solve runs on this stream. Substitution is a chain, which leaves most of the bandwidth free.
+    Beside(Copier<T>, Mutex<SideStream>),
 }
 
 enum Kernel<T> {
@@ -84,8 +91,7 @@ impl<T: Element> Solve<T> {
             shape,
             tier,
             has_status: true,
-            copier: None,
-            side_stream: None,
+            copying: None,
             kernel,
             reporter: Reporter::load(ctx)?,
         })
@@ -105,14 +111,16 @@ impl<T: Element> Solve<T> {
         copies: bool,
     ) -> Result<Self> {
         let solve = Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?;
-        let copies_apart = copies && !matches!(&solve.kernel, Kernel::Small(small) if small.copies_well);
-        let bytes = solve.shape.count.saturating_mul((solve.shape.n as usize).pow(2) * size_of::<T>());
-        let side_stream = (copies_apart && bytes >= LONG_COPY_BYTES).then(|| SideStream::new(ctx));
-        Ok(Self {
-            has_status: false,
-            copier: copies.then(|| Copier::load(ctx)).transpose()?,
-            side_stream: side_stream.transpose()?.map(Mutex::new),
-            ..solve
+        let copying = copies.then(|| solve.load_copying(ctx)).transpose()?;
+        Ok(Self { has_status: false, copying, ..solve })
+    }
+
+    fn load_copying(&self, ctx: &Context) -> Result<Copying<T>> {
+        let bytes = self.shape.count.saturating_mul((self.shape.n as usize).pow(2) * size_of::<T>());
+        Ok(match &self.kernel {
+            Kernel::Small(small) if small.copies_well => Copying::InKernel,
+            _ if bytes < LONG_COPY_BYTES => Copying::Before(Copier::load(ctx)?),
+            _ => Copying::Beside(Copier::load(ctx)?, Mutex::new(SideStream::new(ctx)?)),
         })
     }
 
@@ -178,14 +186,14 @@ impl<T: Element> Operation<T> for Solve<T> {
         let mut inputs = vec![Operand::one_or_all::<T>("matrix", [count, n, n])];
         inputs.extend((!self.shape.inverts).then(|| Operand::matrices::<T>("right-hand side", shape)));
         let mut outputs = vec![Operand::matrices::<T>("output", shape)];
-        outputs.extend(self.copier.as_ref().map(|_| Operand::matrices::<T>("copy", [count, n, n])));
+        outputs.extend(self.copying.as_ref().map(|_| Operand::matrices::<T>("copy", [count, n, n])));
         Signature { has_status: self.has_status, ..Signature::new(count, inputs, outputs) }
     }
 
     fn limits(&self) -> Limits {
         let (n, vectors) = (self.shape.n as usize, self.shape.vectors as usize);
         let mut most =
-            MAX_TILES / tiles(n, vectors.max(if self.copier.is_some() { n } else { 0 })) / TILE as usize;
+            MAX_TILES / tiles(n, vectors.max(if self.copying.is_some() { n } else { 0 })) / TILE as usize;
         if let Kernel::InPasses(passes) = &self.kernel {
             most = most.min(passes.most());
         }
@@ -201,15 +209,17 @@ impl<T: Element> Operation<T> for Solve<T> {
         let nothing = [a.part(0..0, 0..0); 2];
         // SAFETY: the caller's promise. The solve only reads A, and a side stream rejoins.
         let solve = |stream: Stream<'_>, copied| unsafe { self.solve(stream, chunk, copied, start) };
-        let Some(copier) = &self.copier else { return solve(stream, nothing) };
         // SAFETY: the caller's promise.
-        let copy = || unsafe {
+        let copy = |copier: &Copier<T>| unsafe {
             copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
         };
-        match (&self.kernel, &self.side_stream) {
-            (Kernel::Small(small), _) if small.copies_well => solve(stream, [a, chunk.last()]),
-            (_, Some(side_stream)) => lock(side_stream).beside(stream, |side| solve(side, nothing), copy),
-            (_, None) => copy().and_then(|()| solve(stream, nothing)),
+        match &self.copying {
+            None => solve(stream, nothing),
+            Some(Copying::InKernel) => solve(stream, [a, chunk.last()]),
+            Some(Copying::Before(copier)) => copy(copier).and_then(|()| solve(stream, nothing)),
+            Some(Copying::Beside(copier, side_stream)) => {
+                lock(side_stream).beside(stream, |side| solve(side, nothing), || copy(copier))
+            }
         }
     }
 }
