@@ -89,12 +89,13 @@ pub struct SolveCase {
 }
 
 /// The cases of solves.
-pub fn solve_cases() -> [SolveCase; 12] {
+pub fn solve_cases() -> [SolveCase; 13] {
     let case = |name, tier, sizes| SolveCase { name, tier, sizes };
     [
         case("small_4", SolveTier::Small, [(1, 1), (3, 128), (2, 129), (4, 3)]),
         case("small_8", SolveTier::Small, [(5, 1), (6, 128), (8, 1), (5, 3)]),
-        case("small_32", SolveTier::Small, [(9, 1), (32, 2), (32, 65), (21, 5)]),
+        case("small_16", SolveTier::Small, [(9, 1), (16, 2), (16, 65), (13, 5)]),
+        case("small_32", SolveTier::Small, [(17, 1), (32, 2), (32, 65), (21, 5)]),
         case("small_48", SolveTier::Small, [(33, 1), (48, 2), (48, 129), (37, 5)]),
         case("small_pieces", SolveTier::Small, [(1, 129), (8, 256), (32, 130), (10, 260)]),
         case("trsv", SolveTier::Trsv { warps: 3 }, [(1, 1), (32, 2), (96, 1), (70, 3)]),

@@ -38,6 +38,12 @@ impl<T: Copy> Matrix<T> {
         Self { start, row_stride: column_stride, column_stride: row_stride, rows: columns, columns: rows }
     }
 
+    /// The same with its rows in the opposite order.
+    #[inline(always)]
+    pub fn rows_reversed(self) -> Self {
+        Self { start: self.at(self.rows.saturating_sub(1), 0), row_stride: -self.row_stride, ..self }
+    }
+
     /// Whether neighbours in a row lie closer together than neighbours in a column.
     #[inline(always)]
     pub fn is_row_major(self) -> bool {
@@ -103,15 +109,13 @@ impl<T: Copy> Matrices<T> {
     }
 
     /// Each matrix with its columns in the opposite order.
-    pub fn columns_reversed(mut self) -> Self {
-        self.first.start = self.first.at(0, self.first.columns.saturating_sub(1));
-        self.first.column_stride = -self.first.column_stride;
-        self
+    pub fn columns_reversed(self) -> Self {
+        self.transposed().rows_reversed().transposed()
     }
 
     /// Each matrix with its rows in the opposite order.
     pub fn rows_reversed(self) -> Self {
-        self.transposed().columns_reversed().transposed()
+        Self { first: self.first.rows_reversed(), ..self }
     }
 
     /// Each matrix transposed.

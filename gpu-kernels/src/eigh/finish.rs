@@ -7,7 +7,7 @@ use super::team::{self, MAX_WARPS};
 use super::tridiagonal::Tridiagonals;
 use super::{Problem, Scale, Sign};
 use crate::tile::{Bits, in_eights, warps_in_block};
-use crate::{Failures, Matrices, Matrix, status};
+use crate::{Failures, Matrices, status};
 use simt::warp::{WARP_SIZE, warp_id};
 
 /// The argument of the kernel.
@@ -49,7 +49,7 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
 
     let (to, mut from) = (problem.vectors.get(matrix), vectors.get(matrix));
     if tridiagonals.is_reversed(matrix) {
-        from = Matrix { start: from.at(n - 1, 0), row_stride: -from.row_stride, ..from };
+        from = from.rows_reversed();
     }
     let entry = |row: u32| from.at(row, own).load();
     let share = if own < n { to.rows.div_ceil(warps_in_block().max(1)) } else { 0 };

@@ -61,13 +61,7 @@ impl<T: Bits> Tridiagonals<T> {
             self.scales.at(SCALES * matrix + 4).store(if is_reversed { T::ONE } else { T::ZERO });
         }
         // The transpose of the reversed matrix has the lower triangle in its usual place.
-        let reversed = Matrix {
-            start: a.at(last, last),
-            row_stride: -a.column_stride,
-            column_stride: -a.row_stride,
-            ..a
-        };
-        select_unpredictable(is_reversed, reversed, a)
+        select_unpredictable(is_reversed, a.rows_reversed().transposed().rows_reversed(), a)
     }
 }
 

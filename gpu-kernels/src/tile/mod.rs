@@ -9,7 +9,7 @@
 //!
 //! The rest are loops that spread work over threads ([`strided`], [`own_item`], [`OwnTile`]), sums across a warp
 //! ([`all_reduce`], [`reduce_scatter`]), and coalesced access to matrices that are smaller than a tile ([`Staging`],
-//! [`Walk`]).
+//! [`Spread`], [`Walk`]).
 
 mod accumulator;
 mod bits;
@@ -29,6 +29,7 @@ mod shared;
 mod sizes;
 mod solve;
 mod split;
+mod spread;
 mod staging;
 mod strided;
 mod update;
@@ -54,6 +55,7 @@ pub use shared::{BlockTile, Tile};
 pub use sizes::{BLOCK_TILE, BLOCK_TILE_THREADS, TILE};
 pub use solve::solve;
 pub use split::{FULL_PRECISION, PLAIN_TF32, Quad, SplitOperand};
+pub use spread::Spread;
 pub use staging::{STAGING_WARPS, Staging, packed_lower};
 pub use strided::{own_item, strided, warps_in_block};
 pub use update::{panel_product, subtract_product};

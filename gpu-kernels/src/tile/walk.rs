@@ -1,10 +1,9 @@
 //! Numbers the elements of a batch in the order of memory, so that neighbouring lanes get neighbouring
 //! elements however small the matrices are.
 
-use super::strided;
 use crate::Matrices;
 use simt::Global;
-use simt::thread::{block_dim_x, block_idx_x, thread_idx_x};
+use simt::thread::{block_idx_x, thread_idx_x};
 
 /// Division by a number that the host knows, as a multiplication and a shift. Exact below 2³¹.
 #[repr(C)]
@@ -84,13 +83,6 @@ impl Walk {
         let (matrices, line) = self.lines.divide(first_line + lines);
         let (row, column) = if self.row_major != 0 { (line, along) } else { (along, line) };
         Place { matrix: first_matrix + matrices, row, column }
-    }
-
-    /// Has one block call `visit` on every element of `count` matrices, which must not be empty.
-    #[inline(always)]
-    pub fn for_each(self, count: u32, visit: impl Fn(Place)) {
-        let elements = count * self.lines.value * self.line_length.value;
-        strided(thread_idx_x(), block_dim_x(), elements, |index| visit(self.place(index)));
     }
 
     /// The blocks that a sweep needs.

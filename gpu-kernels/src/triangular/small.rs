@@ -9,6 +9,8 @@
 //!   triangles:  system 0: l00 l10 l11 l20 l21 l22 ·   …             read by all the threads of a system at once
 //! ```
 //!
+//! If L's matrix is to be copied too, what lies above its diagonal follows each triangle, transposed.
+//!
 //! A barrier stands on either side of the arithmetic, because a thread moves other threads' elements. Up to order
 //! [`DIRECT_ORDER`] that costs more than it saves: a system is a sector or two, so each thread reads and writes its own.
 //!
@@ -17,7 +19,7 @@
 
 use super::Systems;
 use crate::status::{self, Inherited, Loss};
-use crate::tile::{Walk, in_steps, packed_lower, unrolled};
+use crate::tile::{Spread, packed_lower, unrolled};
 use crate::{Matrices, Typed};
 use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -36,12 +38,10 @@ pub const DIRECT_ORDER: u32 = 4;
 pub struct Args<T> {
     /// The batch. Unless B is input, it is the identity.
     pub systems: Systems<T>,
-    /// Those of L, B and X, from [`orders`].
-    pub orders: [Walk; 3],
-    /// Matrices like L, and where they are copied to on the way. They may be empty.
-    pub copied: [Matrices<T>; 2],
-    /// The order of that copy.
-    pub copy_order: Walk,
+    /// Receives a copy of the whole of L's matrices, unless it is empty.
+    pub copy: Matrices<T>,
+    /// Those of L, B, X and the copy, from [`spreads`].
+    pub spreads: [Spread; 4],
     /// L's statuses.
     pub inherited: Inherited,
     /// Receives the statuses, if each system is one piece. It may be null.
@@ -70,6 +70,9 @@ family! {
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 12 } else { 0 };
     /// The same for n ≤ 8.
     pub fn solve_small_8<T: f32 | f64>(Args<T>) = solve::<T, 8>, max_threads = THREADS;
+    /// The same for n ≤ 16.
+    pub fn solve_small_16<T: f32 | f64>(Args<T>) = solve::<T, 16>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 6 } else { 8 };
     /// The same for n ≤ 32.
     pub fn solve_small_32<T: f32 | f64>(Args<T>) = solve::<T, 32>,
         max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 4 } else { 6 };
@@ -83,28 +86,31 @@ pub fn kernel<T: Typed>(n: u32) -> Option<Kernel<Args<T>>> {
     match n {
         ..=DIRECT_ORDER => solve_small_4(),
         5..=8 => solve_small_8(),
-        9..=32 => solve_small_32(),
+        9..=16 => solve_small_16(),
+        17..=32 => solve_small_32(),
         _ => solve_small_48(),
     }
 }
 
-/// The orders in which a block moves L, and a piece of B and of X.
-pub fn orders<T: Copy>(Systems { l, b, x, .. }: Systems<T>) -> [Walk; 3] {
-    [l, b, x].map(|all| Walk::over(all.part(0..all.first.rows.min(THREADS), 0..all.first.columns), 1))
+/// How a block moves L, a piece of B and of X, and the copy.
+pub fn spreads<T: Copy>(Systems { l, b, x, .. }: Systems<T>, copy: Matrices<T>) -> [Spread; 4] {
+    [l, b, x, copy]
+        .map(|all| Spread::over(all.part(0..all.first.rows.min(THREADS), 0..all.first.columns), THREADS))
 }
 
 /// The shared memory of a block: a status for each thread, the vectors, and the triangles.
-pub const fn shared_bytes<T: Real>(n: u32, vectors: u32, per_block: u32) -> u32 {
-    let staged = if n > DIRECT_ORDER { vectors * vector_stride(n) + triangle_stride(n) } else { 0 };
-    THREADS * 4 + per_block * staged * size_of::<T>() as u32
+pub const fn shared_bytes<T: Real>(n: u32, vectors: u32, copies: bool, per_block: u32) -> u32 {
+    let vectors = if n > DIRECT_ORDER { vectors * vector_stride(n) } else { 0 };
+    let triangles = if n > DIRECT_ORDER || copies { triangle_stride(n, copies) } else { 0 };
+    THREADS * 4 + per_block * (vectors + triangles) * size_of::<T>() as u32
 }
 
 const fn vector_stride(n: u32) -> u32 {
     n | 1
 }
 
-const fn triangle_stride(n: u32) -> u32 {
-    packed_lower(n, 0) | 1
+const fn triangle_stride(n: u32, copies: bool) -> u32 {
+    (if copies { n * n } else { packed_lower(n, 0) }) | 1
 }
 
 /// What one block has of the batch.
@@ -115,6 +121,8 @@ struct Share {
     first_vector: u32,
     vectors: u32,
     n: u32,
+    /// Whether this block copies L's matrices.
+    copies: bool,
 }
 
 impl Share {
@@ -125,7 +133,7 @@ impl Share {
         let (first, first_vector) =
             (block_idx_x() / pieces * args.per_block, block_idx_x() % pieces * THREADS);
         let (count, vectors) = (args.per_block.min(args.count - first), THREADS.min(all - first_vector));
-        Self { first, count, first_vector, vectors, n }
+        Self { first, count, first_vector, vectors, n, copies: first_vector == 0 && args.copy.first.rows > 0 }
     }
 
     #[inline(always)]
@@ -135,21 +143,62 @@ impl Share {
 
     #[inline(always)]
     fn triangle<T>(self, system: u32) -> Shared<T> {
-        self.vector(self.count, 0).at(system * triangle_stride(self.n))
+        let first = self.vector(if self.n > DIRECT_ORDER { self.count } else { 0 }, 0);
+        first.at(system * triangle_stride(self.n, self.copies))
     }
 
-    /// The block's part of B or of X.
+    /// Has the block visit the staged entries of L's matrices, or of those like them.
     #[inline(always)]
-    fn piece_of<T: Copy>(self, all: Matrices<T>) -> Matrices<T> {
-        all.skip(self.first.into()).part(self.first_vector..self.first_vector + self.vectors, 0..self.n)
+    fn for_each_entry<T: Copy>(self, spread: Spread, all: Matrices<T>, visit: impl Fn(Global<T>, Shared<T>)) {
+        let staged = |row: u32, column: u32| match column <= row {
+            true => Some(self.triangle(0).at(packed_lower(row, column))),
+            false => self
+                .copies
+                .then(|| self.triangle(0).at(packed_lower(self.n, 0) + packed_lower(column - 1, row))),
+        };
+        spread.for_each(
+            all.skip(self.first.into()),
+            self.count,
+            staged,
+            triangle_stride(self.n, self.copies),
+            visit,
+        );
+    }
+
+    /// Has the block visit its part of B or of X. Of a symmetric X, only one triangle is taken from shared memory.
+    #[inline(always)]
+    fn for_each_unknown<T: Copy>(
+        self,
+        spread: Spread,
+        all: Matrices<T>,
+        is_symmetric: bool,
+        visit: impl Fn(Global<T>, Shared<T>),
+    ) {
+        let piece =
+            all.skip(self.first.into()).part(self.first_vector..self.first_vector + self.vectors, 0..self.n);
+        let staged = |row: u32, column: u32| {
+            let (row, column) = if is_symmetric && column < row { (column, row) } else { (row, column) };
+            Some(self.vector(0, row).at(column))
+        };
+        spread.for_each(piece, self.count, staged, self.vectors * vector_stride(self.n), visit);
     }
 }
 
 fn solve<T: Real, const MAX: usize>(args: Args<T>) {
     allow_next_launch();
     let (systems, share, is_staged) = (args.systems, Share::new(&args), MAX as u32 > DIRECT_ORDER);
-    if is_staged {
-        fetch(&args, share);
+    let fetch = |global, staged| copy::start(staged, global);
+    let store = |global: Global<T>, staged: Shared<T>| global.store(staged.load());
+    if is_staged || share.copies {
+        share.for_each_entry(args.spreads[0], systems.l, fetch);
+        if is_staged && systems.b_is_input {
+            share.for_each_unknown(args.spreads[1], systems.b, false, fetch);
+        }
+        copy::wait_all();
+        sync_threads();
+    }
+    if share.copies {
+        share.for_each_entry(args.spreads[3], args.copy, store);
     }
 
     let (system, row) = (thread_idx_x() / share.vectors.max(1), thread_idx_x() % share.vectors.max(1));
@@ -201,52 +250,14 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
         }
     });
     if is_staged {
-        store(&args, share);
-    }
-    if share.first_vector == 0 && args.copied[0].first.rows > 0 {
-        let [from, to] = args.copied.map(|all| all.skip(share.first.into()));
-        let place = |index: u32| args.copy_order.place(index);
-        let elements = thread_idx_x()..share.count * share.n * share.n;
-        in_steps(elements, THREADS, |i| place(i).of(from).load(), |i, value| place(i).of(to).store(value));
+        sync_threads();
+        share.for_each_unknown(args.spreads[2], systems.x, args.is_symmetric(), store);
     }
 }
 
 #[inline(always)]
 fn unit<T: Real>(is_one: bool) -> T {
     if is_one { T::ONE } else { T::ZERO }
-}
-
-/// Has the block bring in its triangles and right-hand sides, and wait for all.
-#[inline(always)]
-fn fetch<T: Real>(&Args { systems, orders, .. }: &Args<T>, share: Share) {
-    let (l, b) = (systems.l.skip(share.first.into()), share.piece_of(systems.b));
-    orders[0].for_each(share.count, |place| {
-        let staged = share.triangle(place.matrix).at(packed_lower(place.row, place.column));
-        if place.column <= place.row {
-            copy::start(staged, place.of(l));
-        }
-    });
-    orders[1].for_each(if systems.b_is_input { share.count } else { 0 }, |place| {
-        if place.row < share.vectors {
-            copy::start(share.vector(place.matrix, place.row).at(place.column), place.of(b));
-        }
-    });
-    copy::wait_all();
-    sync_threads();
-}
-
-/// Has the block write its solutions out, after a barrier.
-#[inline(always)]
-fn store<T: Real>(args @ &Args { systems, orders, .. }: &Args<T>, share: Share) {
-    let (x, is_symmetric) = (share.piece_of(systems.x), args.is_symmetric());
-    sync_threads();
-    orders[2].for_each(share.count, |place| {
-        let is_mirrored = is_symmetric && place.column < place.row;
-        let (row, column) = if is_mirrored { (place.column, place.row) } else { (place.row, place.column) };
-        if row < share.vectors {
-            place.of(x).store(share.vector::<T>(place.matrix, row).at(column).load());
-        }
-    });
 }
 
 /// Solves with L, from the top. Row i of L gives unknown i.

@@ -19,6 +19,7 @@ use super::Systems;
 use crate::group::TicketQueue;
 use crate::tile::{FULL_PRECISION, Fragment, SplitOperand, TILE, Tile, Window, warps_in_block};
 use core::array::from_fn;
+use core::mem::replace;
 use simt::flag::ReadyFlag;
 use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads};
@@ -43,9 +44,11 @@ pub struct Args<T> {
 }
 
 family! {
-    /// The grid has a block for each band of each row of tiles.
+    /// The grid has a block for each band of each row of tiles. The bounds leave registers for 16 warps on a
+    /// multiprocessor, and in f64 for 12.
     pub fn trsm<T: f32 | f64>(Args<T>) = forward_substitution,
-        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
+        max_threads = if T::DTYPE.is_double() { 12 } else { MAX_WARPS } * WARP_SIZE,
+        min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
 /// The shared memory for systems of order `n`: the stages, and the ticket.
@@ -115,7 +118,8 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
         fetch_l(j + 1);
         copy::wait::<1>();
         if j == own {
-            sums.write_transposed(x_tile(j));
+            // The zeros tell the compiler that the substitution may have these registers.
+            replace(&mut sums, Fragment::ZERO).write_transposed(x_tile(j));
             sync_warp();
             x_is_finite = substitute(x_tile(j), l_tile(j), inverse_diagonal, n - own * TILE);
         }

@@ -76,7 +76,7 @@ impl<T: Element> Solve<T> {
         let shape = Shape { count, n: n as u32, vectors: vectors as u32, inverts, is_factor };
         let tier = shape.select::<T>(ctx, None)?;
         let kernel = match tier {
-            SolveTier::Small => Kernel::Small(Small::load(ctx, shape)?),
+            SolveTier::Small => Kernel::Small(Small::load(ctx, shape, false)?),
             SolveTier::Trsv { warps } => Kernel::InPasses(Passes::trsv(ctx, shape, warps)?),
             SolveTier::Trsm { warps, panel } => {
                 Kernel::InPasses(Passes::trsm(ctx, shape, warps, [panel; 2], false)?)
@@ -110,15 +110,18 @@ impl<T: Element> Solve<T> {
         shape: [usize; 3],
         copies: bool,
     ) -> Result<Self> {
-        let solve = Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?;
+        let mut solve = Self::load(ctx, Operator::Triangular(form), Loss::Columns, shape)?;
         let copying = copies.then(|| solve.load_copying(ctx)).transpose()?;
         Ok(Self { has_status: false, copying, ..solve })
     }
 
-    fn load_copying(&self, ctx: &Context) -> Result<Copying<T>> {
+    fn load_copying(&mut self, ctx: &Context) -> Result<Copying<T>> {
         let bytes = self.shape.count.saturating_mul((self.shape.n as usize).pow(2) * size_of::<T>());
-        Ok(match &self.kernel {
-            Kernel::Small(small) if small.copies_well => Copying::InKernel,
+        Ok(match &mut self.kernel {
+            Kernel::Small(small) => {
+                *small = Small::load(ctx, self.shape, true)?;
+                Copying::InKernel
+            }
             _ if bytes < LONG_COPY_BYTES => Copying::Before(Copier::load(ctx)?),
             _ => Copying::Beside(Copier::load(ctx)?, Mutex::new(SideStream::new(ctx)?)),
         })
@@ -135,7 +138,7 @@ impl<T: Element> Solve<T> {
         }
     }
 
-    /// The small kernel also copies the first of `copied` to the second.
+    /// The small kernel also copies A to `copy`, unless that is empty.
     ///
     /// # Safety
     /// As for [`Operation::launch`].
@@ -143,7 +146,7 @@ impl<T: Element> Solve<T> {
         &self,
         stream: Stream<'_>,
         chunk: Chunk<'_, T>,
-        copied: [Matrices<T>; 2],
+        copy: Matrices<T>,
         start: Global<u8>,
     ) -> Result<()> {
         let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
@@ -162,7 +165,9 @@ impl<T: Element> Solve<T> {
         // SAFETY: the caller's promise.
         let work = || unsafe {
             match &self.kernel {
-                Kernel::Small(small) => small.launch(stream, first, is_factor, self.loss, copied, chunk),
+                Kernel::Small(small) => {
+                    small.launch(stream, first, is_factor, self.loss, self.operator.first_pass(copy).0, chunk)
+                }
                 Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
             }
         };
@@ -206,16 +211,16 @@ impl<T: Element> Operation<T> for Solve<T> {
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
         let [a] = chunk.first();
-        let nothing = [a.part(0..0, 0..0); 2];
+        let nothing = a.part(0..0, 0..0);
         // SAFETY: the caller's promise. The solve only reads A, and a side stream rejoins.
-        let solve = |stream: Stream<'_>, copied| unsafe { self.solve(stream, chunk, copied, start) };
+        let solve = |stream: Stream<'_>, copy| unsafe { self.solve(stream, chunk, copy, start) };
         // SAFETY: the caller's promise.
         let copy = |copier: &Copier<T>| unsafe {
             copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
         };
         match &self.copying {
             None => solve(stream, nothing),
-            Some(Copying::InKernel) => solve(stream, [a, chunk.last()]),
+            Some(Copying::InKernel) => solve(stream, chunk.last()),
             Some(Copying::Before(copier)) => copy(copier).and_then(|()| solve(stream, nothing)),
             Some(Copying::Beside(copier, side_stream)) => {
                 lock(side_stream).beside(stream, |side| solve(side, nothing), || copy(copier))

@@ -53,15 +53,14 @@ impl Shape {
         let (n, vectors) = (self.n as usize, self.vectors as usize);
         let is_short = self.count.saturating_mul(n * (n + vectors)) <= 40_000 * multiprocessors;
         if self.n > TILE {
-            // Short calls are quicker with a second warp, and in f32 so are many full tiles.
-            return !is_short
-                && vectors > 2
-                && (T::DTYPE.is_double() || n <= 36 || vectors <= 16 || self.inverts);
+            // Short calls are quicker with a second warp, and in f32 so are many tiles that are half full.
+            return !is_short && (T::DTYPE.is_double() || n <= 44 || vectors <= 16 || self.inverts);
         }
         let most = match vectors {
             3..=8 => TILE,
-            _ if vectors <= 16 || T::DTYPE.is_double() => 24,
-            _ => 15,
+            _ if T::DTYPE.is_double() && self.inverts => TILE,
+            _ if T::DTYPE.is_double() || vectors <= 2 => 28,
+            _ => 24,
         };
         self.n <= most || (is_short && self.vectors <= small::THREADS)
     }
@@ -79,7 +78,7 @@ impl Select for Shape {
         // One at a time, each right-hand side reads all of L. That wins while it hides behind the chain of unknowns,
         // which is three times as long for `trsm`.
         let bytes = count.saturating_mul(vectors as usize * n.max(256) as usize * size_of::<T>());
-        if vectors <= 2 || (vectors <= 32 && bytes <= multiprocessors * (5 << 10)) {
+        if vectors <= 2 || (vectors <= 128 && bytes <= multiprocessors * (5 << 10)) {
             let most = if side > trsv::MAX_WARPS { 4 } else { side };
             let fits = |&warps: &u32| trsv::shared_bytes::<T>(n, warps) <= device.shared_bytes;
             return SolveTier::Trsv { warps: (1..=most).rev().find(fits).unwrap_or(1) };

@@ -6,7 +6,8 @@ use crate::plan::Chunk;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::status::Loss;
-use gpu_kernels::tile::{Element, TILE, Walk};
+use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::triangular::Systems;
 use gpu_kernels::triangular::small::{self, Args, THREADS};
 
 /// A block takes no more systems than fit in this for each row of tiles, so that several blocks hide each other's loads.
@@ -19,14 +20,13 @@ pub(super) struct Small<T> {
     block: Grid,
     /// The blocks that share one system's right-hand sides.
     pieces: u32,
-    /// Whether it copies A sooner than a launch that goes by tiles: those would be mostly empty, or the launch counts.
-    pub copies_well: bool,
 }
 
 impl<T: Element> Small<T> {
-    pub fn load(ctx: &Context, Shape { count, n, vectors, .. }: Shape) -> Result<Self> {
+    /// With `copies`, it also copies A.
+    pub fn load(ctx: &Context, Shape { count, n, vectors, .. }: Shape, copies: bool) -> Result<Self> {
         let width = vectors.min(THREADS);
-        let bytes = |per_block| small::shared_bytes::<T>(n, width, per_block);
+        let bytes = |per_block| small::shared_bytes::<T>(n, width, copies, per_block);
         let spread = count.div_ceil(4 * ctx.properties().multiprocessors as usize);
         let per_block = spread
             .min((THREADS / width).min(SHARED_BYTES * n.div_ceil(TILE) / (bytes(1) - bytes(0)).max(1))
@@ -37,7 +37,6 @@ impl<T: Element> Small<T> {
             per_block,
             block: Grid::new(0, THREADS).shared_bytes(bytes(per_block)),
             pieces: vectors.div_ceil(THREADS),
-            copies_well: n < 16 || spread <= 2,
         })
     }
 
@@ -47,7 +46,7 @@ impl<T: Element> Small<T> {
     }
 
     /// Takes the first pass. With `is_factor`, a pass with the transpose follows it.
-    /// The first of `copied` goes to the second.
+    /// `copy` is turned as the pass's matrix is, and receives that unless it is empty.
     ///
     /// # Safety
     /// All those matrices and the chunk's statuses must be valid until the work ends.
@@ -57,7 +56,7 @@ impl<T: Element> Small<T> {
         pass: Pass<T>,
         is_factor: bool,
         loss: Loss,
-        copied: [Matrices<T>; 2],
+        copy: Matrices<T>,
         Chunk { inherited, status, count, .. }: Chunk<'_, T>,
     ) -> Result<()> {
         let (mut systems, per_block) = (pass.forward(), self.per_block);
@@ -65,11 +64,11 @@ impl<T: Element> Small<T> {
             // With its columns reversed, the identity is itself again once its rows are too.
             systems.x = systems.x.rows_reversed();
         }
+        let copy = Pass { systems: Systems { l: copy, ..systems }, ..pass }.forward().l;
         let args = Args {
             systems,
-            orders: small::orders(systems),
-            copied,
-            copy_order: Walk::over(copied[1], 1),
+            copy,
+            spreads: small::spreads(systems, copy),
             inherited,
             status,
             loss,
