@@ -9,6 +9,8 @@ mod kinds;
 mod plans;
 mod qr;
 mod solve;
+mod svd;
+mod svd_cases;
 mod symmetric;
 
 pub use eigh::{EighError, eigh_bound, eigh_error};
@@ -17,10 +19,12 @@ pub use general::General;
 pub use kinds::{Kind, Spectrum};
 pub use plans::{Case, EighCase, QrCase, SolveCase, cases, eigh_cases, qr_cases, solve_cases};
 pub use qr::{
-    QrError, column_sums, is_estimate, least_squares_error, norm, q_from_reflectors, qr_bound, qr_error,
-    row_major, widened,
+    QrError, column_sums, is_estimate, least_squares_error, norm, normal_equations_error, q_from_reflectors,
+    qr_bound, qr_error, row_major, widened,
 };
 pub use solve::{identity, normal, solve_error, solve_error_is_estimate};
+pub use svd::{singular_value_error, svd_bound, svd_error};
+pub use svd_cases::{SvdCase, svd_cases};
 pub use symmetric::Symmetric;
 
 use faer::traits::RealField;

@@ -97,7 +97,16 @@ pub fn q_from_reflectors<T: Float>(raw: &[T], tau: &[T], [m, n]: [usize; 2], col
 
 /// How far X is from solving the least-squares problem of an m × n matrix A, in eps. With `E = B − A·X`, it is
 /// `‖AᵀE‖/(‖Aᵀ‖·(‖A‖·‖X‖ + ‖B‖))` for m > n, and `‖E‖/(‖A‖·‖X‖ + ‖B‖)` otherwise.
-pub fn least_squares_error<T: Float>(a: &[T], x: &[T], b: &[T], [m, n, columns]: [usize; 3]) -> f64 {
+pub fn least_squares_error<T: Float>(a: &[T], x: &[T], b: &[T], lengths @ [m, n, _]: [usize; 3]) -> f64 {
+    solution_error([a, x, b], lengths, m > n)
+}
+
+/// The first of those for any shape, since a matrix that lacks full rank may leave a residual too.
+pub fn normal_equations_error<T: Float>(a: &[T], x: &[T], b: &[T], lengths: [usize; 3]) -> f64 {
+    solution_error([a, x, b], lengths, true)
+}
+
+fn solution_error<T: Float>([a, x, b]: [&[T]; 3], [m, n, columns]: [usize; 3], is_projected: bool) -> f64 {
     let (a, x, b) = (widened(a, m, n), widened(x, n, columns), widened(b, m, columns));
     let (estimate, size) = (is_estimate((m * n) as f64 * columns as f64), norm(&a) * norm(&x) + norm(&b));
     let residual = probed(&b, estimate) - &a * probed(&x, estimate);
@@ -105,11 +114,11 @@ pub fn least_squares_error<T: Float>(a: &[T], x: &[T], b: &[T], [m, n, columns]:
     if top == 0.0 || top.is_infinite() {
         return top;
     }
-    if n == 0 {
+    if is_projected && norm(&a) == 0.0 {
         return 0.0;
     }
     let relative = residual * faer::Scale(size.recip());
-    (if m > n { norm(&(&transpose * relative)) / norm(&transpose) } else { norm(&relative) }) / T::EPS
+    (if is_projected { norm(&(&transpose * relative)) / norm(&transpose) } else { norm(&relative) }) / T::EPS
 }
 
 #[cfg(test)]

@@ -58,10 +58,8 @@ fn decompose_file<T: Stored>(input: Input, arguments: &Arguments, common: &Commo
         let error = checks::eigh_error(a, &values[index * n..][..n], vectors, is_estimate);
         (error.residual, Some(error.orthogonality))
     };
-    let mut report = Report::new::<T>(ctx, common, shape, &eigen.statuses()?, errors);
+    let mut report = Report::new::<T>(ctx, common, shape, &eigen.statuses()?, errors).with_spectrum(&values);
     (report.microseconds, report.residual_is_estimate) = (microseconds, is_estimate);
-    let finite = || values.iter().map(|&value| value.into()).filter(|value: &f64| value.is_finite());
-    report.spectrum = finite().reduce(f64::min).zip(finite().reduce(f64::max));
     drop(progress);
     report.print(common)
 }

@@ -12,6 +12,7 @@ mod qr;
 mod report;
 mod selftest;
 mod solve;
+mod svd;
 mod symmetry;
 mod terminal;
 mod tune;
@@ -46,6 +47,8 @@ enum Command {
     Lstsq(lstsq::Arguments),
     /// Find the eigenvalues and eigenvectors of the symmetric matrices in a file
     Eigh(eigh::Arguments),
+    /// Find the singular values and vectors of the matrices in a file
+    Svd(svd::Arguments),
     /// Describe the device
     Info,
     /// Check every kernel and kind of plan on the device
@@ -66,6 +69,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Qr(arguments) => qr::run(&arguments, &common),
         Command::Lstsq(arguments) => lstsq::run(&arguments, &common),
         Command::Eigh(arguments) => eigh::run(&arguments, &common),
+        Command::Svd(arguments) => svd::run(&arguments, &common),
         Command::Info => info::run(&common),
         Command::Selftest => selftest::run(&common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

@@ -110,6 +110,8 @@ pub enum Factorization {
     Qr,
     Eigh,
     Eigvalsh,
+    Svd,
+    Svdvals,
 }
 
 /// `count` matrices of m × n, typed as `COUNTxMxN`, or as `COUNTxN` if they are square.

@@ -23,15 +23,21 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     orthogonality_eps: Option<f64>,
     pub residual_is_estimate: bool,
-    /// The least and the greatest eigenvalue of all.
+    /// The least and the greatest eigenvalue or singular value of all.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub spectrum: Option<(f64, f64)>,
+    spectrum: Option<(f64, f64)>,
+    /// For each matrix. That of one that failed is zero.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<Vec<usize>>,
     /// For each matrix. JSON has null for the NaN of one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logdet: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jitter: Option<Vec<f64>>,
     failures: Vec<Failed>,
+    /// Whether --rcond would give a singular matrix a solution.
+    #[serde(skip)]
+    pub offers_rcond: bool,
     #[serde(skip)]
     count: usize,
 }
@@ -85,11 +91,18 @@ impl Report {
             orthogonality_eps: orthogonalities.into_iter().flatten().reduce(f64::max),
             residual_is_estimate: false,
             spectrum: None,
+            ranks: None,
             logdet: None,
             jitter: None,
             failures: failed.into_iter().map(failure).collect(),
+            offers_rcond: false,
             count: statuses.len(),
         }
+    }
+
+    pub fn with_spectrum<T: Stored>(self, values: &[T]) -> Self {
+        let finite = || values.iter().map(|&value| value.into()).filter(|value: &f64| value.is_finite());
+        Self { spectrum: finite().reduce(f64::min).zip(finite().reduce(f64::max)), ..self }
     }
 
     /// Prints the report, and fails if a matrix did.
@@ -97,6 +110,10 @@ impl Report {
         if common.json { terminal::print_json(self) } else { terminal::print(&self.text()) }?;
         let Some(first) = self.failures.first() else { return Ok(()) };
         let advice = match (first.pivot, &self.jitter, self.dtype) {
+            (.., dtype) if self.offers_rcond && first.status == Status::Singular => match dtype {
+                Dtype::F32 => "; try --dtype f64, or --rcond 1e-6 for the solution of least norm",
+                Dtype::F64 => "; try --rcond 1e-14 for the solution of least norm",
+            },
             (None, _, Dtype::F32) if first.status != Status::NotFinite => "; try --dtype f64",
             (None, ..) | (_, Some(_), Dtype::F64) => "",
             (_, Some(_), Dtype::F32) => "; try --dtype f64",
@@ -129,6 +146,11 @@ impl Report {
             },
         ));
         lines.extend(self.spectrum.map(|(least, most)| format!("spectrum  {least:.6e} to {most:.6e}")));
+        let ranks = || self.ranks.iter().flatten();
+        lines.extend(ranks().min().zip(ranks().max()).map(|(least, most)| match least == most {
+            true => format!("rank      {least}"),
+            false => format!("rank      {least} to {most}; --json lists each"),
+        }));
         let method = if self.residual_is_estimate { ", estimated with probe vectors" } else { "" };
         lines.extend(self.residual_eps.map(|residual| format!("residual  {residual:.2} eps{method}")));
         lines.extend(

@@ -16,6 +16,8 @@ use std::{env, fs};
 
 /// Past this order, eigh is slow on the emulator.
 const SMALL: usize = 700;
+/// The same for the SVD.
+const SMALL_FOR_SVD: usize = 150;
 
 fn main() -> ExitCode {
     let folder = env::var_os("WARPFACTOR_TEST_DATA").filter(|folder| !folder.is_empty());
@@ -40,6 +42,10 @@ fn main() -> ExitCode {
         trial("eigh::f64::small", None, |folder| eigenpairs_of_all::<f64>(folder, ..=SMALL)),
         trial("eigh::f32::large", no_gpu, |folder| eigenpairs_of_all::<f32>(folder, SMALL + 1..)),
         trial("eigh::f64::large", no_gpu, |folder| eigenpairs_of_all::<f64>(folder, SMALL + 1..)),
+        trial("svd::f32::small", None, |folder| svd_of_all::<f32>(folder, ..=SMALL_FOR_SVD)),
+        trial("svd::f64::small", None, |folder| svd_of_all::<f64>(folder, ..=SMALL_FOR_SVD)),
+        trial("svd::f32::large", no_gpu, |folder| svd_of_all::<f32>(folder, SMALL_FOR_SVD + 1..)),
+        trial("svd::f64::large", no_gpu, |folder| svd_of_all::<f64>(folder, SMALL_FOR_SVD + 1..)),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -192,5 +198,26 @@ fn eigenpairs_of_all<T: checks::Float + npyz::Deserialize>(folder: &Path, orders
             "{name}: {error:?} is past {bound:?}"
         );
         assert_relative_eq!(values[n - 1].into(), facts["eig_max"].as_f64().unwrap(), max_relative = 1e-5);
+    }
+}
+
+fn svd_of_all<T: checks::Float + npyz::Deserialize>(folder: &Path, orders: impl RangeBounds<usize>) {
+    let size = |facts: &Value| ["rows", "cols"].map(|key| facts[key].as_u64().unwrap() as usize);
+    let mut all = [matrices(folder, "general/"), matrices(folder, "spd/")].concat();
+    all.retain(|(_, _, facts)| orders.contains(&size(facts)[0].min(size(facts)[1])));
+    assert!(!all.is_empty());
+    for (name, text, facts) in all {
+        let (sandbox, size @ [m, n]) = (Sandbox::new(), size(&facts));
+        sandbox.write("a.mtx", &text);
+        sandbox
+            .run(&format!("svd a.mtx --u u.npy --values s.npy --vt vt.npy --dtype {}", T::NAME))
+            .succeeds();
+        let a: Vec<T> = dense(&text, m, n).into_iter().map(T::round_from).collect();
+        let [u, values, vt] = ["u.npy", "s.npy", "vt.npy"].map(|file| sandbox.read_npy::<T>(file).1);
+        let (error, bound) =
+            (checks::svd_error(&a, [&u, &values, &vt], size, false), checks::svd_bound(&a, size, m.min(n)));
+        assert!(bound.admits_beside(error, None), "{name}: {error:?} is past {bound:?}");
+        let floor = Bound::on_any_input(host::Precision::Accurate, m.min(n)).residual;
+        assert!(checks::singular_value_error(&a, &values, size) <= floor, "{name}");
     }
 }

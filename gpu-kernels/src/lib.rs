@@ -43,6 +43,8 @@ pub mod measure;
 #[cfg(feature = "qr")]
 pub mod qr;
 pub mod status;
+#[cfg(feature = "svd")]
+pub mod svd;
 pub mod tile;
 #[cfg(feature = "triangular")]
 pub mod triangular;

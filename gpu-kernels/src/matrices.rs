@@ -118,6 +118,22 @@ impl<T: Copy> Matrices<T> {
         Self { first: self.first.rows_reversed(), ..self }
     }
 
+    /// The diagonal of each, as one row.
+    pub fn diagonals(self) -> Self {
+        let Matrix { start, row_stride, column_stride, rows, columns } = self.first;
+        let step = row_stride + column_stride;
+        Self {
+            first: Matrix {
+                start,
+                row_stride: step,
+                column_stride: step,
+                rows: 1,
+                columns: rows.min(columns),
+            },
+            ..self
+        }
+    }
+
     /// Each matrix transposed.
     pub fn transposed(self) -> Self {
         Self { first: self.first.transposed(), ..self }

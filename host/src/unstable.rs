@@ -25,6 +25,7 @@ pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_e
 pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, Stages, eigh_error, eigvalsh_error};
 pub use crate::ops::gemm::Split;
 pub use crate::ops::qr::{ColumnPlan, LaunchConfig, Peel, QrError, QrTier, TreeSizes, qr_error};
+pub use crate::ops::svd::{SvdMethod, SvdTier, svd_error, svdvals_error};
 pub use crate::ops::triangular::SolveTier;
 pub use crate::plan::random::{random_normal, random_spd, random_symmetric};
 pub use crate::plan::{Bound, Errors};

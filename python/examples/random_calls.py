@@ -168,6 +168,30 @@ def eigh(draw: Draw) -> Call:
     return Call(partial(torch.linalg.eigh, a, UPLO=triangle), compared)
 
 
+def svd(draw: Draw) -> Call:
+    long, short = draw.sides()
+    if long == short:
+        long = short = draw.between(2, draw.most_order // 4)
+    m, n = (long, short) if draw.flag() else (short, long)
+    count = draw.count(m * n, loops=long > 32)
+    # PyTorch's loop takes about a millisecond for each 16 columns of each matrix.
+    a = draw.general(min(count, max(1, 2000 // short)) if long > 32 else count, m, n)
+    form = draw.rng.choice(["reduced", "complete", "values", "pinv"])
+    if form == "values":
+        return Call(partial(torch.linalg.svdvals, a))
+    if form == "pinv":
+        # The default tolerance grows with the longer side, until in f32 no singular value is left.
+        return Call(partial(torch.linalg.pinv, a, rtol=1e-3))
+
+    def compared(result: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
+        """Singular vectors are not unique, but what they give back is."""
+        u, values, vt = (x.double() for x in result)
+        return [values, u[..., :short] * values[..., None, :] @ vt[..., :short, :], u.mT @ u, vt @ vt.mT]
+
+    is_complete = form == "complete" and len(a) * long**2 <= draw.most_elements
+    return Call(partial(torch.linalg.svd, a, full_matrices=is_complete), compared)
+
+
 # By the operator that the patch replaces.
 CALLS: dict[str, Callable[[Draw], Call]] = {
     "linalg_cholesky_ex": lambda draw: cholesky(
@@ -184,4 +208,5 @@ CALLS: dict[str, Callable[[Draw], Call]] = {
     "ormqr": ormqr,
     "linalg_lstsq": lstsq,
     "_linalg_eigh": eigh,
+    "_linalg_svd": svd,
 }

@@ -11,6 +11,7 @@ FAMILIES = {
     "solves and inverses": ("solve", "inverse"),
     "Cholesky": ("cholesky",),
     "eigendecomposition": ("eigh",),
+    "SVD": ("svd",),
     "QR and least squares": ("qr", "householder", "lstsq"),
 }
 

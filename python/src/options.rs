@@ -5,31 +5,45 @@ use host::{Jitter, Precision, Side, Triangle};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-/// The fields of that tuple, in their order.
+/// The fields of that named tuple.
 #[derive(FromPyObject)]
-pub struct Fields(bool, bool, bool, bool, pyo3::pybacked::PyBackedStr, f64, bool, u32, bool, bool, bool);
+pub struct Fields {
+    upper: bool,
+    left: bool,
+    unit_diagonal: bool,
+    complete: bool,
+    precision: pyo3::pybacked::PyBackedStr,
+    jitter: f64,
+    relative: bool,
+    tries: u32,
+    positive: bool,
+    transpose: bool,
+    any_condition: bool,
+    rtol: f64,
+    atol: f64,
+    hermitian: bool,
+}
 
 impl Fields {
     pub fn options(self) -> PyResult<Options> {
-        let Self(
+        let Self {
             upper,
             left,
             unit_diagonal,
             complete,
-            precision,
-            start,
+            jitter: start,
             relative,
             tries,
-            positive,
             transpose,
             any_condition,
-        ) = self;
+            ..
+        } = self;
         Ok(Options {
             triangle: if upper { Triangle::Upper } else { Triangle::Lower },
             side: if left { Side::Left } else { Side::Right },
             transpose,
             unit_diagonal,
-            precision: match &*precision {
+            precision: match &*self.precision {
                 "accurate" => Precision::Accurate,
                 "tf32" => Precision::Tf32,
                 "fp16" => Precision::Fp16,
@@ -39,8 +53,11 @@ impl Fields {
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),
             independent_columns: true,
             complete,
-            positive_statuses: positive,
+            positive_statuses: self.positive,
             any_condition,
+            tolerance: (self.rtol >= 0.0).then_some(self.rtol),
+            absolute_tolerance: self.atol,
+            symmetric: self.hermitian,
         })
     }
 }

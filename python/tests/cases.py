@@ -38,6 +38,9 @@ class Case:
         return getattr(warpfactor, self.name)(*inputs, **self.options, **more)
 
     def theirs(self, *inputs):
+        if self.name == "polar":
+            u, values, vt = torch.linalg.svd(*inputs, full_matrices=False)
+            return u @ vt, vt.mT * values[..., None, :] @ vt
         return (getattr(torch.linalg, self.name, None) or getattr(torch, self.name))(*inputs, **self.options)
 
     def comparable(self, result):
@@ -45,6 +48,10 @@ class Case:
         arrays = list(result) if isinstance(result, tuple) else [result]
         if self.name == "eigh":
             arrays[1] = arrays[1] ** 2
+        if self.name == "svd":
+            u, values, vt = arrays
+            k = values.shape[-1]
+            arrays = [u[..., :k] ** 2, values, vt[..., :k, :] ** 2, u[..., k:] * 0, vt[..., k:, :] * 0]
         return arrays
 
 
@@ -63,6 +70,16 @@ def with_columns(rows, columns):
 
 def shaped(rows, columns):
     return lambda batch, n: [full_rank(*batch, n + rows, n + columns)]
+
+
+def spread(rows, columns):
+    """Singular values that lie evenly between 1 and 2."""
+
+    def inputs(batch, n):
+        u, _, vt = np.linalg.svd(general(*batch, n + rows, n + columns), full_matrices=False)
+        return [u * np.linspace(2, 1, u.shape[-1]) @ vt]
+
+    return inputs
 
 
 def b_then_factor(batch, n):
@@ -109,6 +126,10 @@ CASES = [
     Case("ormqr", reflectors(3, 0, "left")),
     *(Case("lstsq", with_columns(*extra), {"driver": "gels"}, tag) for tag, extra in SHAPES.items()),
     *(Case(name, symmetric, {"UPLO": triangle}) for name in ["eigh", "eigvalsh"] for triangle in "LU"),
+    Case("svd", spread(3, 0), tag="tall"),
+    *(Case("svd", spread(*extra), {"full_matrices": False}, tag) for tag, extra in SHAPES.items()),
+    Case("svdvals", spread(0, 2)),
+    *(Case(name, spread(*SHAPES[tag]), tag=tag) for name in ["pinv", "polar"] for tag in ["wide", "tall"]),
 ]
 ONE_OF_EACH = list({case.name: case for case in CASES}.values())
 

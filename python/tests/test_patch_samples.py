@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 NAMES = [
     *("cholesky", "cholesky_inverse", "cholesky_solve", "geqrf", "ormqr", "qr", "triangular_solve"),
     *(f"linalg.{name}" for name in ("cholesky", "cholesky_ex", "eigh", "eigvalsh", "householder_product")),
-    *(f"linalg.{name}" for name in ("lstsq", "qr", "solve_triangular")),
+    *(f"linalg.{name}" for name in ("lstsq", "pinv", "qr", "solve_triangular", "svd", "svdvals")),
 ]
 OPERATORS = [op for op in op_db if op.name in NAMES]
 each_operator = pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.full_name)
@@ -40,6 +40,9 @@ def patched(function, *args, **kwargs):
 
 
 def without_signs(op, results):
+    if op.name == "linalg.svd":
+        u, values, vt = results
+        return [u[..., : values.shape[-1]].abs(), values, vt[..., : values.shape[-1], :].abs()]
     return [results[0], results[1].abs()] if op.name == "linalg.eigh" else results
 
 

@@ -1,4 +1,4 @@
-"""Batched Cholesky, QR and symmetric eigendecomposition on NVIDIA GPUs, in place of `torch.linalg`.
+"""Batched Cholesky, QR, symmetric eigendecomposition and SVD on NVIDIA GPUs, in place of `torch.linalg`.
 
 The functions take PyTorch, CuPy, JAX or NumPy arrays of float32 or float64, with any leading batch
 dimensions, and return the same kind. Lists and NumPy's integers are taken as float64.
@@ -14,10 +14,12 @@ from ._cholesky import (
 )
 from ._cublas import add_pip_folders as _add_pip_folders
 from ._eigh import eigh, eigvalsh
+from ._lstsq import lstsq
 from ._native import VERSION as __version__
 from ._patch import patch_torch
-from ._qr import geqrf, householder_product, lstsq, ormqr, qr
+from ._qr import geqrf, householder_product, ormqr, qr
 from ._status import Status, with_status
+from ._svd import pinv, polar, svd, svdvals
 
 __all__ = [
     "Status",
@@ -34,8 +36,12 @@ __all__ = [
     "lstsq",
     "ormqr",
     "patch_torch",
+    "pinv",
+    "polar",
     "qr",
     "solve_triangular",
+    "svd",
+    "svdvals",
     "with_status",
 ]
 

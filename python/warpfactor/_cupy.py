@@ -47,6 +47,10 @@ class CuPy(Library):
         with status.device:
             return abs(status)
 
+    def as_int64(self, array: Array) -> Array:
+        with array.device:
+            return super().as_int64(array)
+
     def store(self, out: Array, value: Array) -> None:
         with out.device:
             super().store(out, value)

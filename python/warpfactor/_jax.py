@@ -35,6 +35,10 @@ class Jax(Library):
     def is_capturing(self, array: Array) -> bool:
         return isinstance(array, jax.core.Tracer)
 
+    def as_int64(self, array: Array) -> Array:
+        """As far as JAX is set to have that type."""
+        return array.astype(int)
+
     def product(self, a: Array, b: Array) -> Array:
         return jax.numpy.matmul(a, b, precision="highest")
 

@@ -45,6 +45,13 @@ class Library(ABC):
         """Whether the work on `array` is going into a graph, so that its values cannot be read."""
         return False
 
+    def can_read(self, array: Array) -> bool:
+        """Whether a call may wait for its values, and choose its path by them."""
+        return not self.is_capturing(array)
+
+    def as_int64(self, array: Array) -> Array:
+        return array.astype("int64")
+
     def needs_gradient(self, array: Array) -> bool:
         return False
 

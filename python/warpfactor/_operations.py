@@ -15,7 +15,7 @@ class ArgumentError(ValueError, RuntimeError):
 
 
 class Options(NamedTuple):
-    """Each operation reads those that apply to it. The native module takes them in this order."""
+    """Each operation reads those that apply to it."""
 
     upper: bool = False
     left: bool = True
@@ -30,6 +30,10 @@ class Options(NamedTuple):
     transpose: bool = False
     # Whether least squares solves with an ill-conditioned matrix too, as PyTorch's does.
     any_condition: bool = False
+    # Singular values up to this share of the largest count as zero. A negative one stands for max(m, n)·eps.
+    rtol: float = -1.0
+    atol: float = 0.0
+    hermitian: bool = False
 
 
 class Output(NamedTuple):

@@ -1,4 +1,4 @@
-"""The QR factorization and least squares."""
+"""The QR factorization, and products with its Q."""
 
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,6 @@ from ._call import (
     as_row,
     call,
     call_on_vectors,
-    conform,
     deliver,
     deliver_one,
     library_of,
@@ -25,13 +24,6 @@ class QR(NamedTuple):
 class Geqrf(NamedTuple):
     a: Array
     tau: Array
-
-
-class Lstsq(NamedTuple):
-    solution: Array
-    residuals: Array
-    rank: Array
-    singular_values: Array
 
 
 @public
@@ -106,38 +98,3 @@ def ormqr(
     options = Options(left=bool(left), precision=precision, transpose=bool(transpose))
     library, product, status = call_on_vectors("ormqr", options, (input, as_row(tau), other))
     return deliver_one(library, product, out), status
-
-
-@public
-def lstsq(
-    check: bool,
-    /,
-    input: Array,
-    b: Array,
-    rcond: float | None = None,
-    *,
-    driver: Literal["gels"] | None = None,
-    precision: Precision = "accurate",
-    out: tuple[Array, Array, Array, Array] | None = None,
-) -> tuple[Lstsq, Array]:
-    """The X that makes ‖A·X − B‖ least; for a wide A, the one of least norm. Batch dimensions broadcast.
-
-    As with PyTorch's "gels", the only driver here, `rcond` is not used, `rank` and `singular_values` are
-    empty, and `residuals` has the squared norms for a tall A and is empty otherwise. Waits, and raises
-    `LinAlgError` for a matrix that lacks full rank or is not finite.
-    """
-    if driver not in (None, "gels"):
-        raise ArgumentError(f"warpfactor solves by QR, so the driver must be None or 'gels', not {driver!r}")
-    input, b = as_arrays(input, b)
-    is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
-    library, options = library_of(input), Options(precision=precision)
-    a, columns = conform(library, "lstsq", options, (input, b[..., None] if is_vector else b))
-    x, status = library.run("lstsq", options, (a, columns), check)
-    is_tall = input.shape[-2] > input.shape[-1]
-    results = (
-        x[..., 0] if is_vector else x,
-        library.squared_residuals(a, x, columns) if is_tall else library.empty(x, (0,)),
-        library.empty(x, (0,), "int64"),
-        library.empty(x, (0,)),
-    )
-    return Lstsq(*deliver(library, results, out)), status

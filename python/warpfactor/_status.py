@@ -70,4 +70,6 @@ def describe_failure(name: str, codes: Sequence[int], batch: Shape, is_f64: bool
         message += "; use cholesky_jitter"
     if code > 0 and not is_f64:
         message += ", or use float64" if name == "cholesky_jitter" else " or float64"
+    if code == Status.SINGULAR and name == "lstsq":
+        message += "; driver='gelsd' gives the solution of least norm"
     return message if len(failed) == 1 else f"{message} ({len(failed)} matrices failed)"

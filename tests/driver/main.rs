@@ -110,6 +110,9 @@ fn accurate_f32_needs_no_cublas() {
         cholesky.prepare_inverse::<f32>(large).unwrap();
         host::Qr::new(ctx).prepare_solve::<f32>(large, large).unwrap();
         Eigh::new(ctx).prepare::<f32>(large).unwrap();
+        let svd = host::Svd::new(ctx);
+        assert_eq!(format!("{:?}", svd.prepare::<f32>(large).unwrap()), "newton-schulz");
+        svd.prepare_solve::<f32>(large, large).unwrap();
         assert!(prepare_with_cublas().is_err());
     });
 }

@@ -16,6 +16,7 @@ mod product;
 mod qr;
 mod soak;
 mod solves;
+mod svd;
 
 use harness::Suite;
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     qr::register(&mut suite);
     columns::register(&mut suite);
     eigh::register(&mut suite);
+    svd::register(&mut suite);
     product::register(&mut suite);
     soak::register(&mut suite);
     suite.run()

@@ -15,8 +15,8 @@ const BLAS_WORKSPACE_BYTES: usize = 32 << 20;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Handle(usize);
 
-pub type Create = unsafe extern "C" fn(*mut Handle) -> i32;
-pub type Destroy = unsafe extern "C" fn(Handle) -> i32;
+type Create = unsafe extern "C" fn(*mut Handle) -> i32;
+type Destroy = unsafe extern "C" fn(Handle) -> i32;
 type SetStream = unsafe extern "C" fn(Handle, *mut c_void) -> i32;
 type SetWorkspace = unsafe extern "C" fn(Handle, u64, usize) -> i32;
 type Property = unsafe extern "C" fn(i32, *mut i32) -> i32;
@@ -119,6 +119,33 @@ impl Drop for Cusolver {
                 let _ = unsafe { self.function::<Destroy>(name).map(|destroy| destroy(handle)) };
             }
         }
+    }
+}
+
+/// The default settings of one of the Jacobi routines.
+pub struct JacobiSettings(Handle, Destroy);
+
+impl JacobiSettings {
+    /// For "Syevj" or "Gesvdj".
+    pub fn new(cusolver: &Cusolver, routine: &str) -> Result<Self> {
+        let mut handle = Handle::default();
+        // SAFETY: the types are the header's, and the call writes the one handle.
+        unsafe {
+            let destroy = cusolver.function(&format!("cusolverDnDestroy{routine}Info"))?;
+            check(cusolver.function::<Create>(&format!("cusolverDnCreate{routine}Info"))?(&mut handle))?;
+            Ok(Self(handle, destroy))
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.0
+    }
+}
+
+impl Drop for JacobiSettings {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and is not used again.
+        unsafe { (self.1)(self.0) };
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The vendor works in place and on whichever triangle is faster, so it pays for one copy of the input.
 
-use super::cusolver::{Create, Cusolver, Destroy, Handle, check, data_type};
+use super::cusolver::{Cusolver, Handle, JacobiSettings, check, data_type};
 use super::route::{Route, Step, Worker};
 use super::vendor::{Vendor, VendorResult, addresses, target, with_triangle};
 use crate::failure::Result;
@@ -38,16 +38,6 @@ struct Decomposition<'a, T> {
     /// Of each matrix's vectors and values.
     places: [Vec<u64>; 2],
     info: Buffer<i32>,
-}
-
-/// The default settings of `syevjBatched`.
-struct JacobiSettings(Handle, Destroy);
-
-impl Drop for JacobiSettings {
-    fn drop(&mut self) {
-        // SAFETY: the handle is live, and is not used again.
-        unsafe { (self.1)(self.0) };
-    }
 }
 
 // In each route the types are the header's, the route borrows all the memory that the calls name, and a worker has
@@ -95,14 +85,22 @@ impl<T: Float> Decomposition<'_, T> {
             (self.places.each_ref().map(|places| places[0]), self.info.global().address(), 0);
         // SAFETY: as for all routes.
         let step = unsafe {
-            let (mut handle, destroy) = (Handle::default(), cusolver.function("cusolverDnDestroySyevjInfo")?);
-            check(cusolver.function::<Create>("cusolverDnCreateSyevjInfo")?(&mut handle))?;
-            let settings = JacobiSettings(handle, destroy);
+            let settings = JacobiSettings::new(cusolver, "Syevj")?;
             let size = cusolver.typed::<T, JacobiSize>("cusolverDn?syevjBatched_bufferSize")?;
-            check(size(cusolver.handles[0].solver, self.job, fill, n, v, n, w, &mut len, handle, count))?;
+            check(size(
+                cusolver.handles[0].solver,
+                self.job,
+                fill,
+                n,
+                v,
+                n,
+                w,
+                &mut len,
+                settings.handle(),
+                count,
+            ))?;
             let syevj = cusolver.typed::<T, Jacobi>("cusolverDn?syevjBatched")?;
             Step::once(move |Worker { handles, device, .. }| {
-                let JacobiSettings(settings, _) = &settings;
                 check(syevj(
                     handles.solver,
                     self.job,
@@ -114,7 +112,7 @@ impl<T: Float> Decomposition<'_, T> {
                     device.0,
                     len,
                     info,
-                    *settings,
+                    settings.handle(),
                     count,
                 ))
             })

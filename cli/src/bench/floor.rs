@@ -31,6 +31,9 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         // The reduction, the merges, and the product with Q.
         Operation::Eigh => (triangle + n * n + n, (4.0 / 3.0 + 4.0 / 3.0 + 2.0) * n.powi(3)),
         Operation::Eigvalsh => (triangle + n, 4.0 / 3.0 * n.powi(3)),
+        // The reduction to a bidiagonal matrix, the merges on both sides, and the products with both Qs.
+        Operation::Svd => (m * n + (m + n + 1.0) * k, 3.0 * householder(n) + 4.0 * k.powi(3)),
+        Operation::Svdvals => (m * n + k, householder(n) + 4.0 / 3.0 * k.powi(3)),
         Operation::QrWithQ => (m * n + (m + n) * k, householder(n) + householder(k)),
     };
     let bytes = size * elements;

@@ -14,6 +14,7 @@ mod runner;
 mod solvers;
 mod solves;
 mod suites;
+mod svd;
 mod vendor;
 
 pub use runner::Runner;
@@ -31,7 +32,7 @@ use suites::Suite;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shapes to time, such as 64x256 or, for QR, 64x2048x128 [default: the main suite]
+    /// The shapes to time, such as 64x256 or, for QR and SVD, 64x2048x128 [default: the main suite]
     #[arg(value_name = "COUNTxN")]
     shapes: Vec<Shape>,
     /// The factorization to time

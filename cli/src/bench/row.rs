@@ -44,7 +44,8 @@ impl Row {
             (Measured::new(timing, errors), vendor.as_ref().map(|vendor| vendor.result.errors()));
         // An orthogonal transformation's error grows with the order. So with no vendor to compare with, and
         // for input that is not random, its floors are those for any input.
-        let is_orthogonal = errors.orthogonality.is_some() || work.operation == Operation::Eigvalsh;
+        let is_orthogonal = errors.orthogonality.is_some()
+            || matches!(work.operation, Operation::Eigvalsh | Operation::Svdvals);
         let any_input = is_orthogonal && (theirs.is_none() || work.input != Input::Random);
         let bound = if any_input { Bound::on_any_input } else { Bound::on_benchmark };
         let within_bound =
@@ -94,6 +95,8 @@ impl Row {
             Operation::Cholesky => {}
             Operation::Eigh => text += "; eigh",
             Operation::Eigvalsh => text += "; eigvalsh",
+            Operation::Svd => text += "; svd",
+            Operation::Svdvals => text += "; svdvals",
             Operation::Qr => text += "; QR",
             Operation::QrWithQ => text += "; QR with Q",
             Operation::Inverse => text += "; inverse",

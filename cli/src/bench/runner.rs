@@ -71,7 +71,9 @@ impl Runner<'_> {
 /// The input of a factorization.
 fn sample<T: Stored>(ctx: &Context, Work { operation, shape, input, .. }: Work) -> host::Result<Batch<T>> {
     match operation {
-        Operation::Qr | Operation::QrWithQ => input.general(ctx, [shape.count, shape.m, shape.n]),
+        Operation::Qr | Operation::QrWithQ | Operation::Svd | Operation::Svdvals => {
+            input.general(ctx, [shape.count, shape.m, shape.n])
+        }
         Operation::Eigh | Operation::Eigvalsh => input.symmetric(ctx, shape.count, shape.n),
         _ => random_spd(ctx, shape.count, shape.n),
     }
@@ -86,6 +88,7 @@ fn race<T: Stored>(
     match operation {
         Operation::Qr | Operation::QrWithQ => vendor.fastest_qr(timer, a, operation == Operation::QrWithQ),
         Operation::Eigh | Operation::Eigvalsh => vendor.fastest_eigh(timer, a, operation == Operation::Eigh),
+        Operation::Svd | Operation::Svdvals => vendor.fastest_svd(timer, a, operation == Operation::Svd),
         _ => vendor.fastest_cholesky(timer, a),
     }
 }

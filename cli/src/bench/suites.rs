@@ -15,7 +15,7 @@ pub enum Suite {
     Tiny,
     /// Orders that are no power of two, and their neighbours, alone and in batches that fill the GPU
     Odd,
-    /// The main shapes up to order 8192, in f64
+    /// The main shapes up to order 8192, in f64; for the SVD, four of them
     F64,
     /// The largest shapes in the reduced precisions
     Reduced,
@@ -27,7 +27,7 @@ pub enum Suite {
     Fused,
     /// One matrix of order 768 to 4096; for QR, with Q and R formed
     Single,
-    /// QR: tall matrices, with Q and R formed
+    /// QR and SVD: tall matrices; for QR, with Q and R formed
     Tall,
     /// Rank-deficient, clustered, graded and mixed batches, beside random ones
     Kinds,
@@ -46,6 +46,8 @@ pub enum Operation {
     QrWithQ,
     Eigh,
     Eigvalsh,
+    Svd,
+    Svdvals,
 }
 
 impl Operation {
@@ -60,6 +62,8 @@ impl Operation {
             Self::QrWithQ => "qr",
             Self::Eigh => "eigh",
             Self::Eigvalsh => "eigvalsh",
+            Self::Svd => "svd",
+            Self::Svdvals => "svdvals",
         }
     }
 
@@ -89,6 +93,8 @@ impl Work {
             Factorization::Qr => Operation::Qr,
             Factorization::Eigh => Operation::Eigh,
             Factorization::Eigvalsh => Operation::Eigvalsh,
+            Factorization::Svd => Operation::Svd,
+            Factorization::Svdvals => Operation::Svdvals,
         };
         let (dtype, precision) = (common.dtype.unwrap_or(Dtype::F32), common.precision);
         Self { suite, operation, shape, columns: shape.n, input: Input::Random, dtype, precision }
@@ -105,6 +111,12 @@ const CHOLESKY: [(usize, usize); 15] = [
 const QR: [(usize, usize); 7] =
     [(20, 32), (40, 176), (40, 352), (640, 512), (60, 1024), (8, 2048), (2, 4096)];
 
+#[rustfmt::skip]
+const SVD: [(usize, usize); 10] = [
+    (1_000_000, 3), (65_536, 10), (4096, 32), (1024, 64), (256, 128), (40, 352), (64, 512), (16, 1024),
+    (1, 1024), (1, 4096),
+];
+
 /// Orders, each with the count that fills the GPU. An order and the one before it share a count.
 #[rustfmt::skip]
 const ODD: [(usize, &[usize]); 9] = [
@@ -115,7 +127,7 @@ const ODD: [(usize, &[usize]); 9] = [
 impl Suite {
     /// The suite's rows, of which a factorization may have none.
     pub fn work(self, factorization: Factorization, common: &Common) -> Vec<Work> {
-        use Factorization::{Cholesky, Eigh, Eigvalsh, Qr};
+        use Factorization::{Cholesky, Eigh, Eigvalsh, Qr, Svd, Svdvals};
         let shaped =
             |[count, m, n]: [usize; 3]| Work::new(factorization, Some(self), Shape { count, m, n }, common);
         let work = |(count, n): (usize, usize)| shaped([count, n, n]);
@@ -130,6 +142,7 @@ impl Suite {
             Cholesky => &CHOLESKY[..],
             Qr => &QR,
             Eigh | Eigvalsh => &QR[..6],
+            Svd | Svdvals => &SVD,
         };
         match (self, factorization) {
             (Self::Main, _) => main.iter().copied().map(work).collect(),
@@ -138,6 +151,9 @@ impl Suite {
                 let rows = ODD.iter().flat_map(|&(full, orders)| [(1, orders), (full, orders)]);
                 rows.flat_map(|(count, orders)| orders.iter().map(move |&n| work((count, n)))).collect()
             }
+            (Self::F64, Svd | Svdvals) => [(4096, 32), (256, 128), (64, 512), (1, 1024)]
+                .map(|row| Work { dtype: Dtype::F64, ..work(row) })
+                .into(),
             (Self::F64, _) => main
                 .iter()
                 .filter(|&&(_, n)| n <= 8192)
@@ -160,6 +176,7 @@ impl Suite {
             (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),
             (Self::Single, Eigh | Eigvalsh) => [768, 1024, 4096].map(|n| work((1, n))).into(),
             (Self::Tall, Qr) => [[10_000, 256, 32], [64, 2048, 128], [1, 100_000, 64]].map(with_q).into(),
+            (Self::Tall, Svd | Svdvals) => [[64, 2048, 128], [1, 100_000, 64]].map(shaped).into(),
             (Self::Large, Qr) => {
                 let tall = [[1, 1_000_000, 128], [1, 200_000, 512]].map(with_q);
                 let doubles = [work((1, 8192)), work((1, 16384))].into_iter().chain(tall);
@@ -171,10 +188,14 @@ impl Suite {
             (Self::Large, Eigh | Eigvalsh) => {
                 vec![work((1, 8192)), work((1, 16384)), Work { dtype: Dtype::F64, ..work((1, 8192)) }]
             }
-            (Self::Kinds, Qr | Eigh | Eigvalsh) => {
+            (Self::Kinds, Qr | Eigh | Eigvalsh | Svd | Svdvals) => {
                 let inputs =
                     |row| Input::value_variants().iter().map(move |&input| Work { input, ..work(row) });
-                [(640, 512), (60, 1024), (8, 2048)].into_iter().flat_map(inputs).collect()
+                let rows = match factorization {
+                    Svd | Svdvals => [(65_536, 10), (4096, 32), (64, 512)],
+                    _ => [(640, 512), (60, 1024), (8, 2048)],
+                };
+                rows.into_iter().flat_map(inputs).collect()
             }
             _ => Vec::new(),
         }

@@ -3,6 +3,7 @@
 mod cholesky;
 mod eigh;
 mod qr;
+mod svd;
 mod verdict;
 
 use crate::failure::{Failure, Result};
@@ -25,8 +26,26 @@ struct Check {
 pub fn run(common: &Common) -> Result<()> {
     let ctx = &common.context()?;
     let families = [
-        (f32::NAME, [promises::<f32>, cholesky::check::<f32>, qr::check::<f32>, eigh::check::<f32>]),
-        (f64::NAME, [promises::<f64>, cholesky::check::<f64>, qr::check::<f64>, eigh::check::<f64>]),
+        (
+            f32::NAME,
+            [
+                promises::<f32>,
+                cholesky::check::<f32>,
+                qr::check::<f32>,
+                eigh::check::<f32>,
+                svd::check::<f32>,
+            ],
+        ),
+        (
+            f64::NAME,
+            [
+                promises::<f64>,
+                cholesky::check::<f64>,
+                qr::check::<f64>,
+                eigh::check::<f64>,
+                svd::check::<f64>,
+            ],
+        ),
     ];
     let (progress, mut checks, mut shown) =
         (terminal::progress(families.iter().map(|(_, of_type)| of_type.len()).sum()), Vec::new(), Ok(()));

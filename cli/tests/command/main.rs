@@ -9,6 +9,7 @@ mod qr;
 #[path = "../sandbox/mod.rs"]
 mod sandbox;
 mod solve;
+mod svd;
 mod tables;
 
 use sandbox::Sandbox;

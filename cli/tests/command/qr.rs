@@ -63,4 +63,5 @@ fn equal_columns_are_singular() {
     sandbox.write_npy("a.npy", &[3, 2], &[0.1f32, 0.1, 0.7, 0.7, 0.3, 0.3]);
     sandbox.write_npy("b.npy", &[3], &[1.0f32, 2.0, 3.0]);
     sandbox.run("lstsq a.npy b.npy").fails(1, "is singular: it lacks full rank to working precision");
+    sandbox.run("lstsq a.npy b.npy").fails(1, "--rcond");
 }

@@ -9,10 +9,9 @@
 //! Where the GPU has lanes to spare, several share an eigenvalue. They count at all the points that the next few steps
 //! may come to, and so take those steps at once.
 
-use super::team;
 use super::tridiagonal::Tridiagonals;
 use crate::Matrices;
-use crate::tile::Bits;
+use crate::tile::{Bits, team};
 use core::hint::select_unpredictable;
 use simt::keep_rolled;
 use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};

@@ -3,10 +3,10 @@
 //! It undoes the scaling and any reversal, fixes each vector's sign, and writes the statuses. It stands in for the common
 //! [epilogue](crate::status::epilogue), which would be one launch more.
 
-use super::team::{self, MAX_WARPS};
+use super::Problem;
 use super::tridiagonal::Tridiagonals;
-use super::{Problem, Scale, Sign};
-use crate::tile::{Bits, in_eights, warps_in_block};
+use crate::tile::team::{self, MAX_WARPS};
+use crate::tile::{Bits, Scale, Sign, in_eights};
 use crate::{Failures, Matrices, status};
 use simt::warp::{WARP_SIZE, warp_id};
 
@@ -52,9 +52,7 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
         from = from.rows_reversed();
     }
     let entry = |row: u32| from.at(row, own).load();
-    let share = if own < n { to.rows.div_ceil(warps_in_block().max(1)) } else { 0 };
-    let (rows, mut sign) = (warp * share..to.rows.min((warp + 1) * share), Sign::UNKNOWN);
-    in_eights(rows.clone(), entry, |_, entry| sign = sign.see(entry));
-    let sign = Sign(team::across_warps(sign.0, |first, later| Sign(first).see(later).0));
+    let rows = team::own_rows(to, own);
+    let sign = Sign::by_team(rows.clone(), entry);
     in_eights(rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * one_or_nan)));
 }

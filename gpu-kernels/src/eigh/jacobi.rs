@@ -12,10 +12,9 @@
 //! A diagonal entry changes in every round, and hundreds of roundings would add up in its eigenvalue. So those
 //! sums are compensated, as in Kahan's summation.
 
-use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
 use super::square::{Square, largest, load, square, store, turn, within};
-use super::{Problem, Scale, sorted, symmetric_entry};
-use crate::tile::Bits;
+use super::{Problem, is_negligible, sorted, symmetric_entry};
+use crate::tile::{Bits, MAX_SWEEPS, Rotation, Scale, largest_in_block};
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Shared, keep_rolled, rolled};
@@ -134,7 +133,7 @@ fn eigh<T: Bits>(problem: Problem<T>) {
 
     let (input, is_lower) = (problem.a.get(block_idx_x()), is_seated && right <= down);
     let entries = square(own, |i, j| if is_lower { symmetric_entry(input, i, j) } else { T::ZERO });
-    let scale = Scale::new(sorted::largest(per_warp, largest(entries.map(|row| row.map(Scale::size)))));
+    let scale = Scale::new(largest_in_block(per_warp, largest(entries.map(|row| row.map(Scale::size)))));
     if is_lower {
         store(within(copies[0], work.a.from), entries.map(|row| row.map(|entry| scale.apply(entry))));
     }
@@ -148,7 +147,7 @@ fn eigh<T: Bits>(problem: Problem<T>) {
 
     let mut sweeps = 0;
     while sweeps < rolled(MAX_SWEEPS)
-        && !is_negligible(sorted::largest(per_warp, work.off_diagonal(copies[0])))
+        && !is_negligible(largest_in_block(per_warp, work.off_diagonal(copies[0])))
     {
         keep_rolled();
         for _ in 1..2 * pairs {
@@ -181,7 +180,7 @@ impl Work {
         let lost = [0, 1].map(|i| compensation(from.at(self.diagonal.from[i][i])).load());
         let entries =
             [load(within(from, self.a.from), self.has_a), load(within(from, self.v.from), self.has_v)];
-        let (Rotation { s, tau }, moved) = Rotation::new(first, second, off);
+        let (Rotation { s, tau }, moved) = Rotation::unless(is_negligible(off), first, second, off);
         let rotations = self.pairs.map(|pair| Rotation { s: s.shuffle(pair), tau: tau.shuffle(pair) });
 
         let [turned, vectors] = turn(entries, rotations);

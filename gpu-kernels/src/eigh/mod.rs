@@ -22,18 +22,15 @@ pub mod jacobi;
 pub mod ql;
 pub mod reduce;
 pub mod resident;
-mod rotation;
 mod sorted;
 mod square;
 pub mod stedc;
-pub mod team;
 pub mod tiny;
 pub mod triangle;
 pub mod tridiagonal;
 
 use crate::tile::Bits;
-use crate::{Matrices, Matrix, status};
-use core::hint::select_unpredictable;
+use crate::{Matrices, Matrix};
 use simt::Global;
 
 /// A batch to decompose. `a` and `vectors` may be the same memory.
@@ -72,68 +69,9 @@ fn symmetric_entry<T: Bits>(a: Matrix<T>, i: u32, j: u32) -> T {
     if i.max(j) < a.rows { a.at(i.max(j), i.min(j)).load() } else { T::ZERO }
 }
 
-/// The power of two that brings a matrix's largest entry to about one.
-#[derive(Clone, Copy)]
-struct Scale<T> {
-    forth: T,
-    back: T,
-    is_finite: bool,
-}
-
-impl<T: Bits> Scale<T> {
-    /// An entry's magnitude, or infinity for a NaN, which a maximum would ignore.
-    #[inline(always)]
-    fn size(entry: T) -> T {
-        select_unpredictable(entry.is_finite(), entry.magnitude(), T::from_f64(f64::INFINITY))
-    }
-
-    #[inline(always)]
-    fn new(largest: T) -> Self {
-        let exponent = largest.exponent().clamp(1 - T::MAX_EXPONENT, T::MAX_EXPONENT - 1);
-        Self {
-            forth: T::power_of_two(-exponent),
-            back: T::power_of_two(exponent),
-            is_finite: largest.is_finite(),
-        }
-    }
-
-    #[inline(always)]
-    fn apply(self, entry: T) -> T {
-        select_unpredictable(self.is_finite, entry * self.forth, T::ZERO)
-    }
-
-    /// The status of a matrix whose scaled eigenvalues are at most this large.
-    #[inline(always)]
-    fn status(self, converged: bool, largest: T) -> i32 {
-        match (self.is_finite, converged, (largest * self.back).is_finite()) {
-            (false, ..) => status::NOT_FINITE,
-            (_, false, _) => status::NOT_CONVERGED,
-            (.., false) => status::OVERFLOW,
-            _ => status::OK,
-        }
-    }
-}
-
-/// Finds the sign of an eigenvector: its entry of largest magnitude, or the first of those, is positive.
-#[derive(Clone, Copy)]
-struct Sign<T>(T);
-
-impl<T: Bits> Sign<T> {
-    const UNKNOWN: Self = Self(T::ZERO);
-
-    #[inline(always)]
-    fn see(self, entry: T) -> Self {
-        Self(select_unpredictable(entry.magnitude() > self.0.magnitude(), entry, self.0))
-    }
-
-    #[inline(always)]
-    fn factor(self) -> T {
-        select_unpredictable(self.0 < T::ZERO, -T::ONE, T::ONE)
-    }
-}
-
-/// Whether `value`, at `index`, comes before `other`, at `other_index`. Equal values keep their order.
+/// Whether an entry off the diagonal of a scaled matrix can stay. All of a column's together are then
+/// worth a few eps.
 #[inline(always)]
-fn precedes<T: Bits>((value, index): (T, u32), (other, other_index): (T, u32)) -> bool {
-    (value < other) | ((value == other) & (index < other_index))
+fn is_negligible<T: Bits>(entry: T) -> bool {
+    entry.magnitude() <= T::EPSILON * T::from_f64(0.125)
 }

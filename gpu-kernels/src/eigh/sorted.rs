@@ -1,10 +1,9 @@
 //! The last step of a decomposition in shared memory: the eigenpairs' order, their signs, and the scale.
 
-use super::{Problem, Scale, Sign, precedes};
+use super::Problem;
 use crate::status;
-use crate::tile::{Bits, all_reduce, warps_in_block};
-use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
-use simt::warp::{WARP_SIZE, lane_id};
+use crate::tile::{Bits, Scale, Sign, largest_in_block, precedes};
+use simt::thread::{block_idx_x, thread_idx_x};
 use simt::{Real, Shared};
 
 /// Has one thread sort n values by selection, with their vectors of `rows` entries, which lie n apart.
@@ -47,7 +46,7 @@ pub(super) fn store<T: Bits>(
 ) {
     let (index, n, thread) = (block_idx_x(), problem.n(), thread_idx_x());
     let own = if thread < n { value(thread) } else { T::ZERO };
-    let status = scale.status(has_converged, largest(per_warp, own.magnitude()));
+    let status = scale.status(has_converged, largest_in_block(per_warp, own.magnitude()));
     let one_or_nan = if status == status::OK { T::ONE } else { T::NAN };
     if thread < n {
         let rank = (0..n).filter(|&j| precedes((value(j), j), (own, thread))).count() as u32;
@@ -60,16 +59,4 @@ pub(super) fn store<T: Bits>(
     if thread == 0 {
         problem.status.at(index).store(status);
     }
-}
-
-/// The largest of all threads' values, by way of one element for each warp. A barrier stands at either end.
-#[inline(always)]
-pub(super) fn largest<T: Bits>(per_warp: Shared<T>, own: T) -> T {
-    let own = all_reduce(own, T::larger);
-    sync_threads();
-    if lane_id() == 0 {
-        per_warp.at(thread_idx_x() / WARP_SIZE).store(own);
-    }
-    sync_threads();
-    all_reduce(per_warp.at(lane_id().min(warps_in_block() - 1)).load(), T::larger)
 }

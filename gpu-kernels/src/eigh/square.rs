@@ -1,7 +1,6 @@
 //! The 2×2 entries where two pairs meet, which one thread has in a round of parallel Jacobi.
 
-use super::rotation::Rotation;
-use crate::tile::Bits;
+use crate::tile::{Bits, Rotation};
 use core::array::from_fn;
 use simt::{Real, Shared};
 

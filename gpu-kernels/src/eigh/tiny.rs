@@ -4,10 +4,9 @@
 //! triangle's first entries. Warp barriers stand on either side of the arithmetic, because in [`Staging`] a lane moves
 //! other lanes' elements.
 
-use super::rotation::{MAX_SWEEPS, Rotation, is_negligible};
-use super::{Problem, Scale, sorted};
+use super::{Problem, is_negligible, sorted};
 use crate::status;
-use crate::tile::{Bits, STAGING_WARPS, Staging, Walk, packed_lower};
+use crate::tile::{Bits, MAX_SWEEPS, Rotation, STAGING_WARPS, Scale, Staging, Walk, packed_lower};
 use simt::warp::{WARP_SIZE, warp_vote_ballot};
 use simt::{Real, Shared};
 
@@ -111,7 +110,7 @@ impl<T: Bits> Slot<T> {
                 if is_negligible(off.load()) {
                     continue;
                 }
-                let (rotation, moved) = Rotation::new(first.load(), second.load(), off.load());
+                let (rotation, moved) = Rotation::unless(false, first.load(), second.load(), off.load());
                 let turn = |x: Shared<T>, y: Shared<T>| {
                     let turned = rotation.turn([x.load(), y.load()]);
                     x.store(turned[0]);

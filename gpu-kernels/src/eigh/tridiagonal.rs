@@ -5,9 +5,8 @@
 //! `B·v` is `b + scale·B·x`, and `w = τ·B·v − τ²/2·(vᵀ·B·v)·v`. Multiplying by x, and scaling afterwards,
 //! spares the norm a barrier of its own.
 
-use super::Scale;
 use crate::Factored;
-use crate::tile::{Bits, Reflector, TILE, all_reduce_among};
+use crate::tile::{Bits, Reflector, Scale, TILE, all_reduce_among};
 use crate::{Failures, Matrices, Matrix};
 use core::hint::select_unpredictable;
 use simt::Global;

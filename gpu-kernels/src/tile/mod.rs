@@ -7,7 +7,7 @@
 //! | [`BlockTile`] | 64×64 | shared memory | four warps work on its four quadrants, each a `Tile` |
 //! | [`Accumulator`] | 64×64 | four warps' registers | products on the tensor cores, of [`packed`] tiles from a [`Pipeline`] |
 //!
-//! The rest are loops that spread work over threads ([`strided`], [`own_item`], [`OwnTile`]), sums across a warp
+//! The rest are loops that spread work over threads ([`strided`], [`own_item`], [`OwnTile`], [`team`]), sums across a warp
 //! ([`all_reduce`], [`reduce_scatter`]), and coalesced access to matrices that are smaller than a tile ([`Staging`],
 //! [`Spread`], [`Walk`]).
 
@@ -23,15 +23,18 @@ mod per_warp;
 mod pipeline;
 mod reduce;
 mod reflector;
+mod rotation;
 mod scales;
 mod serial;
 mod shared;
 mod sizes;
 mod solve;
+mod spectrum;
 mod split;
 mod spread;
 mod staging;
 mod strided;
+pub mod team;
 mod update;
 mod walk;
 mod whole;
@@ -47,13 +50,15 @@ pub use look_ahead::factor_with_look_ahead;
 pub use packed::Element;
 pub use per_warp::OwnTile;
 pub use pipeline::Pipeline;
-pub use reduce::{all_reduce, all_reduce_among, reduce_scatter, reduce_scatter_four};
+pub use reduce::{all_reduce, all_reduce_among, largest_in_block, reduce_scatter, reduce_scatter_four};
 pub use reflector::Reflector;
+pub use rotation::{MAX_SWEEPS, Rotation};
 pub use scales::Scales;
 pub use serial::{dot, dot_in_four_sums, fold, in_eights, in_steps, unrolled};
 pub use shared::{BlockTile, Tile};
 pub use sizes::{BLOCK_TILE, BLOCK_TILE_THREADS, TILE};
 pub use solve::solve;
+pub use spectrum::{Scale, Sign, precedes};
 pub use split::{FULL_PRECISION, PLAIN_TF32, Quad, SplitOperand};
 pub use spread::Spread;
 pub use staging::{STAGING_WARPS, Staging, packed_lower};

@@ -1,9 +1,11 @@
-//! Combining values across the lanes of a warp. All lanes must call these together.
+//! Combining values across the lanes of a warp, or of a block. All lanes must call these together.
 
+use super::{Bits, warps_in_block};
 use core::hint::select_unpredictable;
 use core::ops::Range;
-use simt::Real;
+use simt::thread::{sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id};
+use simt::{Real, Shared};
 
 /// Combines all lanes' values. Each lane gets the same bits.
 #[inline(always)]
@@ -40,4 +42,16 @@ pub fn reduce_scatter_four<T: Real>([a, b, c, d]: [T; 4], bit: u32, combine: imp
         2 * bit,
         combine,
     )
+}
+
+/// The largest of all threads' values, by way of one element for each warp. A barrier stands at either end.
+#[inline(always)]
+pub fn largest_in_block<T: Bits>(per_warp: Shared<T>, own: T) -> T {
+    let own = all_reduce(own, T::larger);
+    sync_threads();
+    if lane_id() == 0 {
+        per_warp.at(thread_idx_x() / WARP_SIZE).store(own);
+    }
+    sync_threads();
+    all_reduce(per_warp.at(lane_id().min(warps_in_block() - 1)).load(), T::larger)
 }

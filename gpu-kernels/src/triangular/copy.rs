@@ -45,8 +45,11 @@ impl<T: Real> Args<T> {
 family! {
     /// The grid is that of [`OwnTile`] for the source.
     pub fn tile_copy<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = OwnTile::<T>::THREADS;
+    /// The same, beside a launch of warpfactor's that writes neither the source nor the copy, and does not read the copy.
+    pub fn tile_copy_beside<T: f32 | f64>(Args<T>) = copy_tiles, max_threads = OwnTile::<T>::THREADS, overlaps = true;
 }
 
+#[inline(always)]
 fn copy_tiles<T: Real>(Args { from, to, picks, failures, form, count }: Args<T>) {
     let Some(OwnTile { matrix: index, i, j, tile }) = OwnTile::of(count, from.size()) else { return };
     if form == Form::Mirror && j > i {

@@ -3,6 +3,7 @@
 use crate::ops::cholesky::{Cholesky, Jitter};
 use crate::ops::eigh::Eigh;
 use crate::ops::qr::Qr;
+use crate::ops::svd::Svd;
 use crate::ops::triangular::Triangular;
 use crate::plan::{Argument, Precision, Side, Triangle};
 use crate::runtime::{Context, Result, Scalar, View};
@@ -19,12 +20,18 @@ pub struct Options {
     pub precision: Precision,
     pub jitter: Jitter,
     pub independent_columns: bool,
-    /// Whether Q is square; or whether a tall least-squares solution has the rest of `Qᵀ·B` below it.
+    /// Whether Q, or the SVD's factors, are square; or whether a tall least-squares solution has the rest of `Qᵀ·B` below it.
     pub complete: bool,
     /// Whether Cholesky's statuses are LAPACK's `info`, in which a matrix that is not finite fails at pivot 1.
     pub positive_statuses: bool,
     /// Whether least squares solves with an ill-conditioned matrix too.
     pub any_condition: bool,
+    /// The share of the largest singular value up to which another counts as zero, unless it is the default.
+    pub tolerance: Option<f64>,
+    /// The value up to which one counts as zero too.
+    pub absolute_tolerance: f64,
+    /// Whether a pseudo-inverse is that of symmetric matrices, of which the lower triangle is read.
+    pub symmetric: bool,
 }
 
 /// What a plan is to be for.
@@ -71,6 +78,12 @@ impl<'a> Request<'a> {
         argument
             .view()
             .map(|view| if self.options.triangle == Triangle::Upper { view.transposed() } else { view })
+    }
+
+    pub(super) fn svd(&self) -> Svd<'a> {
+        let Options { complete, tolerance, absolute_tolerance, independent_columns, .. } = self.options;
+        let svd = Svd::new(self.ctx).complete(complete).independent_columns(independent_columns);
+        svd.tolerances(tolerance, absolute_tolerance)
     }
 
     pub(super) fn eigh(&self) -> Eigh<'a> {

@@ -8,10 +8,12 @@ use crate::ops::cholesky::{Cholesky, cholesky_error};
 use crate::ops::eigh::{eigh_error, eigvalsh_error};
 use crate::ops::product::Product;
 use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
+use crate::ops::svd::{Use, svd_error, svdvals_error};
 use crate::ops::triangular::tune_solve;
 use crate::plan::random::random_spd;
 use crate::plan::{AnyPlan, Argument, Errors, Plan, Tuning};
 use crate::runtime::{Result, Scalar};
+use gpu_kernels::DType;
 use std::marker::PhantomData;
 
 type Prepare = fn(&Request<'_>) -> Result<Box<dyn AnyPlan>>;
@@ -49,6 +51,11 @@ const PRODUCT: Output = of(&[M, Dim::Columns(1)]);
 const Q: Output = of(&[M, RANK]);
 const R: Output = of(&[RANK, N]);
 const TAU: Output = of(&[K]);
+const SINGULAR_VALUES: Output = of(&[K]);
+const VT: Output = of(&[Dim::IfComplete(&N, &K), N]);
+const PSEUDOINVERSE: Output = of(&[N, M]);
+const SYMMETRIC_FACTOR: Output = of(&[N, N]);
+const ONE_INTEGER: Output = Output { dtype: Some(DType::I32), dims: &[] };
 const EIGENVALUES: Output = of(&[N]);
 const ONE_VALUE: Output = of(&[]);
 
@@ -121,6 +128,23 @@ impl<T: Scalar> Row<T> {
         })
         .tuned_by(|r| r.eigh().vectors(false).tune::<T>(r.shapes[0]))
         .measured_by(|r, x| eigvalsh_error::<T>(r.lower(x[0])?, x[1].span()?)),
+        Self::new("svd", &[General], &[Q, SINGULAR_VALUES, VT], |r| {
+            boxed(r.svd().prepare::<T>(r.shapes[0])?.0)
+        })
+        .tuned_by(|r| r.svd().tune::<T>(r.shapes[0]))
+        .measured_by(|_, x| svd_error::<T>(x[0].view()?, [x[1].view()?, x[3].view()?], x[2].span()?)),
+        Self::new("svdvals", &[General], &[SINGULAR_VALUES], |r| {
+            boxed(r.svd().vectors(false).prepare::<T>(r.shapes[0])?.0)
+        })
+        .tuned_by(|r| r.svd().vectors(false).tune::<T>(r.shapes[0]))
+        .measured_by(|_, x| svdvals_error::<T>(x[0].view()?, x[1].span()?)),
+        Self::new("pinv", &[General], &[PSEUDOINVERSE], |r| {
+            Self::using_svd(r, Use::Pseudoinverse { is_symmetric: r.options.symmetric })
+        }),
+        Self::new("gelsd", &[General, RightHandSide], &[UNKNOWNS, ONE_INTEGER, SINGULAR_VALUES], |r| {
+            Self::using_svd(r, Use::LeastSquares(r.shapes[1]))
+        }),
+        Self::new("polar", &[General], &[LIKE_A, SYMMETRIC_FACTOR], |r| Self::using_svd(r, Use::Polar)),
         Self::new("product", &[General, RightFactor], &[PRODUCT], |r| {
             boxed(Plan::<T::Device>::new(r.ctx, Product::load(r.ctx, r.shapes[0], r.shapes[1])?))
         })
@@ -130,6 +154,10 @@ impl<T: Scalar> Row<T> {
     fn unpacked_qr(request: &Request<'_>, with_q: bool) -> Result<Plan<T::Device>> {
         let rank = RANK.length(request.shapes, request.options.complete);
         request.qr().prepare_unpacked(request.shapes[0], rank, with_q)
+    }
+
+    fn using_svd(request: &Request<'_>, what: Use) -> Result<Box<dyn AnyPlan>> {
+        boxed(request.svd().prepare_use::<T::Device>(request.shapes[0], what)?)
     }
 
     fn tune_with_factor(request: &Request<'_>, columns: Option<usize>) -> Result<Tuning> {

@@ -17,4 +17,5 @@ pub(crate) mod gemm;
 #[cfg(feature = "unstable")]
 pub(crate) mod product;
 pub(crate) mod qr;
+pub(crate) mod svd;
 pub(crate) mod triangular;

@@ -2,9 +2,9 @@
 //!
 //! An array library's own product obeys settings such as PyTorch's `allow_tf32`. This one obeys none.
 
+use super::gemm::suits_blas;
 use crate::plan::{Carver, Chunk, Operand, Operation, Signature};
-use crate::runtime::{Context, Gemm, Layout, Result, Stream, gemm, require};
-use gpu_kernels::Matrix;
+use crate::runtime::{Context, Gemm, Result, Stream, gemm, require};
 use gpu_kernels::tile::Element;
 use simt::Global;
 use std::fmt;
@@ -40,17 +40,11 @@ impl<T: Element> Operation<T> for Product {
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
         let [a, b, c] = chunk.first();
-        require!(suits_blas(a.first) && suits_blas(b.first), "a factor needs contiguous rows or columns");
+        require!(suits_blas(a) && suits_blas(b), "a factor needs contiguous rows or columns");
         let workspace = Carver::new(workspace).take(gemm::WORKSPACE_BYTES);
         // SAFETY: the caller's promise.
         unsafe { stream.gemm(workspace, Gemm::product(c, a, b.transposed(), chunk.count)) }
     }
-}
-
-/// A BLAS reads the same layouts that it writes.
-fn suits_blas<T>(Matrix { rows, columns, row_stride, column_stride, .. }: Matrix<T>) -> bool {
-    let strides = [0, row_stride as isize, column_stride as isize];
-    Layout { shape: [1, rows as usize, columns as usize], strides }.is_writable()
 }
 
 impl fmt::Display for Product {

@@ -1,6 +1,8 @@
 //! Residuals of products, formed in f64 on the device, a chunk of a batch at a time.
 
-use crate::runtime::{Batch, Buffer, Context, Function, Gemm, Grid, Result, Scalar, View, gemm};
+use crate::runtime::{
+    Batch, Buffer, Context, Function, Gemm, Grid, Layout, Result, Scalar, SpanMut, View, gemm, require,
+};
 use gpu_kernels::Matrices;
 use gpu_kernels::measure::convert::{self, Upper};
 use gpu_kernels::measure::{normal, row_sums};
@@ -42,6 +44,28 @@ impl<'a> Residuals<'a> {
         let ends = (view.matrices().skip(chunk.start as i64), wide.view().matrices());
         // SAFETY: the view holds this chunk, and the batch has its shape.
         unsafe { convert(self.ctx, convert::measure_widen(), ends, chunk.len() as u32, upper) }.map(|()| wide)
+    }
+
+    /// Diagonal matrices of order `n`, for some of the rows of n values that a span has.
+    pub fn diagonals<T: Scalar>(
+        &self,
+        values: &SpanMut<'_, T>,
+        n: usize,
+        chunk: &Range<usize>,
+    ) -> Result<Batch<f64>> {
+        require!(
+            values.len >= chunk.end * n,
+            "{} values are too few for {} rows of {n}",
+            values.len,
+            chunk.end
+        );
+        let wide = Batch::<f64>::zeros(self.ctx, [chunk.len(), n, n])?;
+        let to = wide.view().matrices().diagonals();
+        let from = View { ctx: self.ctx, start: values.start, layout: Layout::dense([chunk.end, 1, n]) };
+        let ends = (from.matrices().skip(chunk.start as i64), to);
+        // SAFETY: both have a row of n values for each matrix of the chunk.
+        unsafe { convert(self.ctx, convert::measure_widen(), ends, chunk.len() as u32, Upper::Copied) }
+            .map(|()| wide)
     }
 
     /// # Safety

@@ -21,7 +21,7 @@ pub enum Status {
     Singular,
     /// Code -3: the input is finite, but an entry of the result is too large for its type.
     Overflow,
-    /// Code -4: an iteration of the eigendecomposition reached its limit. No input is known that does this.
+    /// Code -4: an iteration of the eigendecomposition or the SVD reached its limit. No input is known that does this.
     NotConverged,
 }
 

@@ -24,6 +24,12 @@ class PyTorch(Tensors):
             _refuse_functional_gradients(inputs)
         return list(OPERATORS[name](*inputs, *options, check))
 
+    def can_read(self, array: torch.Tensor) -> bool:
+        return not torch.compiler.is_compiling() and _is_plain(array) and not _is_observed() and super().can_read(array)
+
+    def as_int64(self, array: torch.Tensor) -> torch.Tensor:
+        return array.long()
+
     def product(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return PRODUCT(a, b)  # type: ignore[no-any-return]
 

@@ -175,15 +175,80 @@ def _eigh(saved: Saved, of_values: Tensor, of_vectors: Tensor) -> Gradients:
     """V·(diag(λ̄) + T)·Vᵀ, where T is the skew part of Vᵀ·V̄ divided by the gaps λⱼ − λᵢ."""
     values, vectors = saved.results
     product = _product(vectors.mT, of_vectors)
-    turn, gaps = (product - product.mT) * 0.5, values[..., None, :] - values[..., :, None]
-    # Equal eigenvalues do no harm to a loss that does not care how their vectors turn.
-    gaps = torch.where((gaps == 0) & (turn == 0), 1, gaps)
-    return [_product(vectors, turn / gaps + torch.diag_embed(of_values), vectors.mT)]
+    turn = _quotient((product - product.mT) * 0.5, values[..., None, :] - values[..., :, None])
+    return [_product(vectors, turn + torch.diag_embed(of_values), vectors.mT)]
+
+
+def _quotient(x: Tensor, y: Tensor) -> Tensor:
+    """With 0/0 = 0: equal or zero values do no harm to a loss that does not care how their vectors turn."""
+    return x / torch.where((x == 0) & (y == 0), 1, y)
+
+
+def _through_svd(factors: Sequence[Tensor], inner: Tensor, of_u: Tensor, of_vt: Tensor) -> Tensor:
+    """U·inner·Vᵀ, plus what the gradient of the longer vectors has outside their own span, over Σ."""
+    u, values, vt = factors
+    if u.shape[-2] < vt.shape[-1]:
+        return _through_svd((vt.mT, values, u.mT), inner.mT, of_vt.mT, of_u.mT).mT
+    left = _product(u, inner)
+    if u.shape[-2] > vt.shape[-1]:
+        left = left + _quotient(of_u - _product(u, _product(u.mT, of_u)), values[..., None, :])
+    return _product(left, vt)
+
+
+def _svd(saved: Saved, of_u: Tensor, of_values: Tensor, of_vt: Tensor) -> Gradients:
+    """U and V turn together by the gaps σⱼ − σᵢ, and against each other by the sums.
+
+    As in PyTorch, the vectors that complete a factor are not unique, and count as constants.
+    """
+    u, values, vt = saved.results
+    k = values.shape[-1]
+    u, of_u, vt, of_vt = u.narrow(-1, 0, k), of_u.narrow(-1, 0, k), vt.narrow(-2, 0, k), of_vt.narrow(-2, 0, k)
+    left, right = ((x - x.mT) * 0.5 for x in (_product(u.mT, of_u), _product(vt, of_vt.mT)))
+    rows, columns = values[..., :, None], values[..., None, :]
+    inner = _quotient(left + right, columns - rows) + _quotient(left - right, columns + rows)
+    return [_through_svd((u, values, vt), inner + torch.diag_embed(of_values), of_u, of_vt)]
+
+
+def _polar(saved: Saved, of_orthogonal: Tensor, of_symmetric: Tensor) -> Gradients:
+    """H is Uᵀ·A, and U turns by the sums σᵢ + σⱼ, so equal singular values do no harm."""
+    (a,), (orthogonal, _) = saved.inputs, saved.results
+    of_symmetric = (of_symmetric + of_symmetric.mT) * 0.5
+    gradient = of_orthogonal + _product(a, of_symmetric)
+    u, values, vt, _ = torch.ops.warpfactor.svd(a, *Options(), False)
+    of_u, of_vt = _product(gradient, vt.mT), _product(u.mT, gradient)
+    turn = _product(u.mT, of_u)
+    inner = _quotient(turn - turn.mT, values[..., :, None] + values[..., None, :])
+    return [_through_svd((u, values, vt), inner, of_u, of_vt) + _product(orthogonal, of_symmetric)]
+
+
+def _through_pseudoinverse(a: Tensor, x: Tensor, gradient: Tensor) -> Tensor:
+    """−Xᵀ·Ḡ·Xᵀ + (I − A·X)·Ḡᵀ·X·Xᵀ + Xᵀ·X·Ḡᵀ·(I − X·A), with no product that is long on both sides."""
+    if a.shape[-2] < a.shape[-1]:
+        return _through_pseudoinverse(a.mT, x.mT, gradient.mT).mT
+    left, right = _product(gradient.mT, _product(x, x.mT)), _product(x.mT, _product(x, gradient.mT))
+    outside = left - _product(a, _product(x, left)) + right - _product(right, _product(x, a))
+    return outside - _product(x.mT, _product(gradient, x.mT))
+
+
+def _pinv(saved: Saved, gradient: Tensor) -> Gradients:
+    (a,), (x,) = saved.inputs, saved.results
+    if not saved.options.hermitian:
+        return [_through_pseudoinverse(a, x, gradient)]
+    of_a = _through_pseudoinverse(_mirror_lower(a), x, gradient)
+    return [(of_a + of_a.mT) * 0.5]
+
+
+def _gelsd(saved: Saved, gradient: Tensor, *_constants: Tensor) -> Gradients:
+    """X is A⁺·B."""
+    a, b = saved.inputs
+    inverse = _run("pinv", saved.options, a)
+    of_a = _through_pseudoinverse(a, inverse, _outer(a, gradient, b)) if saved.wanted[0] else None
+    return [of_a, _product(inverse.mT, gradient)]
 
 
 def no_gradient(saved: Saved, *gradients: Tensor) -> Gradients:
     """For each operation that has no formula."""
-    raise RuntimeError("this form of the result has no gradient; use `qr` or `eigh`")
+    raise RuntimeError("this form of the result has no gradient; use `qr`, `eigh` or `svd`")
 
 
 FORMULAS: dict[str, Callable[..., Gradients]] = {
@@ -197,4 +262,10 @@ FORMULAS: dict[str, Callable[..., Gradients]] = {
     "ormqr": _ormqr,
     "lstsq": _lstsq,
     "eigh": _eigh,
+    "svd": _svd,
+    "pinv": _pinv,
+    "gelsd": _gelsd,
+    "polar": _polar,
 }
+# The result of an operation that has no gradient, though it is of a floating type.
+CONSTANTS = {"gelsd": 2}

@@ -11,6 +11,7 @@ from torch import Tensor
 from .._call import as_row, conform
 from .._operations import OPERATIONS, ArgumentError, Options, Shape
 from .._status import Status, describe_failure
+from .._svd import DRIVERS
 from . import repeats
 from .tensors import TENSORS
 
@@ -46,6 +47,9 @@ def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
         _column_major(a, x) if len(x) == matrices else TENSORS.empty(a, x, dtype)
         for x, dtype in prepared.results
     ]
+    if name == "svd" and a.is_cuda:
+        # cuSOLVER gives V by columns.
+        results[2] = TENSORS.empty(a, *prepared.results[2])
     return repeats.first(job, inputs, prepared, ready, results)
 
 
@@ -156,6 +160,18 @@ def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Te
     return results[0], results[1] if with_vectors else a.new_empty(0)
 
 
+def _svd(
+    a: Tensor, full_matrices: bool = False, compute_uv: bool = True, *, driver: str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    if driver not in (DRIVERS if a.is_cuda else (None,)):
+        raise Unsupported
+    *results, status = _run("svd" if compute_uv else "svdvals", _options(complete=full_matrices), a)
+    # PyTorch's kernel decides between an error and a result.
+    if TENSORS.failures(status):
+        raise Unsupported
+    return (results[0], results[1], results[2]) if compute_uv else (a.new_empty(0), results[0], a.new_empty(0))
+
+
 class Kernel(NamedTuple):
     run: Callable[..., Any]
     # The name of the overload that takes `out`.
@@ -164,7 +180,7 @@ class Kernel(NamedTuple):
     restrides: Literal["always", "if empty", "never"]
 
 
-# `linalg.cholesky`, `linalg.eigh`, `linalg.eigvalsh` and `orgqr` are made of these.
+# `linalg.cholesky`, `linalg.eigh`, `linalg.svd`, `linalg.pinv` and many more are made of these.
 KERNELS = {
     "linalg_cholesky_ex": Kernel(_cholesky_ex, "L", "always"),
     "cholesky": Kernel(_cholesky, "out", "never"),
@@ -178,6 +194,7 @@ KERNELS = {
     "ormqr": Kernel(_ormqr, "out", "if empty"),
     "linalg_lstsq": Kernel(_lstsq, "out", "if empty"),
     "_linalg_eigh": Kernel(_eigh, "eigenvalues", "always"),
+    "_linalg_svd": Kernel(_svd, "U", "always"),
 }
 
 

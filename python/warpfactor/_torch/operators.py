@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .._operations import OPERATIONS, Operation, Options, batch_shape, describe_results
 from .._versions import require_version
-from .gradients import FORMULAS, Saved, no_gradient, product_gradients
+from .gradients import CONSTANTS, FORMULAS, Saved, no_gradient, product_gradients
 from .tensors import TENSORS
 
 require_version("warpfactor", "PyTorch", torch.__version__, "2.5")
@@ -43,6 +43,8 @@ def _define(name: str, operation: Operation) -> Any:
     def save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
         ctx.save_for_backward(*inputs[:count], *output[:-1])
         ctx.options = Options(*inputs[count:-1])
+        if name in CONSTANTS:
+            ctx.mark_non_differentiable(output[CONSTANTS[name]])
 
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
         tensors = ctx.saved_tensors

@@ -3,7 +3,7 @@
 use crate::cholesky::{all_nan, assert_factor};
 use checks::{Float, General, Kind, Symmetric};
 use host::unstable::Bound;
-use host::{Batch, Cholesky, Context, Eigh, Precision, Qr, Status};
+use host::{Batch, Cholesky, Context, Eigh, Precision, Qr, Status, Svd};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -17,6 +17,7 @@ enum Operation {
     Qr,
     LeastSquares,
     Eigh,
+    Svd,
 }
 use Operation::*;
 
@@ -47,10 +48,10 @@ pub struct Job {
 impl Job {
     pub fn new(seed: u64, largest: usize) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let operation = *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh].choose(&mut rng).unwrap();
+        let operation = *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh, Svd].choose(&mut rng).unwrap();
         let mut up_to = |most: usize| (most as f64 + 1.0).powf(rng.random()) as usize;
         let n = up_to(largest);
-        let m = if matches!(operation, Qr | LeastSquares) { up_to(2 * largest) } else { n };
+        let m = if matches!(operation, Qr | LeastSquares | Svd) { up_to(2 * largest) } else { n };
         let (count, columns) = (up_to((2 * largest * largest / (m.max(n) * n + 32)).max(1)), up_to(40));
         let expected = [(); DISTINCT].map(|()| match rng.random_range(0..10) {
             0 => Status::NotFinite,
@@ -107,7 +108,7 @@ impl Problem {
         let mut a: Vec<T> = match self.operation {
             Cholesky if healthy => Kind::all::<T>().choose(rng).unwrap().generate(n, seed),
             Cholesky | Solve | Inverse => Kind::Random.generate(n, seed),
-            Qr => General::all::<T>().choose(rng).unwrap().generate(m, n, seed),
+            Qr | Svd => General::all::<T>().choose(rng).unwrap().generate(m, n, seed),
             LeastSquares => General::Prescribed(checks::Spectrum::Geometric, 100.0).generate(m, n, seed),
             Eigh => Symmetric::all::<T>().choose(rng).unwrap().generate(n, seed),
         };
@@ -147,6 +148,13 @@ impl Problem {
                     eigen.statuses()?,
                 ));
             }
+            Svd => {
+                let svd = Svd::new(ctx).run(a)?;
+                let (values, vt, k) = (svd.values().to_vec()?, svd.vt().unwrap().to_vec()?, m.min(n));
+                let both =
+                    values.chunks(k).zip(vt.chunks(k * n)).flat_map(|(values, vt)| [values, vt].concat());
+                return Ok(([svd.u().unwrap().to_vec()?, both.collect()], svd.statuses()?));
+            }
             Solve => Cholesky::new(ctx).solve(a, &b()?)?,
             Inverse => Cholesky::new(ctx).run(a)?.inverse()?,
             LeastSquares => Qr::new(ctx).solve(a, &b()?)?,
@@ -172,6 +180,14 @@ impl Problem {
                 let is_within =
                     error.residual <= bound.residual && error.orthogonality <= bound.orthogonality;
                 return assert!(is_within, "{what}: {error:?} is past {bound:?}");
+            }
+            Svd => {
+                let (values, vt) = y.split_at(m.min(n));
+                let (error, bound) = (
+                    checks::svd_error(a, [x, values, vt], [m, n], false),
+                    checks::svd_bound(a, [m, n], m.min(n)),
+                );
+                return assert!(bound.admits_beside(error, None), "{what}: {error:?} is past {bound:?}");
             }
             Solve => checks::solve_error(a, x, b, n),
             Inverse => checks::solve_error(a, x, &checks::identity(n), n),

@@ -1,8 +1,7 @@
 //! Finds each matrix's scale, and then fills the work matrix. One warp per tile.
 
-use crate::eigh::Scale;
 use crate::eigh::tridiagonal::Tridiagonals;
-use crate::tile::{Bits, OwnTile, TILE, Window, all_reduce};
+use crate::tile::{Bits, OwnTile, Scale, TILE, Window, all_reduce};
 use crate::{Matrices, Matrix};
 use simt::warp::{lane_id, sync_warp};
 use simt::{Global, atomic, copy};

@@ -8,9 +8,9 @@ mod iteration;
 mod reduction;
 mod slot;
 
+use super::sorted;
 use super::tiny::{Args, THREADS};
-use super::{Scale, sorted};
-use crate::tile::{Bits, Staging, unrolled};
+use crate::tile::{Bits, Scale, Staging, unrolled};
 use crate::{Typed, status};
 use core::array::from_fn;
 use iteration::{Iteration, turn};

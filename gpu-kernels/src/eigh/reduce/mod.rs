@@ -21,9 +21,9 @@ mod scratch;
 pub use group::{SUMS_LEN, max_warps, shared_bytes};
 pub use scratch::{remainder, scratch_rows};
 
+use super::symmetric_entry;
 use super::tridiagonal::{Norm, Reduction, clear_unused};
-use super::{Scale, symmetric_entry};
-use crate::tile::{Bits, TILE, in_eights, strided};
+use crate::tile::{Bits, Scale, TILE, in_eights, strided};
 use crate::{Matrices, Matrix};
 use group::GroupWarp;
 use scratch::Scratch;

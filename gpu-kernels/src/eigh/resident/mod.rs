@@ -18,10 +18,9 @@ mod rows;
 
 pub use memory::{MAX_WARPS, shared_bytes};
 
-use super::Scale;
 use super::tridiagonal::{Norm, Reduction, Step};
 use crate::group::Group;
-use crate::tile::{Bits, Reflector, strided};
+use crate::tile::{Bits, Reflector, Scale, strided};
 use exchange::Exchange;
 use memory::{Memory, each_entry};
 use rows::Rows;

@@ -5,10 +5,10 @@
 
 use super::memory::{BUNDLE, Memory, bundles};
 use crate::Matrix;
+use crate::eigh::symmetric_entry;
 use crate::eigh::tridiagonal::clear_unused;
-use crate::eigh::{Scale, symmetric_entry};
 use crate::group::Group;
-use crate::tile::{Bits, all_reduce_among, reduce_scatter_four, strided, warps_in_block};
+use crate::tile::{Bits, Scale, all_reduce_among, reduce_scatter_four, strided, warps_in_block};
 use core::array::from_fn;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, keep_rolled};

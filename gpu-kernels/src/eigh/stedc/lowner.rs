@@ -7,9 +7,8 @@
 //! A [`team`] has 32 entries. It also puts each one's eigenvalue in its place among the roots and the deflated ones.
 
 use super::merge::{Args, Index, Merge, Number};
-use crate::eigh::precedes;
-use crate::eigh::team::{self, MAX_WARPS};
-use crate::tile::{Bits, sqrt_from_inverse};
+use crate::tile::team::{self, MAX_WARPS};
+use crate::tile::{Bits, precedes, sqrt_from_inverse};
 use core::hint::select_unpredictable;
 use simt::thread::thread_idx_x;
 use simt::warp::WARP_SIZE;

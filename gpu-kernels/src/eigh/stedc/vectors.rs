@@ -12,8 +12,8 @@
 //! The sorting is undone too, so that U's rows match the halves' eigenvectors.
 
 use super::merge::{Args, DECOUPLED, Index, Merge, Number, ROTATED};
-use crate::eigh::team::{self, MAX_WARPS};
 use crate::tile::Bits;
+use crate::tile::team::{self, MAX_WARPS};
 use core::hint::select_unpredictable;
 use simt::warp::WARP_SIZE;
 

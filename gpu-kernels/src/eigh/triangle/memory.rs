@@ -2,9 +2,8 @@
 //! no registers.
 
 use super::share::Layout;
-use crate::eigh::Scale;
 use crate::eigh::tridiagonal::{Norm, Step};
-use crate::tile::{Bits, TILE, strided};
+use crate::tile::{Bits, Scale, TILE, strided};
 use simt::Shared;
 use simt::thread::{block_dim_x, sync_threads, thread_idx_x};
 use simt::warp::lane_id;

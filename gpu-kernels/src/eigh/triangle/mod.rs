@@ -28,11 +28,10 @@ pub use memory::{MAX_WIDTH, max_warps, shared_bytes};
 pub use share::{Layout, MAX_CLASSES};
 pub use sums::exchange_words;
 
-use super::Scale;
 use super::tridiagonal::{Norm, Reduction, Step, clear_unused};
 use crate::Matrices;
 use crate::group::Group;
-use crate::tile::{Bits, Reflector, TILE, strided};
+use crate::tile::{Bits, Reflector, Scale, TILE, strided};
 use core::hint::select_unpredictable;
 use memory::Memory;
 use share::Share;

@@ -8,8 +8,8 @@
 use super::memory::{Memory, four_columns, in_registers, vectors};
 use super::share::{Layout, Share};
 use crate::Matrix;
-use crate::eigh::{Scale, symmetric_entry};
-use crate::tile::{Bits, TILE, dot, reduce_scatter_four, warps_in_block};
+use crate::eigh::symmetric_entry;
+use crate::tile::{Bits, Scale, TILE, dot, reduce_scatter_four, warps_in_block};
 use core::array::from_fn;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_shuffle_idx, warp_vote_ballot};
 use simt::{Shared, keep_rolled};

@@ -1,10 +1,9 @@
 //! The errors of an eigendecomposition, with all products formed in f64.
 
 use crate::plan::Errors;
-use crate::plan::residuals::{Residuals, convert, worse, worst_ratio};
-use crate::runtime::{Batch, Layout, Result, Scalar, Span, View, require};
-use gpu_kernels::Matrix;
-use gpu_kernels::measure::convert::{Upper, measure_widen};
+use crate::plan::residuals::{Residuals, worse, worst_ratio};
+use crate::runtime::{Batch, Result, Scalar, Span, View, require};
+use gpu_kernels::measure::convert::Upper;
 use gpu_kernels::tile::Bits;
 use simt::Real;
 
@@ -38,8 +37,7 @@ pub fn eigh_error<'a, T: Scalar>(
         a.shape()
     );
     let ascend = values.to_vec()?.chunks(n.max(1)).all(<[T]>::is_sorted);
-    let (values, residuals) =
-        (View { ctx, start: values.start, layout: Layout::dense([count, 1, n]) }, Residuals::new(ctx)?);
+    let residuals = Residuals::new(ctx)?;
 
     let mut error = EighError { residual: if ascend { 0.0 } else { f64::INFINITY }, orthogonality: 0.0 };
     for chunk in Residuals::chunks(a.shape()) {
@@ -47,13 +45,7 @@ pub fn eigh_error<'a, T: Scalar>(
             residuals.widened(a, &chunk, Upper::Mirrored)?,
             residuals.widened(vectors, &chunk, Upper::Copied)?,
         );
-        let (mut sum, lambda) = (Batch::zeros(ctx, a.shape())?, Batch::<f64>::zeros(ctx, a.shape())?);
-        let mut diagonals = lambda.view().matrices();
-        diagonals.first = Matrix { rows: 1, column_stride: n as i64 + 1, ..diagonals.first };
-        let ends = (values.matrices().skip(chunk.start as i64), diagonals);
-        // SAFETY: both have a row of n values for each matrix of the chunk.
-        unsafe { convert(ctx, measure_widen(), ends, chunk.len() as u32, Upper::Copied) }?;
-
+        let (mut sum, lambda) = (Batch::zeros(ctx, a.shape())?, residuals.diagonals(&values, n, &chunk)?);
         residuals.subtract_from_product(&mut sum, v.view(), lambda.view())?;
         residuals.subtract_from_product(&mut sum, a.view(), v.view().transposed())?;
         let (sums, sizes) = (residuals.column_sums(sum.view())?, residuals.column_sums(a.view())?);

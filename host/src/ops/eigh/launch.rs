@@ -3,7 +3,7 @@
 use super::on_chip::OnChip;
 use super::select::{EighTier, Shape};
 use super::syevd::Syevd;
-use crate::plan::{Carver, Chunk, Limits, Operand, Operation, Signature, Triangle};
+use crate::plan::{Carver, Chunk, Limits, Operand, Operation, Precision, Select, Signature, Triangle};
 use crate::runtime::{Context, Result, Stream};
 use gpu_kernels::eigh::Problem;
 use gpu_kernels::tile::Element;
@@ -14,7 +14,7 @@ use std::fmt;
 const MOST_ROWS: usize = 1 << 25;
 
 /// Takes A, and gives the eigenvalues, and the eigenvectors if they are wanted.
-pub(super) struct Syev<T> {
+pub(crate) struct Syev<T> {
     shape: Shape,
     triangle: Triangle,
     tier: EighTier,
@@ -28,7 +28,13 @@ enum Kernels<T> {
 }
 
 impl<T: Element> Syev<T> {
-    pub fn load(ctx: &Context, shape: Shape, triangle: Triangle, tier: EighTier) -> Result<Self> {
+    /// For the lower triangles of `count` matrices of order `n`, as a part of another operation.
+    pub fn of_lower(ctx: &Context, count: usize, n: u32, vectors: bool) -> Result<Self> {
+        let shape = Shape { count, n, vectors, precision: Precision::Accurate };
+        Self::load(ctx, shape, Triangle::Lower, shape.select::<T>(ctx, None)?)
+    }
+
+    pub(super) fn load(ctx: &Context, shape: Shape, triangle: Triangle, tier: EighTier) -> Result<Self> {
         let kernels = match tier {
             EighTier::Reduce(sizes) if shape.n > sizes.leaf => {
                 Kernels::Reduce(Box::new(Syevd::load(ctx, shape, sizes)?))

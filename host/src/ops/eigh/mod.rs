@@ -19,8 +19,10 @@ mod two_stage;
 pub use api::{Eigen, Eigh};
 #[cfg(feature = "unstable")]
 pub use check::{EighError, eigh_error, eigvalsh_error};
+pub(crate) use launch::Syev;
 pub use plans::EighPlan;
 #[cfg(feature = "unstable")]
 pub use select::{EighTier, GroupSize, Reduce};
 #[cfg(feature = "unstable")]
 pub use stages::Stages;
+pub(crate) use teams::Teams;

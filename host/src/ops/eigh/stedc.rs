@@ -3,7 +3,7 @@
 use super::on_chip::OnChip;
 use super::select::{Reduce, Shape};
 use super::teams::Teams;
-use crate::ops::gemm::BoundedProduct;
+use crate::ops::gemm::{LimitedProduct, Split};
 use crate::plan::Carver;
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::eigh::stedc::merge::{Args, INDICES, NUMBERS, THREADS};
@@ -22,7 +22,7 @@ pub(super) struct Stedc<T> {
     secular: Function<Args<T>>,
     lowner: Function<Args<T>>,
     vectors: Function<Args<T>>,
-    product: BoundedProduct,
+    product: LimitedProduct,
     teams: Teams,
     /// The order of a leaf, and how often that doubles.
     leaf: u32,
@@ -55,7 +55,12 @@ impl<T: Element> Stedc<T> {
             secular: Function::own(ctx, secular::stedc_secular())?,
             lowner: Function::own(ctx, lowner::stedc_lowner())?,
             vectors: Function::own(ctx, vectors::stedc_vectors())?,
-            product: BoundedProduct::load::<T>(ctx, count.saturating_mul(2), [half, 2 * half, half])?,
+            product: LimitedProduct::load::<T>(
+                ctx,
+                Split::Fp16 { bound: 1.0 },
+                count.saturating_mul(2),
+                [half, 2 * half, half],
+            )?,
             teams: Teams::new(ctx, count, n),
             leaf,
             levels,
@@ -182,6 +187,7 @@ impl<T: Element> Stedc<T> {
                 self.product.launch(
                     stream,
                     [merged, args.halves, u.transposed()],
+                    1.0,
                     2 * args.count,
                     for_product,
                 )

@@ -1,13 +1,13 @@
 //! The grids of the kernels that have a [`team`] for each 32 columns.
 
 use crate::runtime::{Context, Grid};
-use gpu_kernels::eigh::team;
+use gpu_kernels::tile::team;
 use simt::warp::WARP_SIZE;
 
 /// How many times over the GPU has room for a thread to each eigenvalue. That follows from the whole batch, so that all
 /// its chunks round alike.
 #[derive(Clone, Copy)]
-pub(super) struct Teams(u32);
+pub(crate) struct Teams(u32);
 
 impl Teams {
     /// The warps that keep a multiprocessor busy.

@@ -29,7 +29,7 @@ pub(crate) type Scratch<T> = (Matrices<T>, Global<u8>);
 /// How the terms of a product are cut up, for split-K.
 #[derive(Clone, Copy)]
 pub(crate) struct Ranges {
-    count: u32,
+    pub(super) count: u32,
     length: u32,
 }
 

@@ -36,9 +36,10 @@ pub(crate) use check::error_of_factors;
 #[cfg(feature = "unstable")]
 pub use check::{QrError, qr_error};
 pub(crate) use launch::Geqrf;
-pub(crate) use ormqr::Ormqr;
+pub(crate) use ormqr::{Ormqr, require_fit};
 pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
 pub(crate) use shape::Settings;
+pub(crate) use upper::Upper;
 #[cfg(feature = "unstable")]
 pub use {
     config::LaunchConfig,

@@ -196,7 +196,7 @@ impl<T> fmt::Display for Ormqr<T> {
 }
 
 /// Fails unless matrices of shape `a` have the rows of those of shape `b`, and a count that serves them.
-pub(super) fn require_fit(a: [usize; 3], b: [usize; 3]) -> Result<()> {
+pub(crate) fn require_fit(a: [usize; 3], b: [usize; 3]) -> Result<()> {
     let misfit = || format!("matrices of shape {a:?} do not fit right-hand sides of shape {b:?}");
     require!(a[1] == b[1], "{}: these need {} rows", misfit(), a[1]);
     require!(a[0] == b[0] || a[0] == 1, "{}: there must be one matrix, or {}", misfit(), b[0]);

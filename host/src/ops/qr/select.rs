@@ -23,6 +23,7 @@ impl Shape {
         if fills(device, self.count, self.m)
             && self.reflectors() > 4 * TILE
             && (fragments - 1).is_power_of_two()
+            && config_for(self.m - TILE).fits::<T>(self.count, self.m, device)
         {
             return ColumnPlan {
                 peel: Some(Peel { panels: 1, config }),
@@ -256,6 +257,17 @@ mod tests {
                 let tier = shape.built_in::<T>(device);
                 assert!(shape.allows::<T>(tier, device), "`{tier}` for {shape:?} on {}", device.name);
             }
+        }
+    }
+
+    #[test]
+    fn a_peeled_plan_fits_any_share_of_a_gpu() {
+        for (device, bits) in
+            Properties::samples().iter().flat_map(|device| (0..7).map(move |bits| (device, bits)))
+        {
+            let (device, precision) = (&device.confined_to(1 << bits), Precision::Accurate);
+            let shape = Shape { count: 700, m: (512 << bits) + 1, n: 513, precision };
+            assert!(shape.allows::<f64>(shape.by_block_columns::<f64>(device), device), "{shape:?}");
         }
     }
 

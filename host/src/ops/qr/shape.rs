@@ -40,6 +40,11 @@ impl<'a> Settings<'a> {
         tiers.iter().copied().find(|&tier| a.fits_one_launch(tier) && is_chosen(tier))
     }
 
+    /// Fails for a size that the kernels do not have.
+    pub fn require_size<T: Element>(self, shape: [usize; 3]) -> Result<()> {
+        self.shape::<T>(shape).map(drop)
+    }
+
     /// Fails for a size or a precision that the kernels do not have.
     pub(super) fn shape<T: Element>(self, [count, m, n]: [usize; 3]) -> Result<Shape> {
         self.precision.require_for(T::DTYPE)?;

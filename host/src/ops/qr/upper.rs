@@ -9,7 +9,7 @@ use simt::Global;
 use std::fmt;
 
 /// Takes the raw form, and gives the first rows of R.
-pub(super) struct Upper<T> {
+pub(crate) struct Upper<T> {
     shape: [usize; 3],
     rows: usize,
     function: Function<Args<T>>,

@@ -12,6 +12,11 @@ impl<T: Element> Copier<T> {
         Function::own(ctx, copy::tile_copy()).map(Self)
     }
 
+    /// One that [does not wait](copy::tile_copy_beside) for the launch before it.
+    pub(super) fn overlapping(ctx: &Context) -> Result<Self> {
+        Function::own(ctx, copy::tile_copy_beside()).map(Self)
+    }
+
     /// # Safety
     /// The matrices that `args` names must be valid until the copy ends.
     pub unsafe fn launch(&self, stream: Stream<'_>, mut args: copy::Args<T>) -> Result<()> {

@@ -43,8 +43,9 @@ pub(crate) struct Solve<T> {
 enum Copying<T> {
     /// By the small kernel, as it solves.
     InKernel,
-    Before(Copier<T>),
-    /// While the solve runs on this stream. Substitution is a chain, which leaves most of the bandwidth free.
+    /// While its last substitution runs. That is a chain, which leaves most of the bandwidth free.
+    Overlapping(Copier<T>),
+    /// While all of the solve runs on this stream.
     Beside(Copier<T>, Mutex<SideStream>),
 }
 
@@ -122,7 +123,9 @@ impl<T: Element> Solve<T> {
                 *small = Small::load(ctx, self.shape, true)?;
                 Copying::InKernel
             }
-            _ if bytes < LONG_COPY_BYTES => Copying::Before(Copier::load(ctx)?),
+            _ if bytes < LONG_COPY_BYTES && self.shape.vectors > 0 => {
+                Copying::Overlapping(Copier::overlapping(ctx)?)
+            }
             _ => Copying::Beside(Copier::load(ctx)?, Mutex::new(SideStream::new(ctx)?)),
         })
     }
@@ -138,17 +141,11 @@ impl<T: Element> Solve<T> {
         }
     }
 
-    /// The small kernel also copies A to `copy`, unless that is empty.
+    /// Unless that is done beside it, it also copies A to any second result.
     ///
     /// # Safety
     /// As for [`Operation::launch`].
-    unsafe fn solve(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        copy: Matrices<T>,
-        start: Global<u8>,
-    ) -> Result<()> {
+    unsafe fn solve(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
         let as_rows = |x: Matrices<T>| if self.operator.side() == Side::Left { x.transposed() } else { x };
         let ([a, b], x) = (chunk.first(), as_rows(chunk.operands[if self.shape.inverts { 1 } else { 2 }]));
         let chunk = if self.has_status { chunk } else { Chunk { status: Global::NULL, ..chunk } };
@@ -166,10 +163,13 @@ impl<T: Element> Solve<T> {
         let work = || unsafe {
             match &self.kernel {
                 Kernel::Small(small) => {
+                    let copy = if self.copying.is_some() { chunk.last() } else { a.part(0..0, 0..0) };
                     small.launch(stream, first, is_factor, self.loss, self.operator.first_pass(copy).0, chunk)
                 }
                 Kernel::InPasses(passes) => passes.launch(stream, first, is_factor, start),
-            }
+            }?;
+            let Some(Copying::Overlapping(copier)) = &self.copying else { return Ok(()) };
+            copier.launch(stream, copy_of(chunk))
         };
         let Some(Workspace { counters, .. }) = workspace else { return work() };
         let report = Report {
@@ -210,23 +210,16 @@ impl<T: Element> Operation<T> for Solve<T> {
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, start: Global<u8>) -> Result<()> {
-        let [a] = chunk.first();
-        let nothing = a.part(0..0, 0..0);
         // SAFETY: the caller's promise. The solve only reads A, and a side stream rejoins.
-        let solve = |stream: Stream<'_>, copy| unsafe { self.solve(stream, chunk, copy, start) };
+        let solve = |stream: Stream<'_>| unsafe { self.solve(stream, chunk, start) };
+        let Some(Copying::Beside(copier, side_stream)) = &self.copying else { return solve(stream) };
         // SAFETY: the caller's promise.
-        let copy = |copier: &Copier<T>| unsafe {
-            copier.launch(stream, copy::Args::new(a, chunk.last(), copy::Form::Same, chunk.count))
-        };
-        match &self.copying {
-            None => solve(stream, nothing),
-            Some(Copying::InKernel) => solve(stream, chunk.last()),
-            Some(Copying::Before(copier)) => copy(copier).and_then(|()| solve(stream, nothing)),
-            Some(Copying::Beside(copier, side_stream)) => {
-                lock(side_stream).beside(stream, |side| solve(side, nothing), || copy(copier))
-            }
-        }
+        lock(side_stream).beside(stream, solve, || unsafe { copier.launch(stream, copy_of(chunk)) })
     }
+}
+
+fn copy_of<T: Element>(chunk: Chunk<'_, T>) -> copy::Args<T> {
+    copy::Args::new(chunk.operands[0], chunk.last(), copy::Form::Same, chunk.count)
 }
 
 fn tiles(n: usize, vectors: usize) -> usize {

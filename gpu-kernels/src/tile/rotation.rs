@@ -1,29 +1,25 @@
 //! The plane rotation of Jacobi's method.
 
-use crate::tile::Bits;
+use super::Bits;
 use core::hint::select_unpredictable;
 
 /// A random matrix takes under ten sweeps, and one with clusters a few times that.
-pub(super) const MAX_SWEEPS: u32 = 60;
-
-/// Whether an entry off the diagonal of a scaled matrix can stay. All of a column's together are then
-/// worth a few eps.
-#[inline(always)]
-pub(super) fn is_negligible<T: Bits>(entry: T) -> bool {
-    entry.magnitude() <= T::EPSILON * T::from_f64(0.125)
-}
+pub const MAX_SWEEPS: u32 = 60;
 
 /// A rotation by an angle with the sine s, where τ is the tangent of half of it.
 #[derive(Clone, Copy)]
-pub(super) struct Rotation<T> {
+pub struct Rotation<T> {
+    /// s.
     pub s: T,
+    /// τ.
     pub tau: T,
 }
 
 impl<T: Bits> Rotation<T> {
-    /// The smaller rotation that makes `[[p, off], [off, q]]` diagonal, and what that moves from p to q.
+    /// The smaller rotation that makes `[[p, off], [off, q]]` diagonal, and what that moves from p to q. If `off` is
+    /// negligible, there is none.
     #[inline(always)]
-    pub fn new(p: T, q: T, off: T) -> (Self, T) {
+    pub fn unless(is_negligible: bool, p: T, q: T, off: T) -> (Self, T) {
         let (half, gap) = (T::from_f64(0.5), T::from_f64(0.5) * (q - p));
         let inverse_radius = gap.mul_add(gap, off * off).quick_inverse_sqrt();
         let cosine_squared = (half * gap.magnitude()).mul_add(inverse_radius, half);
@@ -31,7 +27,7 @@ impl<T: Bits> Rotation<T> {
         let s = select_unpredictable(gap < T::ZERO, -half, half) * off * inverse_radius * secant;
         let tau = s * cosine_squared.mul_add(secant, T::ONE).reciprocal();
         select_unpredictable(
-            is_negligible(off),
+            is_negligible,
             (Self { s: T::ZERO, tau: T::ZERO }, T::ZERO),
             (Self { s, tau }, s * secant * off),
         )

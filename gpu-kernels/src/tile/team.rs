@@ -2,7 +2,9 @@
 //!
 //! Few matrices need many warps, to fill the GPU. With one, there is nothing to combine at the end.
 
-use crate::tile::{strided, warps_in_block};
+use super::{strided, warps_in_block};
+use crate::Matrix;
+use core::ops::Range;
 use simt::thread::{block_idx_x, sync_threads};
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, keep_rolled};
@@ -14,15 +16,22 @@ pub const WARP_BYTES: u32 = WARP_SIZE * 32;
 
 /// This thread's matrix and column, in a grid with a block for each 32 of so many columns. The column may lie past them.
 #[inline(always)]
-pub(super) fn own_column(columns: u32) -> (u32, u32) {
+pub fn own_column(columns: u32) -> (u32, u32) {
     let blocks = columns.div_ceil(WARP_SIZE).max(1);
     (block_idx_x() / blocks, block_idx_x() % blocks * WARP_SIZE + lane_id())
+}
+
+/// This warp's rows of a column. A column past the last has none.
+#[inline(always)]
+pub fn own_rows<T>(matrix: Matrix<T>, column: u32) -> Range<u32> {
+    let (warp, share) = (warp_id(), matrix.rows.div_ceil(warps_in_block().max(1)));
+    warp * share..if column < matrix.columns { matrix.rows.min((warp + 1) * share) } else { 0 }
 }
 
 /// Has the warps take `0..count` in runs of 32. Each lane reads one record of a run, and then all call
 /// `work(first, records)` for every four. Past the end they are `padding`.
 #[inline(always)]
-pub(super) fn each_four<T: Real>(
+pub fn each_four<T: Real>(
     count: u32,
     padding: [T; 4],
     read: impl Fn(u32) -> [T; 4],
@@ -45,7 +54,7 @@ pub(super) fn each_four<T: Real>(
 
 /// Combines a lane's values in all warps, in their order.
 #[inline(always)]
-pub(super) fn across_warps<T: Real>(own: T, combine: impl Fn(T, T) -> T) -> T {
+pub fn across_warps<T: Real>(own: T, combine: impl Fn(T, T) -> T) -> T {
     let place = |warp: u32| Shared::<u8>::base().at(warp * WARP_BYTES).cast::<T>().at(lane_id());
     sync_warp(); // The records have been used.
     place(warp_id()).store(own);

@@ -1,0 +1,81 @@
+//! The errors of a singular value decomposition, and how large they may be.
+
+use crate::qr::{orthogonality, probed};
+use crate::{Float, norm, row_major, widened};
+use faer::{Mat, MatRef, Side};
+use host::Precision;
+use host::unstable::{Bound, Errors};
+
+/// The errors of U, the singular values and Vᵀ of the m × n matrix `a`. The factors may be reduced or complete.
+pub fn svd_error<T: Float>(
+    a: &[T],
+    [u, values, vt]: [&[T]; 3],
+    [m, n]: [usize; 2],
+    estimate: bool,
+) -> Errors {
+    let [left, right] = [u.len() / m.max(1), vt.len() / n.max(1)];
+    let (a, u, vt, k) = (widened(a, m, n), widened(u, m, left), widened(vt, right, n), values.len());
+    let stretched = Mat::from_fn(k, n, |i, j| values[i].into() * vt[(i, j)]);
+    let residual = norm(&(u.get(.., ..k) * probed(&stretched, estimate) - probed(&a, estimate)));
+    let residual = match values.iter().chain([&T::default()]).is_sorted_by(|first, second| first >= second) {
+        false => f64::INFINITY,
+        true if residual == 0.0 => 0.0,
+        true => residual / norm(&a) / T::EPS,
+    };
+    let worse =
+        orthogonality::<T>(&u, estimate).max(orthogonality::<T>(&vt.transpose().to_owned(), estimate));
+    Errors { residual, scaled_residual: residual, orthogonality: Some(worse) }
+}
+
+/// The largest errors that warpfactor may make on `a`, with this many singular vectors: the floors for any input, or four
+/// times faer's in the same type if that is more, up to ten times those floors.
+pub fn svd_bound<T: Float>(a: &[T], [m, n]: [usize; 2], vectors: usize) -> Bound {
+    let reference = MatRef::from_row_major_slice(a, m, n).thin_svd().ok().map(|svd| {
+        let values: Vec<T> = svd.S().column_vector().iter().copied().collect();
+        svd_error(a, [&row_major(svd.U()), &values, &row_major(svd.V().transpose())], [m, n], false)
+    });
+    let allowed = |reference: Option<f64>, floor: f64| {
+        floor.max(
+            (Bound::TIMES_REFERENCE * reference.filter(|x| x.is_finite()).unwrap_or(0.0)).min(10.0 * floor),
+        )
+    };
+    let floors = [m.min(n), vectors].map(|order| Bound::on_any_input(Precision::Accurate, order));
+    Bound {
+        residual: allowed(reference.map(|errors| errors.residual), floors[0].residual),
+        orthogonality: allowed(reference.and_then(|errors| errors.orthogonality), floors[1].orthogonality),
+    }
+}
+
+/// The largest distance of singular values from their f64 values, in eps of the largest.
+///
+/// faer's own can be 30 eps off. So these are the upper eigenvalues of `[0 R; Rᵀ 0]`, where R is from the QR factorization.
+pub fn singular_value_error<T: Float>(a: &[T], values: &[T], [m, n]: [usize; 2]) -> f64 {
+    let (a, k) = (widened(a, m, n), m.min(n));
+    // faer does not scale its input, so squares would leave the range.
+    let scale = a.norm_max().max(f64::MIN_POSITIVE).log2().floor().exp2();
+    let qr = (if m < n { a.transpose() } else { a.as_ref() } / scale).qr();
+    let joined =
+        Mat::from_fn(2 * k, 2 * k, |i, j| if i >= k && j < k { qr.thin_R()[(i - k, j)] } else { 0.0 });
+    let Ok(mut exact) = joined.self_adjoint_eigenvalues(Side::Lower) else { return f64::INFINITY };
+    exact.reverse();
+    let distance = |(&value, &expected): (&T, &f64)| match (value.into() / scale - expected).abs() {
+        distance if distance.is_nan() => f64::INFINITY,
+        0.0 => 0.0,
+        distance => distance / exact[0] / T::EPS,
+    };
+    values.iter().zip(&exact).map(distance).fold(0.0, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn wrong_factors_have_their_exact_errors() {
+        let (a, identity, stretched) =
+            ([4.0f32, 0.0, 0.0, 1.0], &[1.0, 0.0, 0.0, 1.0], &[1.0, 0.0, 0.0, 2.0]);
+        let error = |factors| super::svd_error(&a, factors, [2, 2], false);
+        assert_eq!(error([identity, &[4.0, 2.0], identity]).residual, 2097152.0);
+        assert_eq!(error([identity, &[4.0, -1.0], &[1.0, 0.0, 0.0, -1.0]]).residual, f64::INFINITY);
+        assert_eq!(error([identity, &[4.0, 0.5], stretched]).orthogonality, Some(3.0 * 8388608.0));
+        assert_eq!(super::singular_value_error(&a, &[4.0, 2.0], [2, 2]), 2097152.0);
+    }
+}
