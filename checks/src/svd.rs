@@ -2,7 +2,7 @@
 
 use crate::qr::{orthogonality, probed};
 use crate::{Float, norm, row_major, widened};
-use faer::{Mat, MatRef, Side};
+use faer::{Mat, MatRef};
 use host::Precision;
 use host::unstable::{Bound, Errors};
 
@@ -30,6 +30,8 @@ pub fn svd_error<T: Float>(
 /// The largest errors that warpfactor may make on `a`, with this many singular vectors: the floors for any input, or four
 /// times faer's in the same type if that is more, up to ten times those floors.
 pub fn svd_bound<T: Float>(a: &[T], [m, n]: [usize; 2], vectors: usize) -> Bound {
+    let scale = scale_of(&widened(a, m, n));
+    let a = &a.iter().map(|&entry| T::round_from(entry.into() / scale)).collect::<Vec<_>>();
     let reference = MatRef::from_row_major_slice(a, m, n).thin_svd().ok().map(|svd| {
         let values: Vec<T> = svd.S().column_vector().iter().copied().collect();
         svd_error(a, [&row_major(svd.U()), &values, &row_major(svd.V().transpose())], [m, n], false)
@@ -46,24 +48,23 @@ pub fn svd_bound<T: Float>(a: &[T], [m, n]: [usize; 2], vectors: usize) -> Bound
     }
 }
 
-/// The largest distance of singular values from their f64 values, in eps of the largest.
-///
-/// faer's own can be 30 eps off. So these are the upper eigenvalues of `[0 R; Rᵀ 0]`, where R is from the QR factorization.
+/// The largest distance of singular values from faer's in f64, in eps of the largest. In f64 that includes faer's own
+/// error, which can be 30 eps.
 pub fn singular_value_error<T: Float>(a: &[T], values: &[T], [m, n]: [usize; 2]) -> f64 {
-    let (a, k) = (widened(a, m, n), m.min(n));
-    // faer does not scale its input, so squares would leave the range.
-    let scale = a.norm_max().max(f64::MIN_POSITIVE).log2().floor().exp2();
-    let qr = (if m < n { a.transpose() } else { a.as_ref() } / scale).qr();
-    let joined =
-        Mat::from_fn(2 * k, 2 * k, |i, j| if i >= k && j < k { qr.thin_R()[(i - k, j)] } else { 0.0 });
-    let Ok(mut exact) = joined.self_adjoint_eigenvalues(Side::Lower) else { return f64::INFINITY };
-    exact.reverse();
+    let a = widened(a, m, n);
+    let scale = scale_of(&a);
+    let Ok(exact) = (a / scale).singular_values() else { return f64::INFINITY };
     let distance = |(&value, &expected): (&T, &f64)| match (value.into() / scale - expected).abs() {
         distance if distance.is_nan() => f64::INFINITY,
         0.0 => 0.0,
         distance => distance / exact[0] / T::EPS,
     };
     values.iter().zip(&exact).map(distance).fold(0.0, f64::max)
+}
+
+/// A power of two near the largest entry. faer does not scale its input, so its squares would leave the range.
+fn scale_of(a: &Mat<f64>) -> f64 {
+    a.norm_max().max(f64::MIN_POSITIVE).log2().floor().exp2()
 }
 
 #[cfg(test)]

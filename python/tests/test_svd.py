@@ -78,3 +78,11 @@ def test_equal_singular_values_have_gradients(device):
 def test_the_singular_values_of_least_squares_are_constants(device):
     a = torch.tensor(general(4, 3), device=device, requires_grad=True)
     assert not warpfactor.lstsq(a, a, driver="gelsd").singular_values.requires_grad
+
+
+@pytest.mark.parametrize("size", [(12, 65), (31, 18), (70, 65)], ids=str)
+@pytest.mark.parametrize("least", [0.5, 1e-12])
+def test_singular_values_in_f64_are_lapacks(size, least):
+    u, values, vt = np.linalg.svd(general(*size), full_matrices=False)
+    a = u * np.geomspace(1, least, len(values)) @ vt
+    assert_close(warpfactor.svdvals(a), np.linalg.svd(a, compute_uv=False), eps=20)

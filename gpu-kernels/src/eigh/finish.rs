@@ -7,7 +7,7 @@ use super::Problem;
 use super::tridiagonal::Tridiagonals;
 use crate::tile::team::{self, MAX_WARPS};
 use crate::tile::{Bits, Scale, Sign, in_eights};
-use crate::{Failures, Matrices, status};
+use crate::{Failures, Matrices, Matrix, status};
 use simt::warp::{WARP_SIZE, warp_id};
 
 /// The argument of the kernel.
@@ -49,7 +49,8 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
 
     let (to, mut from) = (problem.vectors.get(matrix), vectors.get(matrix));
     if tridiagonals.is_reversed(matrix) {
-        from = from.rows_reversed();
+        // The rows past n are padding.
+        from = Matrix { rows: n, ..from }.rows_reversed();
     }
     let entry = |row: u32| from.at(row, own).load();
     let rows = team::own_rows(to, own);

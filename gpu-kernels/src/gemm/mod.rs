@@ -32,6 +32,7 @@ pub mod scaled;
 pub mod small;
 pub mod split_k;
 pub mod sum;
+pub mod tiny;
 
 pub use band::Band;
 pub use output::Output;

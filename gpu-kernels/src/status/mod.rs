@@ -11,6 +11,8 @@ pub mod epilogue;
 mod failures;
 #[cfg(feature = "status")]
 pub mod prologue;
+#[cfg(feature = "status")]
+pub mod watch;
 
 use crate::tile::strided;
 use simt::thread::{block_dim_x, sync_threads, thread_idx_x};

@@ -2,8 +2,8 @@
 //!
 //! The warps combine what they find by an atomic maximum, which gives the same in any order.
 
+use crate::Matrices;
 use crate::tile::{Bits, Scale, all_reduce, in_steps, own_item};
-use crate::{Failures, Matrices};
 use simt::warp::{WARP_SIZE, lane_id};
 use simt::{Global, atomic};
 
@@ -49,10 +49,6 @@ pub struct Args<T> {
     pub matrices: Matrices<T>,
     /// Receives the norms.
     pub norms: Norms,
-    /// Where a matrix that is not finite is recorded.
-    pub failures: Failures,
-    /// Whether that is then a fault of the input, and not an overflow.
-    pub is_input: bool,
     /// Which norm.
     pub norm: Norm,
     /// The number of matrices.
@@ -60,11 +56,6 @@ pub struct Args<T> {
 }
 
 impl<T> Args<T> {
-    /// The argument for matrices that are input.
-    pub fn of_input(matrices: Matrices<T>, norms: Norms, failures: Failures, norm: Norm, count: u32) -> Self {
-        Self { matrices, norms, failures, is_input: true, norm, count }
-    }
-
     /// The length of a segment, and how many a row has.
     #[inline(always)]
     fn segments(&self) -> (u32, u32) {
@@ -84,7 +75,7 @@ family! {
     pub fn svd_norm<T: f32 | f64>(Args<T>) = lange, max_threads = THREADS;
 }
 
-fn lange<T: Bits>(args @ Args { matrices, norms, failures, is_input, norm, count }: Args<T>) {
+fn lange<T: Bits>(args @ Args { matrices, norms, norm, count }: Args<T>) {
     let ((matrix, thread), (length, per_row)) =
         (own_item(THREADS, args.threads_per_matrix()), args.segments());
     if matrix >= count {
@@ -98,6 +89,5 @@ fn lange<T: Bits>(args @ Args { matrices, norms, failures, is_input, norm, count
     let size = all_reduce(size, combine).to_f64();
     if lane_id() == 0 {
         atomic::fetch_max(norms.0.at(matrix), (size.to_bits() >> 32) as u32);
-        failures.observe(matrix, size.is_finite() || !is_input, size.is_finite());
     }
 }

@@ -33,25 +33,20 @@ impl Chunks {
     const BASE_BYTES: usize = 192 << 20;
     /// Beyond this much workspace, larger chunks are no faster.
     const MOST_BYTES: usize = 2 << 30;
-    /// A margin for what the alignment of its arrays can hide of a workspace's growth.
-    const HIDDEN_BYTES: usize = 2048;
 
     /// Chunks of about equal size.
     pub fn new(count: usize, limits: Limits, workspace_bytes: impl Fn(u32) -> usize) -> Self {
         let budget =
             count.saturating_mul(limits.allowance).saturating_add(Self::BASE_BYTES).min(Self::MOST_BYTES);
-        let one = workspace_bytes(1);
-        let each_of =
-            |more: u32| (workspace_bytes(1 + more) - one + Self::HIDDEN_BYTES).div_ceil(more as usize);
-        let fitting = match each_of(1) {
-            _ if one == 0 => Self::MOST,
-            // The margin would outweigh a tiny matrix's own bytes, so many share it.
-            each if each < 2 * Self::HIDDEN_BYTES => {
-                1 + budget.saturating_sub(one + Self::HIDDEN_BYTES) / each_of(1024)
-            }
-            each => 1 + budget.saturating_sub(one) / each,
-        };
-        let size = count.div_ceil(count.div_ceil(fitting.min(limits.most).clamp(1, Self::MOST)).max(1));
+        // Children share memory, so a workspace may grow slowly at first. Bisection assumes only that it grows.
+        let mut too_many = count.min(limits.most).clamp(1, Self::MOST) + 1;
+        let (mut fitting, mut tried) = (1, too_many - 1);
+        while tried > fitting {
+            (fitting, too_many) =
+                if workspace_bytes(tried as u32) <= budget { (tried, too_many) } else { (fitting, tried) };
+            tried = fitting.midpoint(too_many);
+        }
+        let size = count.div_ceil(count.div_ceil(fitting).max(1));
         let is_rounded = (limits.wave..count).contains(&size);
         Self { count, size: if is_rounded { size / limits.wave * limits.wave } else { size } }
     }
@@ -79,6 +74,12 @@ mod tests {
         assert_eq!(sizes(640), [640]);
         assert_eq!(sizes(400), [264, 264, 112]);
         assert_eq!(sizes(128), [128; 5]);
+    }
+
+    #[test]
+    fn a_workspace_that_grows_late_stays_within_the_budget() {
+        let bytes = |count: u32| (count as usize * (8 << 20)).max(100 << 20);
+        assert_eq!(Chunks::new(240, Limits::NONE, bytes).size, 24);
     }
 
     #[test]

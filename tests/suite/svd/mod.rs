@@ -45,6 +45,12 @@ fn parts<T: Float>(svd: &SvdFactors<T>) -> [Vec<T>; 3] {
     [u, svd.values().to_vec().unwrap(), vt]
 }
 
+/// The residual's floor. In f64 the reference has no more digits than the result, and its own bound adds to that.
+fn allowed_in_values<T: Float>(bound: Bound, k: usize) -> f64 {
+    Bound::on_any_input(Precision::Accurate, k).residual
+        + if T::EPS > f64::EPSILON { 0.0 } else { bound.residual }
+}
+
 /// Asserts that each matrix's factors have their signs and are within the bound, as are the values that come alone.
 fn assert_decomposes<T: Float>(
     ctx: &Context,
@@ -67,10 +73,7 @@ fn assert_decomposes<T: Float>(
         assert!(bound.admits_beside(error, None), "{what}: {error:?} is past {bound:?}");
         for values in [values, &other_values[index * k..][..k]] {
             let error = checks::singular_value_error(a, values, size);
-            assert!(
-                error <= Bound::on_any_input(Precision::Accurate, k).residual,
-                "{what}: a value is {error} eps off"
-            );
+            assert!(error <= allowed_in_values::<T>(bound, k), "{what}: a value is {error} eps off");
             assert!(values.is_sorted_by(|first, second| first >= second), "{what}");
         }
         for j in 0..k {

@@ -34,7 +34,7 @@ pub struct Seating {
     pub(super) n: u32,
     /// The 16-byte vectors that a lane has of a column of A.
     pub vectors_of_a: u32,
-    /// The same of V.
+    /// The same of V, which is padded to as many unless there is none.
     pub(super) vectors_of_v: u32,
     /// A pair has two to this power lanes.
     pub(super) lane_bits: u32,
@@ -45,8 +45,8 @@ pub struct Seating {
 impl Seating {
     /// For one matrix in a block, with this many lanes to a pair, a power of two.
     pub fn new<T: Real>([m, n]: [u32; 2], has_vectors: bool, lanes: u32) -> Self {
-        let [vectors_of_a, vectors_of_v] =
-            [m, if has_vectors { n } else { 0 }].map(|rows| rows.div_ceil(lanes * T::PER_VECTOR as u32));
+        let vectors_of_a = m.div_ceil(lanes * T::PER_VECTOR as u32);
+        let vectors_of_v = if has_vectors { vectors_of_a } else { 0 };
         Self { m, n, lane_bits: lanes.ilog2(), vectors_of_a, vectors_of_v, per_block: 1 }
     }
 

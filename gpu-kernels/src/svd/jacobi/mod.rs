@@ -56,15 +56,24 @@ impl<T: Copy> Args<T> {
 }
 
 family! {
-    /// For up to two vectors in a lane. The [`Seating`] gives the grid.
-    pub fn svd_jacobi_2<T: f32 | f64>(Args<T>) = gesvj::<T, 2>, max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
-    /// The same for up to four.
+    /// For one vector of A in a lane. The [`Seating`] gives the grid.
+    pub fn svd_jacobi_1<T: f32 | f64>(Args<T>) = gesvj::<T, 1>, max_threads = MAX_THREADS;
+    /// The same for two.
+    pub fn svd_jacobi_2<T: f32 | f64>(Args<T>) = gesvj::<T, 2>, max_threads = MAX_THREADS;
+    /// The same for three.
+    pub fn svd_jacobi_3<T: f32 | f64>(Args<T>) = gesvj::<T, 3>, max_threads = MAX_THREADS;
+    /// The same for four.
     pub fn svd_jacobi_4<T: f32 | f64>(Args<T>) = gesvj::<T, 4>, max_threads = MAX_THREADS;
 }
 
-/// The kernel with the fewest registers for a seating.
+/// The kernel for a seating.
 pub fn kernel<T: Typed>(seating: Seating) -> Option<Kernel<Args<T>>> {
-    if seating.vectors_of_a <= 2 { svd_jacobi_2() } else { svd_jacobi_4() }
+    match seating.vectors_of_a {
+        1 => svd_jacobi_1(),
+        2 => svd_jacobi_2(),
+        3 => svd_jacobi_3(),
+        _ => svd_jacobi_4(),
+    }
 }
 
 fn gesvj<T: Bits, const VECTORS: usize>(Args { problem, seating, orders }: Args<T>) {

@@ -6,11 +6,12 @@
 
 use super::TOP;
 use super::columns::{Note, Team};
-use crate::tile::{Bits, Rotation, unrolled};
+use crate::tile::{Bits, Rotation};
+use core::array::from_fn;
 use core::hint::select_unpredictable;
 use simt::thread::sync_threads;
-use simt::warp::{WARP_SIZE, lane_id};
-use simt::{Real, Shared, keep_rolled};
+use simt::warp::lane_id;
+use simt::{Real, Shared, keep_rolled, rolled};
 
 /// A column that is shorter than two to this power has a singular value of zero. It is eps²/16 of the largest entry.
 pub(super) const fn zero_exponent<T: Bits>() -> i32 {
@@ -61,17 +62,22 @@ impl<T: Bits> Progress<T> {
 
 /// One lane's vectors of a column of A or of V, in shared memory.
 #[derive(Clone, Copy)]
-struct Part<T> {
+struct Part<T, const VECTORS: usize> {
     first: Shared<T>,
     step: u32,
-    count: u32,
 }
 
-impl<T: Bits> Part<T> {
-    /// The same of the column that lies so many elements further on.
+impl<T: Bits, const VECTORS: usize> Part<T, VECTORS> {
+    /// The same of what lies so many elements further on.
     #[inline(always)]
     fn moved(self, elements: u32) -> Self {
         Self { first: self.first.at(elements), ..self }
+    }
+
+    /// V's part of the column whose part of A this is.
+    #[inline(always)]
+    fn of_v(self) -> Self {
+        self.moved(VECTORS as u32 * self.step)
     }
 
     #[inline(always)]
@@ -79,27 +85,29 @@ impl<T: Bits> Part<T> {
         self.first.at(i as u32 * self.step).cast()
     }
 
-    /// What the lane does not have is zero.
     #[inline(always)]
-    fn load<const VECTORS: usize>(self) -> [T::Vector; VECTORS] {
-        let mut vectors = [T::Vector::default(); VECTORS];
-        unrolled(VECTORS, self.count, |i| vectors[i] = self.at(i).load());
-        vectors
+    fn load(self) -> [T::Vector; VECTORS] {
+        from_fn(|i| self.at(i).load())
+    }
+
+    #[inline(always)]
+    fn store(self, vectors: [T::Vector; VECTORS]) {
+        (0..VECTORS).for_each(|i| self.at(i).store(vectors[i]));
     }
 
     /// Rotates `held` with `other`. What was held goes to shared memory, and the other takes its place.
     #[inline(always)]
-    fn turn_and_swap<const VECTORS: usize>(
+    fn turn_and_swap(
         self,
         rotation: Rotation<T>,
         held: &mut [T::Vector; VECTORS],
         other: [T::Vector; VECTORS],
     ) {
-        unrolled(VECTORS, self.count, |i| {
+        for i in 0..VECTORS {
             let (x, y) = (held[i], other[i]);
             self.at(i).store(T::vector(|e| rotation.turn([x[e], y[e]])[0]));
             held[i] = T::vector(|e| rotation.turn([x[e], y[e]])[1]);
-        });
+        }
     }
 }
 
@@ -110,11 +118,11 @@ pub(super) struct Pair<T: Real, const VECTORS: usize> {
     place: u32,
     /// This lane's first row.
     row: u32,
-    /// Of the column before that place: A's part and V's.
-    before: [Part<T>; 2],
+    /// Of the column before that place.
+    before: Part<T, VECTORS>,
     /// From there to the column after it.
     stride: u32,
-    /// Of the column in the place itself.
+    /// Of the column in the place itself: A's part and V's.
     held: [[T::Vector; VECTORS]; 2],
 }
 
@@ -123,49 +131,52 @@ impl<T: Bits, const VECTORS: usize> Pair<T, VECTORS> {
     #[inline(always)]
     pub fn take(team: Team<T>) -> Self {
         let (seating, k) = (team.seating, team.member >> team.seating.lane_bits);
-        let (row, step) =
-            ((team.member - (k << seating.lane_bits)) * T::PER_VECTOR as u32, seating.elements::<T>(1));
-        let before = [
-            Part { first: team.column(2 * k).at(row), step, count: seating.vectors_of_a },
-            Part { first: team.column_of_v(2 * k).at(row), step, count: seating.vectors_of_v },
-        ];
+        let row = (team.member - (k << seating.lane_bits)) * T::PER_VECTOR as u32;
+        let before = Part { first: team.column(2 * k).at(row), step: seating.elements::<T>(1) };
         let held = [[T::Vector::default(); VECTORS]; 2];
         let mut pair = Self { team, place: 2 * k + 1, row, before, stride: seating.stride::<T>(), held };
-        pair.held = [pair.own(0).load(), pair.own(1).load()];
+        if let Some(own) = pair.own() {
+            pair.held[0] = own.load();
+            if pair.has_v() {
+                pair.held[1] = own.of_v().load();
+            }
+        }
         pair
     }
 
     /// Writes it again.
     #[inline(always)]
     pub fn put_back(&self) {
-        for part in 0..2 {
-            unrolled(VECTORS, self.own(part).count, |i| self.own(part).at(i).store(self.held[part][i]));
+        if let Some(own) = self.own() {
+            own.store(self.held[0]);
+            if self.has_v() {
+                own.of_v().store(self.held[1]);
+            }
         }
     }
 
-    /// A part of the column in the pair's own place. A matrix of one column has none.
+    /// Of the column in the pair's own place. A matrix of one column has none.
     #[inline(always)]
-    fn own(&self, part: usize) -> Part<T> {
-        let (n, part) = (self.team.seating.n, self.before[part]);
-        let count = if self.team.has_matrix() && self.place < n { part.count } else { 0 };
-        Part { count, ..part.moved(n.div_ceil(2) * self.stride) }
+    fn own(&self) -> Option<Part<T, VECTORS>> {
+        let n = self.team.seating.n;
+        (self.team.has_matrix() && self.place < n).then(|| self.before.moved(n.div_ceil(2) * self.stride))
+    }
+
+    #[inline(always)]
+    fn has_v(&self) -> bool {
+        self.team.seating.vectors_of_v > 0
     }
 
     /// Rotates the pair's column with its neighbour's, and swaps them, if its matrix `works`. All lanes call this.
     #[inline(always)]
     pub fn meet(&mut self, round: u32, works: bool) -> Progress<T> {
         let meets = works && self.place + round % 2 < self.team.seating.n;
-        let (a, v) =
-            (self.before[0].moved(round % 2 * self.stride), self.before[1].moved(round % 2 * self.stride));
-        let (mut other, mut sums) = ([T::Vector::default(); VECTORS], [T::ZERO; 3]);
-        if meets {
-            other = a.load();
-            unrolled(VECTORS, a.count, |i| sums = add_products(sums, self.held[0][i], other[i]));
-        }
-        for bit in 0..WARP_SIZE.ilog2() {
-            if bit >= self.team.seating.lane_bits {
-                break;
-            }
+        let neighbour = self.before.moved(round % 2 * self.stride);
+        let other = if meets { neighbour.load() } else { [T::Vector::default(); VECTORS] };
+        let mut sums =
+            (0..VECTORS).fold([T::ZERO; 3], |sums, i| add_products(sums, self.held[0][i], other[i]));
+        for bit in 0..self.team.seating.lane_bits {
+            keep_rolled();
             sums = sums.map(|sum| sum + sum.shuffle(lane_id() ^ 1 << bit));
         }
         if !meets {
@@ -175,12 +186,14 @@ impl<T: Bits, const VECTORS: usize> Pair<T, VECTORS> {
         let least = T::power_of_two(2 * (zero_exponent::<T>() - NOISE_BITS - VANISHED_BITS));
         let has_vanished = (sums[0] < least) | (sums[1] < least);
         let (rotation, mut progress) = orthogonalizing(sums, has_vanished);
-        a.turn_and_swap(rotation, &mut self.held[0], other);
-        v.turn_and_swap(rotation, &mut self.held[1], v.load());
-        if has_vanished && v.count > 0 {
-            progress.cosine = T::ONE;
-            if sums[0] < least {
-                self.refill(a, round);
+        neighbour.turn_and_swap(rotation, &mut self.held[0], other);
+        if self.has_v() {
+            neighbour.of_v().turn_and_swap(rotation, &mut self.held[1], neighbour.of_v().load());
+            if has_vanished {
+                progress.cosine = T::ONE;
+                if sums[0] < least {
+                    self.refill(neighbour, round);
+                }
             }
         }
         progress
@@ -188,7 +201,7 @@ impl<T: Bits, const VECTORS: usize> Pair<T, VECTORS> {
 
     /// Writes noise over a column that the pair has just passed on. Each entry is a hash of the round, the place and the row.
     #[inline(always)]
-    fn refill(&self, a: Part<T>, round: u32) {
+    fn refill(&self, a: Part<T, VECTORS>, round: u32) {
         let noise = |row: u32| {
             let mixed = (round << 18 | self.place << 10 | row).wrapping_mul(0x9e37_79b1);
             let hash = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) as i32;
@@ -196,7 +209,7 @@ impl<T: Bits, const VECTORS: usize> Pair<T, VECTORS> {
                 T::from_f64((hash as f32).into()) * T::power_of_two(zero_exponent::<T>() - NOISE_BITS - 31);
             if row < self.team.seating.m { entry } else { T::ZERO }
         };
-        for i in 0..a.count {
+        for i in 0..rolled(VECTORS as u32) {
             keep_rolled();
             a.at(i as usize).store(T::vector(|e| noise(self.row + i * a.step + e as u32)));
         }

@@ -38,7 +38,7 @@ pub use check::{QrError, qr_error};
 pub(crate) use launch::Geqrf;
 pub(crate) use ormqr::{Ormqr, require_fit};
 pub use plans::{ApplyPlan, LeastSquaresPlan, QPlan, QrPlan, RPlan};
-pub(crate) use shape::Settings;
+pub(crate) use shape::{Settings, most_in_a_launch};
 pub(crate) use upper::Upper;
 #[cfg(feature = "unstable")]
 pub use {

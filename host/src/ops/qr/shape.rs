@@ -57,7 +57,7 @@ impl<'a> Settings<'a> {
 }
 
 /// The most matrices of this size that one launch can take.
-pub(super) fn most_in_a_launch(rows: u32, columns: u32) -> usize {
+pub(crate) fn most_in_a_launch(rows: u32, columns: u32) -> usize {
     MAX_INDEX / TILE as usize / rows.div_ceil(TILE).max(1) as usize / columns.div_ceil(TILE).max(1) as usize
 }
 

@@ -211,7 +211,10 @@ impl Svd<'_> {
                 Box::new(svd.pinv(a, None)?)
             }
             Use::LeastSquares(b) => Box::new(svd.pinv(a, Some(b))?),
-            Use::Polar => Box::new(Polar::load(self.ctx, a)?),
+            Use::Polar => {
+                qr::Settings::new(self.ctx).require_size::<T>([a[0], a[2], a[2]])?;
+                Box::new(Polar::load(self.ctx, a)?)
+            }
         };
         Ok(self.plan(Composed::load(self.ctx, gesvd, then, what, self.cutoff(a)?)?))
     }

@@ -10,12 +10,12 @@ use crate::ops::gemm::{GeneralProduct, Split};
 use crate::ops::qr::{Geqrf, Ormqr, Settings};
 use crate::plan::{Carver, Chunk, Counters, Operation, Reporter};
 use crate::runtime::{Context, Function, Result, Stream};
+use gpu_kernels::Matrices;
 use gpu_kernels::status::prologue::Equilibration;
 use gpu_kernels::svd::norm::{self, Norm, Norms};
 use gpu_kernels::svd::scale::Divisors;
 use gpu_kernels::svd::{Problem, finish};
 use gpu_kernels::tile::Element;
-use gpu_kernels::{Failures, Matrices};
 use simt::Global;
 
 /// For the products of scaled matrices, which have no entry above one.
@@ -27,7 +27,6 @@ pub(super) struct Search<T> {
     pub a: Matrices<T>,
     /// A's largest entries, and zeroed room for one more norm of each matrix.
     pub divisors: Divisors,
-    pub failures: Failures,
     /// Receives V, or [the squares](Finder::gives_squares). It lies at the start of the finder's workspace.
     pub v: Matrices<T>,
     /// Receives the statuses of the eigendecomposition.
@@ -140,16 +139,15 @@ impl<T: Element> Method<T> for ByEigh<T> {
         let (counters, found, shared) = self.carve(&mut Carver::new(workspace), count);
         let Later { v, q, raw, tau, unread_status, scratch } =
             self.carve_later(&mut Carver::new(shared), count);
-        let ([largest, squares], failures) =
-            ([0, count].map(|first| Norms(counters.start.at(first))), counters.failures);
+        let [largest, squares] = [0, count].map(|first| Norms(counters.start.at(first)));
         let mut diagonal = v;
 
         // SAFETY: the caller's promise, and the workspace has room for each child in turn.
         unsafe {
             self.reporter.prologue(stream, counters, Equilibration::none(), count)?;
-            self.measurer.launch(stream, norm::Args::of_input(a, largest, failures, Norm::Largest, count))?;
-            let search =
-                Search { a, divisors: Divisors { largest, squares }, failures, v, status: found, count };
+            self.measurer
+                .launch(stream, norm::Args { matrices: a, norms: largest, norm: Norm::Largest, count })?;
+            let search = Search { a, divisors: Divisors { largest, squares }, v, status: found, count };
             self.finder.launch(stream, search, shared)?;
 
             if let Some((product, geqrf)) = &self.qr {

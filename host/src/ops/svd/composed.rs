@@ -1,13 +1,12 @@
 //! The decomposition and a use of its factors as one operation, as Python calls them. The factors stay in the workspace.
 
 use super::launch::Gesvd;
-use crate::ops::triangular::Copier;
+use super::mirror::Mirror;
 use crate::plan::{Carver, Chunk, Inherited, Limits, Operand, Operation, Signature};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::svd::weigh::{self, Cutoff, RankArgs};
 use gpu_kernels::tile::Element;
-use gpu_kernels::triangular::copy::{self, Form};
 use simt::Global;
 use std::fmt;
 
@@ -27,7 +26,7 @@ pub(crate) enum Use {
 pub(super) struct Composed<T> {
     a: [usize; 3],
     /// Makes a symmetric A whole.
-    copier: Option<Copier<T>>,
+    mirror: Option<Mirror<T>>,
     gesvd: Gesvd<T>,
     /// Takes the factors, and then the same operands.
     then: Box<dyn Operation<T>>,
@@ -45,8 +44,8 @@ impl<T: Element> Composed<T> {
         let rank = || Function::own(ctx, weigh::svd_rank()).map(|function| (function, cutoff));
         Ok(Self {
             a: gesvd.signature().inputs[0].shape,
-            copier: (what == Use::Pseudoinverse { is_symmetric: true })
-                .then(|| Copier::load(ctx))
+            mirror: (what == Use::Pseudoinverse { is_symmetric: true })
+                .then(|| Mirror::load(ctx))
                 .transpose()?,
             gesvd,
             then,
@@ -102,11 +101,10 @@ impl<T: Element> Operation<T> for Composed<T> {
             ([&[u, values, vt], own].concat(), Inherited::new(found, factors as usize));
         // SAFETY: the caller's promise, and the workspace has room for each child in turn.
         unsafe {
-            if let Some(copier) = &self.copier {
+            if let Some(mirror) = &self.mirror {
                 // The result is of A's shape, and is written last.
-                copier.launch(stream, copy::Args::new(a, chunk.last(), Form::Same, factors))?;
+                mirror.launch(stream, [chunk.last(), a], factors)?;
                 a = chunk.last();
-                copier.launch(stream, copy::Args::new(a, a, Form::Mirror, factors))?;
             }
             self.gesvd.launch(stream, Chunk::new(&[a, u, values, vt], found, factors), scratch)?;
             self.then.launch(stream, Chunk::new(&handed_on, status, count).inheriting(inherited), scratch)?;

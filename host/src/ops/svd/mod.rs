@@ -9,6 +9,8 @@ mod gram;
 mod jacobi;
 mod launch;
 mod method;
+#[cfg(feature = "unstable")]
+mod mirror;
 mod newton_schulz;
 mod pinv;
 mod plans;

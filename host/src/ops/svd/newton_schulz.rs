@@ -88,7 +88,7 @@ impl<T: Element> Finder<T> for NewtonSchulz<T> {
     }
 
     unsafe fn launch(&self, stream: Stream<'_>, search: Search<T>, workspace: Global<u8>) -> Result<()> {
-        let Search { a, divisors, failures, v: square, status, count } = search;
+        let Search { a, divisors, v: square, status, count } = search;
         let ([_, mut x, mut spare, values], scratch) = self.carve(&mut Carver::new(workspace), count);
         let by_largest = Divisors { largest: divisors.largest, ..Divisors::NONE };
         // SAFETY: the caller's promise, and the workspace has room for each child in turn.
@@ -101,7 +101,7 @@ impl<T: Element> Finder<T> for NewtonSchulz<T> {
             inner(x, x, 1.0)?;
             self.measurer.launch(
                 stream,
-                norm::Args::of_input(square, divisors.squares, failures, Norm::RowSums, count),
+                norm::Args { matrices: square, norms: divisors.squares, norm: Norm::RowSums, count },
             )?;
             self.scaler.copy(stream, x, (a, 1.0), divisors, count)?;
 

@@ -1,13 +1,13 @@
 //! The pseudo-inverse `V·Σ⁺·Uᵀ` from the factors, or its product with B: the second half of LAPACK's `gelsd`.
 
 use super::launch::factors;
-use super::scaler::{Measurer, Scaler};
+use super::scaler::Scaler;
 use crate::ops::gemm::{GeneralProduct, Split};
+use crate::ops::qr::most_in_a_launch;
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Signature};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
-use gpu_kernels::status::Loss;
-use gpu_kernels::svd::norm::{self, Norm, Norms};
+use gpu_kernels::status::{Loss, watch};
 use gpu_kernels::svd::weigh::{self, Cutoff};
 use gpu_kernels::tile::{Element, Walk};
 use simt::Global;
@@ -32,7 +32,7 @@ pub(super) struct Pinv<T> {
     weigh: Function<weigh::Args<T>>,
     product: GeneralProduct<T>,
     scaler: Scaler<T, T>,
-    measurer: Measurer<T>,
+    watch: Function<watch::Args<T>>,
     reporter: Reporter<T>,
 }
 
@@ -50,7 +50,7 @@ impl<T: Element> Pinv<T> {
             weigh: Function::own(ctx, weigh::svd_weigh())?,
             product: product([n, columns, k])?,
             scaler: Scaler::load(ctx)?,
-            measurer: Measurer::load(ctx)?,
+            watch: Function::own(ctx, watch::watch())?,
             reporter: Reporter::load(ctx)?,
         })
     }
@@ -67,7 +67,7 @@ impl<T: Element> Pinv<T> {
         let scratch =
             self.projection.iter().chain([&self.product]).map(|product| product.workspace_bytes(count));
         (
-            Counters::carve(carver, count, count),
+            Counters::carve(carver, count, 0),
             carver.matrices(count, k as u32, columns as u32),
             carver.take(scratch.fold(0, usize::max)),
         )
@@ -83,7 +83,8 @@ impl<T: Element> Operation<T> for Pinv<T> {
 
     fn limits(&self) -> Limits {
         let ([_, m, n], [_, _, columns]) = (self.a, self.x());
-        let most = Measurer::<T>::most([if self.b.is_some() { m.max(n) } else { n }, columns]);
+        let most =
+            most_in_a_launch(m.max(n) as u32, if self.b.is_some() { columns } else { m.min(n) } as u32);
         Limits { allowance: n * columns * size_of::<T>(), most, ..Limits::NONE }
     }
 
@@ -97,8 +98,15 @@ impl<T: Element> Operation<T> for Pinv<T> {
         let (k, failures, Settings { cutoff, loss, .. }) =
             (values.first.columns, counters.failures, self.settings);
         let (u, vt) = (u.part(0..u.first.rows, 0..k), vt.part(0..k, 0..vt.first.columns));
-        let check =
-            |matrices| norm::Args::of_input(matrices, Norms(counters.start), failures, Norm::Largest, count);
+        let watch = |matrices, is_input| {
+            let order = Walk::over(matrices, count);
+            let (grid, args) = (
+                Grid::new(order.blocks(), Walk::THREADS),
+                watch::Args { matrices, order, failures, is_input },
+            );
+            // SAFETY: the caller's promise.
+            unsafe { self.watch.launch(stream, grid, args) }
+        };
         // SAFETY: the caller's promise.
         let work = || unsafe {
             if k == 0 {
@@ -106,7 +114,7 @@ impl<T: Element> Operation<T> for Pinv<T> {
             }
             let (mut from, mut factors) = (vt, [weighed.transposed(), u]);
             if let Some(projection) = &self.projection {
-                self.measurer.launch(stream, check(b))?;
+                watch(b, true)?;
                 projection.launch(stream, [weighed, u.transposed(), b.transposed()], 1.0, count, scratch)?;
                 (from, factors) = (weighed, [vt.transposed(), weighed.transposed()]);
             }
@@ -114,7 +122,7 @@ impl<T: Element> Operation<T> for Pinv<T> {
             let args = weigh::Args { from, to: weighed, order, values, cutoff, failures, divides: true };
             self.weigh.launch(stream, Grid::new(order.blocks(), Walk::THREADS), args)?;
             self.product.launch(stream, [x, factors[0], factors[1]], 1.0, count, scratch)?;
-            self.measurer.launch(stream, norm::Args { is_input: false, ..check(x) })
+            watch(x, false)
         };
         let report = Report { loss: if self.b.is_some() { loss } else { Loss::Matrix }, ..Report::on(x) };
         // SAFETY: the caller's promise.

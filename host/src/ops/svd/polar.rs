@@ -1,14 +1,14 @@
 //! The polar decomposition from the singular one: `A = (U·Vᵀ)·(V·Σ·Vᵀ)`.
 
 use super::launch::factors;
+use super::mirror::Mirror;
 use crate::ops::gemm::{GeneralProduct, Split};
-use crate::ops::triangular::Copier;
+use crate::ops::qr::most_in_a_launch;
 use crate::plan::{Carver, Chunk, Counters, Limits, Operand, Operation, Report, Reporter, Signature};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
 use gpu_kernels::svd::weigh::{self, Cutoff};
-use gpu_kernels::tile::{Element, TILE, Walk};
-use gpu_kernels::triangular::copy::{self, Form};
+use gpu_kernels::tile::{Element, Walk};
 use simt::Global;
 use std::fmt;
 
@@ -18,7 +18,7 @@ pub(super) struct Polar<T> {
     /// For each of those.
     products: [GeneralProduct<T>; 2],
     weigh: Function<weigh::Args<T>>,
-    copier: Copier<T>,
+    mirror: Mirror<T>,
     reporter: Reporter<T>,
 }
 
@@ -31,7 +31,7 @@ impl<T: Element> Polar<T> {
             a,
             products: [product(m)?, product(n)?],
             weigh: Function::own(ctx, weigh::svd_weigh())?,
-            copier: Copier::load(ctx)?,
+            mirror: Mirror::load(ctx)?,
             reporter: Reporter::load(ctx)?,
         })
     }
@@ -57,8 +57,8 @@ impl<T: Element> Operation<T> for Polar<T> {
     }
 
     fn limits(&self) -> Limits {
-        let [_, m, n] = self.a.map(|length| length.div_ceil(TILE as usize).max(1));
-        Limits::NONE.at_most(((1 << 25) / (m.max(n) * n)).max(1))
+        let [_, m, n] = self.a.map(|length| length as u32);
+        Limits::NONE.at_most(most_in_a_launch(m.max(n), n))
     }
 
     fn workspace_bytes(&self, count: u32) -> usize {
@@ -83,10 +83,7 @@ impl<T: Element> Operation<T> for Polar<T> {
                 count,
                 scratch,
             )?;
-            self.copier.launch(
-                stream,
-                copy::Args { failures, ..copy::Args::new(symmetric, symmetric, Form::Mirror, count) },
-            )
+            self.mirror.launch(stream, [symmetric; 2], count)
         };
         let report = Report { results: [symmetric, orthogonal], ..Report::on(symmetric) };
         // SAFETY: the caller's promise.

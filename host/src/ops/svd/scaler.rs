@@ -1,10 +1,10 @@
 //! Launches the kernels that measure matrices, and that make scaled copies of them.
 
 use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::Matrices;
 use gpu_kernels::svd::norm::{self, Norm};
 use gpu_kernels::svd::scale::{self, Args, Divisors};
 use gpu_kernels::tile::{Element, Walk};
-use gpu_kernels::{Matrices, Matrix};
 use simt::warp::WARP_SIZE;
 
 pub(super) struct Scaler<From, To>(pub Function<Args<From, To>>);
@@ -93,16 +93,14 @@ impl<T: Element> Measurer<T> {
 
     /// The most matrices of this size in a launch, whose threads are counted in 32 bits.
     pub fn most([rows, columns]: [usize; 2]) -> usize {
-        ((1 << 25) / (rows * columns / WARP_SIZE as usize).max(rows.min(columns)).max(1)).max(1)
+        ((1 << 25) / (rows * columns / WARP_SIZE as usize).max(rows.max(columns)).max(1)).max(1)
     }
 
     /// # Safety
     /// The memory that `args` names must be valid until the work ends.
     pub unsafe fn launch(&self, stream: Stream<'_>, mut args: norm::Args<T>) -> Result<()> {
-        // A warp goes along a row, so rows should be dense, and above all not short.
-        let first @ Matrix { rows, columns, .. } = args.matrices.first;
-        let is_across = if rows.min(columns) < WARP_SIZE { rows > columns } else { !first.is_row_major() };
-        if args.norm == Norm::Largest && is_across {
+        // A warp goes along a row, and the largest entry is the same for the transpose.
+        if args.norm == Norm::Largest && !args.matrices.first.is_row_major() {
             args.matrices = args.matrices.transposed();
         }
         // SAFETY: the caller's promise, and the grid is the one that the kernel describes.

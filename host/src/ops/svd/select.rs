@@ -84,7 +84,7 @@ impl Shape {
         let mut fitting = all_lanes().filter(|&lanes| self.fits_jacobi::<T>(lanes, device));
         let is_worth_it = |&lanes: &u32| {
             let threads = self.count.saturating_mul(self.seating::<T>(lanes).team_size() as usize);
-            lanes / 2 * (T::PER_VECTOR as u32) < self.m && threads <= 256 * device.multiprocessors as usize
+            lanes * (T::PER_VECTOR as u32) < self.m && threads <= 256 * device.multiprocessors as usize
         };
         let fewest = fitting.next().filter(|_| self.n <= JACOBI_COLUMNS)?;
         Some(SvdMethod::Jacobi { lanes: fitting.take_while(is_worth_it).last().unwrap_or(fewest) })
@@ -105,8 +105,9 @@ impl Select for Shape {
 
     fn built_in<T: Element>(self, device: &Properties) -> SvdTier {
         // In a small batch QR's launches cost more than the rows that they save.
+        let is_small = self.count <= 4 * device.multiprocessors as usize;
         let most_rows =
-            if self.count <= 4 * device.multiprocessors as usize { 256 } else { (3 * self.n).max(64) };
+            (self.n + self.n / 4).max(if is_small { (2048 / self.n.max(1)).min(256) } else { 24 });
         let direct = self.jacobi::<T>(device).filter(|_| self.m <= most_rows);
         match (direct, self.after(true).jacobi::<T>(device)) {
             (Some(method), _) => SvdTier { starts_with_qr: false, method },
