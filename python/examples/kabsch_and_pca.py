@@ -29,7 +29,7 @@ def align(svd: Svd, moved: Tensor, fixed: Tensor) -> Tensor:
 
 
 def volume(rows: Tensor) -> Tensor:
-    return (torch.linalg.cross(rows[..., 0, :], rows[..., 1, :]) * rows[..., 2, :]).sum(-1)
+    return (rows[..., 0, :].cross(rows[..., 1, :], dim=-1) * rows[..., 2, :]).sum(-1)
 
 
 def denoise(svd: Svd, data: Tensor, components: int) -> Tensor:

@@ -1,10 +1,13 @@
 """Each function with its PyTorch namesake, and well-conditioned input for the two."""
 
+from collections import namedtuple
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 import warpfactor
+
+Polar = namedtuple("Polar", "U H")
 
 
 def general(*shape, seed=0):
@@ -40,7 +43,7 @@ class Case:
     def theirs(self, *inputs):
         if self.name == "polar":
             u, values, vt = torch.linalg.svd(*inputs, full_matrices=False)
-            return u @ vt, vt.mT * values[..., None, :] @ vt
+            return Polar(u @ vt, vt.mT * values[..., None, :] @ vt)
         return (getattr(torch.linalg, self.name, None) or getattr(torch, self.name))(*inputs, **self.options)
 
     def comparable(self, result):
@@ -51,7 +54,9 @@ class Case:
         if self.name == "svd":
             u, values, vt = arrays
             k = values.shape[-1]
-            arrays = [u[..., :k] ** 2, values, vt[..., :k, :] ** 2, u[..., k:] * 0, vt[..., k:, :] * 0]
+            # The gaps are 1/k, so a vector's error grows with k. Those past the kth are not unique.
+            left, right = u[..., :k] ** 2 / max(k, 1), vt[..., :k, :] ** 2 / max(k, 1)
+            arrays = [left, values, right, u[..., k:] * 0, vt[..., k:, :] * 0]
         return arrays
 
 

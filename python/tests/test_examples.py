@@ -17,7 +17,9 @@ def output(example, arguments=""):
     return run.stdout
 
 
-@pytest.mark.parametrize(("example", "rows"), [("gptq", 1), ("shampoo", 1), ("gaussian_processes", 2), ("kabsch_and_pca", 2)])
+@pytest.mark.parametrize(
+    ("example", "rows"), [("gptq", 1), ("shampoo", 1), ("gaussian_processes", 2), ("kabsch_and_pca", 2)]
+)
 def test_an_example_gives_pytorchs_answers(example, rows, device):
     if example == "gaussian_processes":
         pytest.importorskip("gpytorch")

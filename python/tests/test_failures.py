@@ -151,7 +151,7 @@ def solve(a, b, **options):
         (warpfactor.ormqr, [(4, 3), (3,), (3, 2)], {}, "the same batch dimensions, and 4 rows"),
         (solve, [(2, 3, 3), (4, 3, 1)], {}, "do not broadcast"),
         (warpfactor.lstsq, [(3,), (3,)], {}, "needs two dimensions"),
-        (warpfactor.lstsq, [(3, 3), (3, 1)], {"driver": "gelsd"}, "must be None or 'gels', not 'gelsd'"),
+        (warpfactor.lstsq, [(3, 3), (3, 1)], {"driver": "gelsy"}, "'gelsd' or 'gelss', not 'gelsy'"),
         (warpfactor.qr, [(3, 3)], {"mode": "raw"}, "not 'raw'"),
         (warpfactor.eigh, [(3, 3)], {"UPLO": "lower"}, "not 'lower'"),
         (warpfactor.cholesky, [(3, 3)], {"precision": "bf16"}, "not 'bf16'"),

@@ -18,7 +18,7 @@ def is_patched(device):
     return imported_earlier(-torch.eye(2, device=device)).L.isnan().all().item()
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", [case for case in CASES if case.name != "polar"], ids=str)
 @pytest.mark.parametrize(("batch", "n"), [((), 1), ((2, 3), 5), ((2,), 40), ((0,), 3)])
 def test_results_are_as_before(case, device, calls, batch, n):
     inputs = [torch.tensor(x, device=device) for x in case.inputs(batch, n)]

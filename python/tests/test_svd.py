@@ -65,7 +65,9 @@ def test_the_singular_error_points_to_the_svd():
     ],
 )
 def test_a_matrix_that_keeps_its_low_rank_has_gradients(device, function):
-    inputs = [torch.tensor(general(*x), device=device, requires_grad=True) for x in [(4, 2), (2, 3), (2, 4, 2)]]
+    inputs = [
+        torch.tensor(general(*x), device=device, requires_grad=True) for x in [(4, 2), (2, 3), (2, 4, 2)]
+    ]
     assert torch.autograd.gradcheck(lambda x, y, b: function(x @ y, b), inputs, fast_mode=True)
 
 

@@ -7,9 +7,11 @@
 //! |---|---|---|
 //! | [`norm`] | `lange` | the size of each matrix |
 //! | [`scale`] | `lascl` | scaled copies, with any change of type |
+//! | [`angles`] | | a correction to V |
 //! | [`finish`] | | order, signs and statuses |
 //! | [`weigh`] | | products with Σ or its pseudo-inverse, and the rank |
 
+pub mod angles;
 pub mod finish;
 pub mod jacobi;
 pub mod norm;

@@ -1,4 +1,4 @@
-//! `C = α·A/‖A‖ + γ`, entry by entry, where C may have another type: LAPACK's `lascl`, `laset` and `lag2`.
+//! `C = α·A/‖A‖ + γ`, or that added to C, entry by entry. C may have another type: LAPACK's `lascl`, `laset` and `lag2`.
 
 use super::norm::Norms;
 use crate::Matrices;
@@ -42,6 +42,8 @@ pub struct Args<From, To> {
     pub weight: f64,
     /// γ.
     pub constant: f64,
+    /// Whether it adds to C.
+    pub accumulates: bool,
     /// For A.
     pub divisors: Divisors,
     /// C, which may be A.
@@ -59,13 +61,18 @@ family! {
     pub fn svd_narrow<T: f32>(Args<f64, T>) = lascl, max_threads = Walk::THREADS;
 }
 
-fn lascl<From: Real, To: Real>(Args { from, weight, constant, divisors, to, order }: Args<From, To>) {
+fn lascl<From: Real, To: Real>(
+    Args { from, weight, constant, accumulates, divisors, to, order }: Args<From, To>,
+) {
     order.sweep(
-        |place| if weight == 0.0 { From::ZERO } else { place.of(from).load() },
+        |place| {
+            let entry = if weight == 0.0 { From::ZERO } else { place.of(from).load() };
+            (entry, if accumulates { place.of(to).load() } else { To::ZERO })
+        },
         #[inline(always)]
-        |place, entry| {
+        |place, (entry, old)| {
             let scaled = divisors.divide(entry.to_f64(), place.matrix);
-            place.of(to).store(To::from_f64(Real::mul_add(weight, scaled, constant)));
+            place.of(to).store(old + To::from_f64(Real::mul_add(weight, scaled, constant)));
         },
     );
 }

@@ -33,6 +33,14 @@ impl<T: Bits> Rotation<T> {
         )
     }
 
+    /// Turns a pair by three shears (Paeth's form), which take a quarter less arithmetic, and round x once more.
+    #[inline(always)]
+    pub fn shear(self, [x, y]: [T; 2]) -> [T; 2] {
+        let halfway = (-self.tau).mul_add(y, x);
+        let y = self.s.mul_add(halfway, y);
+        [(-self.tau).mul_add(y, halfway), y]
+    }
+
     /// Turns a pair. Written as a change to each, a small rotation does not round its cosine, which
     /// hundreds of them would add up to an error.
     #[inline(always)]

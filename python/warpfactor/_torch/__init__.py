@@ -25,7 +25,12 @@ class PyTorch(Tensors):
         return list(OPERATORS[name](*inputs, *options, check))
 
     def can_read(self, array: torch.Tensor) -> bool:
-        return not torch.compiler.is_compiling() and _is_plain(array) and not _is_observed() and super().can_read(array)
+        return (
+            not torch.compiler.is_compiling()
+            and _is_plain(array)
+            and not _is_observed()
+            and super().can_read(array)
+        )
 
     def as_int64(self, array: torch.Tensor) -> torch.Tensor:
         return array.long()

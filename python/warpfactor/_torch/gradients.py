@@ -202,7 +202,12 @@ def _svd(saved: Saved, of_u: Tensor, of_values: Tensor, of_vt: Tensor) -> Gradie
     """
     u, values, vt = saved.results
     k = values.shape[-1]
-    u, of_u, vt, of_vt = u.narrow(-1, 0, k), of_u.narrow(-1, 0, k), vt.narrow(-2, 0, k), of_vt.narrow(-2, 0, k)
+    u, of_u, vt, of_vt = (
+        u.narrow(-1, 0, k),
+        of_u.narrow(-1, 0, k),
+        vt.narrow(-2, 0, k),
+        of_vt.narrow(-2, 0, k),
+    )
     left, right = ((x - x.mT) * 0.5 for x in (_product(u.mT, of_u), _product(vt, of_vt.mT)))
     rows, columns = values[..., :, None], values[..., None, :]
     inner = _quotient(left + right, columns - rows) + _quotient(left - right, columns + rows)

@@ -169,7 +169,9 @@ def _svd(
     # PyTorch's kernel decides between an error and a result.
     if TENSORS.failures(status):
         raise Unsupported
-    return (results[0], results[1], results[2]) if compute_uv else (a.new_empty(0), results[0], a.new_empty(0))
+    return (
+        (results[0], results[1], results[2]) if compute_uv else (a.new_empty(0), results[0], a.new_empty(0))
+    )
 
 
 class Kernel(NamedTuple):

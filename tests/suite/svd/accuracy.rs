@@ -16,13 +16,17 @@ pub fn register<T: Float>(suite: &mut Suite) {
             of_kinds::<T>(ctx, Svd::new(ctx), &kinds, size);
         });
     }
-    let newton_schulz = SvdTier { starts_with_qr: false, method: SvdMethod::NewtonSchulz };
+    suite.add(name("alike_entries"), On::Native, |ctx| {
+        for size in [[48, 48], [40, 90]] {
+            of_kinds::<T>(ctx, by_newton_schulz(ctx, size), &[General::Ones], size);
+        }
+    });
     for size in
         [[48, 48], [64, 64], [63, 128], [65, 65], [129, 128], [200, 300], [3000, 70], [17, 9000], [520, 513]]
     {
         suite.add(name(&format!("large::kinds::{size:?}")), On::Gpu, move |ctx| {
             of_kinds::<T>(ctx, Svd::new(ctx), &all_kinds::<T>(), size);
-            of_kinds::<T>(ctx, Svd::new(ctx).force_tier(newton_schulz), &all_kinds::<T>(), size);
+            of_kinds::<T>(ctx, by_newton_schulz(ctx, size), &all_kinds::<T>(), size);
         });
     }
     #[rustfmt::skip]
@@ -43,6 +47,12 @@ pub fn register<T: Float>(suite: &mut Suite) {
             );
         });
     }
+}
+
+/// As on a GPU whose f64 is slow.
+fn by_newton_schulz(ctx: &Context, [m, n]: [usize; 2]) -> Svd<'_> {
+    let starts_with_qr = m.abs_diff(n) > m.min(n) / 8;
+    Svd::new(ctx).force_tier(SvdTier { starts_with_qr, method: SvdMethod::NewtonSchulz })
 }
 
 fn all_kinds<T: Float>() -> Vec<General> {

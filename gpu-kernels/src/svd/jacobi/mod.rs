@@ -57,13 +57,14 @@ impl<T: Copy> Args<T> {
 
 family! {
     /// For one vector of A in a lane. The [`Seating`] gives the grid.
-    pub fn svd_jacobi_1<T: f32 | f64>(Args<T>) = gesvj::<T, 1>, max_threads = MAX_THREADS;
+    pub fn svd_jacobi_1<T: f32 | f64>(Args<T>) = gesvj::<T, 1>,
+        max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
     /// The same for two.
-    pub fn svd_jacobi_2<T: f32 | f64>(Args<T>) = gesvj::<T, 2>, max_threads = MAX_THREADS;
+    pub fn svd_jacobi_2<T: f32 | f64>(Args<T>) = gesvj::<T, 2>, max_threads = MAX_THREADS, min_blocks = 1;
     /// The same for three.
-    pub fn svd_jacobi_3<T: f32 | f64>(Args<T>) = gesvj::<T, 3>, max_threads = MAX_THREADS;
+    pub fn svd_jacobi_3<T: f32 | f64>(Args<T>) = gesvj::<T, 3>, max_threads = MAX_THREADS, min_blocks = 1;
     /// The same for four.
-    pub fn svd_jacobi_4<T: f32 | f64>(Args<T>) = gesvj::<T, 4>, max_threads = MAX_THREADS;
+    pub fn svd_jacobi_4<T: f32 | f64>(Args<T>) = gesvj::<T, 4>, max_threads = MAX_THREADS, min_blocks = 1;
 }
 
 /// The kernel for a seating.

@@ -105,8 +105,8 @@ impl<T: Bits, const VECTORS: usize> Part<T, VECTORS> {
     ) {
         for i in 0..VECTORS {
             let (x, y) = (held[i], other[i]);
-            self.at(i).store(T::vector(|e| rotation.turn([x[e], y[e]])[0]));
-            held[i] = T::vector(|e| rotation.turn([x[e], y[e]])[1]);
+            self.at(i).store(T::vector(|e| rotation.shear([x[e], y[e]])[0]));
+            held[i] = T::vector(|e| rotation.shear([x[e], y[e]])[1]);
         }
     }
 }

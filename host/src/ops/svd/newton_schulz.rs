@@ -11,6 +11,8 @@
 //! since H's rounding hides them anyway. So the steps are the same for all input, and the host never waits: 18 in f32,
 //! and 43 in f64.
 //!
+//! So many steps gather rounding errors. In the end V is therefore [corrected](angles) against A itself.
+//!
 //! QDWH would take three steps, each a QR factorization. But it is stable only with column pivoting: without that, nearly
 //! dependent columns cost it five digits in f64.
 
@@ -18,13 +20,14 @@ use super::by_eigh::{Finder, SCALED, Search};
 use super::scaler::{Measurer, Scaler};
 use super::select::Shape;
 use crate::ops::eigh::Syev;
-use crate::ops::gemm::GeneralProduct;
+use crate::ops::gemm::{GeneralProduct, Split};
 use crate::plan::{Carver, Chunk, Operation};
-use crate::runtime::{Context, Result, Stream};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::Matrices;
+use gpu_kernels::svd::angles;
 use gpu_kernels::svd::norm::{self, Norm};
 use gpu_kernels::svd::scale::Divisors;
-use gpu_kernels::tile::Element;
+use gpu_kernels::tile::{Element, Walk};
 use simt::Global;
 use std::iter::successors;
 
@@ -55,6 +58,9 @@ pub(super) struct NewtonSchulz<T> {
     /// Of one like A and a square one.
     outer: GeneralProduct<T>,
     syev: Syev<T>,
+    angles: Function<angles::Args<T>>,
+    /// Of two square ones.
+    square: GeneralProduct<T>,
 }
 
 impl<T: Element> NewtonSchulz<T> {
@@ -66,15 +72,50 @@ impl<T: Element> NewtonSchulz<T> {
             inner: GeneralProduct::load(ctx, SCALED, count, [n, n, m])?,
             outer: GeneralProduct::load(ctx, SCALED, count, [m, n, n])?,
             syev: Syev::of_lower(ctx, count, n, true)?,
+            angles: Function::own(ctx, angles::svd_angles())?,
+            square: GeneralProduct::load(ctx, Split::Tf32, count, [n; 3])?,
         })
     }
 
     /// A square matrix, two like A and the eigenvalues; and the workspace of whichever child is running.
     fn carve(&self, carver: &mut Carver, count: u32) -> ([Matrices<T>; 4], Global<u8>) {
         let (Shape { m, n, .. }, for_products) =
-            (self.shape, [&self.inner, &self.outer].map(|x| x.workspace_bytes(count)));
+            (self.shape, [&self.inner, &self.outer, &self.square].map(|x| x.workspace_bytes(count)));
         let arrays = [n, m, m, 1].map(|rows| carver.matrices(count, rows, n));
         (arrays, carver.take(for_products.into_iter().fold(self.syev.workspace_bytes(count), usize::max)))
+    }
+
+    /// Adds `V·Θ` to V. Both of the other two, of which the first holds A, are overwritten.
+    ///
+    /// # Safety
+    /// As for [`Finder::launch`].
+    unsafe fn correct(
+        &self,
+        stream: Stream<'_>,
+        v: Matrices<T>,
+        [a, columns]: [Matrices<T>; 2],
+        count: u32,
+        scratch: Global<u8>,
+    ) -> Result<()> {
+        let n = self.shape.n;
+        let [gram, angles] = [a, columns].map(|room| room.part(0..n, 0..n));
+        let (order, most) =
+            (Walk::over(angles, count), T::from_f64(0.5 * (T::EPSILON.to_f64() / f64::from(n)).sqrt()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.outer.launch(stream, [columns, a, v.transposed()], 1.0, count, scratch)?;
+            self.inner.launch(
+                stream,
+                [gram, columns.transposed(), columns.transposed()],
+                1.0,
+                count,
+                scratch,
+            )?;
+            let grid = Grid::new(order.blocks(), Walk::THREADS);
+            self.angles.launch(stream, grid, angles::Args { gram, angles, order, most })?;
+            self.square.launch(stream, [gram, v, angles.transposed()], 1.0, count, scratch)?;
+            self.scaler.add(stream, v, gram, count)
+        }
     }
 }
 
@@ -115,7 +156,11 @@ impl<T: Element> Finder<T> for NewtonSchulz<T> {
             // H is XᵀA. Negated, its ascending eigenvalues go with descending singular values.
             self.scaler.copy(stream, spare, (a, 1.0), by_largest, count)?;
             inner(x, spare, -1.0)?;
-            self.syev.launch(stream, Chunk::new(&[square, values, square], status, count), scratch)
+            self.syev.launch(stream, Chunk::new(&[square, values, square], status, count), scratch)?;
+
+            // With this scale, `A·V` has no entry above one.
+            self.scaler.copy(stream, x, (a, 1.0), divisors, count)?;
+            self.correct(stream, square, [x, spare], count, scratch)
         }
     }
 }

@@ -32,6 +32,27 @@ impl<T: Element> Scaler<T, T> {
         }
     }
 
+    /// Adds matrices to others.
+    ///
+    /// # Safety
+    /// Both batches must have one shape, and be valid until the work ends.
+    pub unsafe fn add(
+        &self,
+        stream: Stream<'_>,
+        to: Matrices<T>,
+        from: Matrices<T>,
+        count: u32,
+    ) -> Result<()> {
+        let (divisors, order) = (Divisors::NONE, Walk::over(to, count));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.launch(
+                stream,
+                Args { from, weight: 1.0, constant: 0.0, accumulates: true, divisors, to, order },
+            )
+        }
+    }
+
     /// Adds to each matrix's diagonal.
     ///
     /// # Safety
@@ -48,7 +69,15 @@ impl<T: Element> Scaler<T, T> {
         unsafe {
             self.launch(
                 stream,
-                Args { from: to, weight: 1.0, constant, divisors, to, order: Walk::over(to, count) },
+                Args {
+                    from: to,
+                    weight: 0.0,
+                    constant,
+                    accumulates: true,
+                    divisors,
+                    to,
+                    order: Walk::over(to, count),
+                },
             )
         }
     }
@@ -71,7 +100,15 @@ impl<From: Copy, To: Copy> Scaler<From, To> {
         unsafe {
             self.launch(
                 stream,
-                Args { from, weight, constant: 0.0, divisors, to, order: Walk::over(to, count) },
+                Args {
+                    from,
+                    weight,
+                    constant: 0.0,
+                    accumulates: false,
+                    divisors,
+                    to,
+                    order: Walk::over(to, count),
+                },
             )
         }
     }

@@ -83,8 +83,9 @@ impl Shape {
     fn jacobi<T: Element>(self, device: &Properties) -> Option<SvdMethod> {
         let mut fitting = all_lanes().filter(|&lanes| self.fits_jacobi::<T>(lanes, device));
         let is_worth_it = |&lanes: &u32| {
-            let threads = self.count.saturating_mul(self.seating::<T>(lanes).team_size() as usize);
-            lanes * (T::PER_VECTOR as u32) < self.m && threads <= 256 * device.multiprocessors as usize
+            let team = self.seating::<T>(lanes).team_size();
+            let has_room = self.count.saturating_mul(team as usize) <= 256 * device.multiprocessors as usize;
+            lanes * (T::PER_VECTOR as u32) < self.m && team <= 128 && has_room
         };
         let fewest = fitting.next().filter(|_| self.n <= JACOBI_COLUMNS)?;
         Some(SvdMethod::Jacobi { lanes: fitting.take_while(is_worth_it).last().unwrap_or(fewest) })
