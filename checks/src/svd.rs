@@ -2,7 +2,7 @@
 
 use crate::qr::{orthogonality, probed};
 use crate::{Float, norm, row_major, widened};
-use faer::{Mat, MatRef};
+use faer::{Mat, MatRef, Side};
 use host::Precision;
 use host::unstable::{Bound, Errors};
 
@@ -48,18 +48,27 @@ pub fn svd_bound<T: Float>(a: &[T], [m, n]: [usize; 2], vectors: usize) -> Bound
     }
 }
 
-/// The largest distance of singular values from faer's in f64, in eps of the largest. In f64 that includes faer's own
-/// error, which can be 30 eps.
+/// The largest distance of singular values from those found in f64, in eps of the largest. In f64 that includes the
+/// reference's own error.
 pub fn singular_value_error<T: Float>(a: &[T], values: &[T], [m, n]: [usize; 2]) -> f64 {
     let a = widened(a, m, n);
     let scale = scale_of(&a);
-    let Ok(exact) = (a / scale).singular_values() else { return f64::INFINITY };
+    let Some(exact) = singular_values(&(a / scale)) else { return f64::INFINITY };
     let distance = |(&value, &expected): (&T, &f64)| match (value.into() / scale - expected).abs() {
         distance if distance.is_nan() => f64::INFINITY,
         0.0 => 0.0,
         distance => distance / exact[0] / T::EPS,
     };
     values.iter().zip(&exact).map(distance).fold(0.0, f64::max)
+}
+
+/// In descending order, as the eigenvalues of `[0 R; Rᵀ 0]`. faer's own SVD can be wrong in the fourth digit where the
+/// values cluster.
+fn singular_values(a: &Mat<f64>) -> Option<Vec<f64>> {
+    let tall = if a.nrows() < a.ncols() { a.transpose() } else { a.as_ref() };
+    let (qr, n) = (tall.qr(), tall.ncols());
+    let lower = Mat::from_fn(2 * n, 2 * n, |i, j| if j < n && n <= i { qr.R()[(i - n, j)] } else { 0.0 });
+    Some(lower.self_adjoint_eigenvalues(Side::Lower).ok()?.into_iter().rev().take(n).collect())
 }
 
 /// A power of two near the largest entry. faer does not scale its input, so its squares would leave the range.
@@ -77,6 +86,6 @@ mod tests {
         assert_eq!(error([identity, &[4.0, 2.0], identity]).residual, 2097152.0);
         assert_eq!(error([identity, &[4.0, -1.0], &[1.0, 0.0, 0.0, -1.0]]).residual, f64::INFINITY);
         assert_eq!(error([identity, &[4.0, 0.5], stretched]).orthogonality, Some(3.0 * 8388608.0));
-        assert_eq!(super::singular_value_error(&a, &[4.0, 2.0], [2, 2]), 2097152.0);
+        assert_eq!(super::singular_value_error(&a, &[4.0, 2.0], [2, 2]).round(), 2097152.0);
     }
 }

@@ -26,12 +26,4 @@ impl Measured {
             orthogonality_eps: errors.orthogonality,
         }
     }
-
-    pub fn errors(&self) -> Errors {
-        Errors {
-            residual: self.error_eps,
-            scaled_residual: self.scaled_error_eps,
-            orthogonality: self.orthogonality_eps,
-        }
-    }
 }

@@ -41,7 +41,7 @@ impl Row {
     pub fn new(work: Work, ours: Measurement, errors: Errors, vendor: Option<VendorResult>) -> Self {
         let Measurement { plan, workspace_bytes, timing, host_microseconds, stages, .. } = ours;
         let (result, theirs) =
-            (Measured::new(timing, errors), vendor.as_ref().map(|vendor| vendor.result.errors()));
+            (Measured::new(timing, errors), vendor.as_ref().map(|vendor| vendor.reference));
         // An orthogonal transformation's error grows with the order. So with no vendor to compare with, and
         // for input that is not random, its floors are those for any input.
         let is_orthogonal = errors.orthogonality.is_some()

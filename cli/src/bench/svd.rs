@@ -9,7 +9,7 @@ use super::vendor::{Vendor, VendorResult, addresses, target};
 use crate::failure::Result;
 use checks::Float;
 use host::unstable::measure::copy;
-use host::unstable::{Timer, svd_error, svdvals_error};
+use host::unstable::{Errors, Timer, svd_error, svdvals_error};
 use host::{Batch, Buffer, Context, View};
 
 #[rustfmt::skip]
@@ -42,12 +42,15 @@ type Polar = unsafe extern "C" fn(
 const BATCHED_LIMIT: usize = 32;
 /// `gesvdaStridedBatched` gets a batch in parts of this many, since it counts its workspace in 32 bits.
 const APPROXIMATE_PART: usize = 16_384;
+/// The routes that are loops would take minutes for a whole batch. A few matrices have a smaller worst error, so the bound is stricter.
+const REFERENCE_MATRICES: usize = 4;
 /// `econ`: as many vectors as there are values.
 const REDUCED: i32 = 1;
 
 /// The memory of the vendor's decomposition.
 struct Decomposition<'a, T> {
     ctx: &'a Context,
+    a: View<'a, T>,
     /// The transposes of the tall matrices, which are m × n.
     source: View<'a, T>,
     /// `jobz`: 1 with vectors, and 0 without.
@@ -57,6 +60,34 @@ struct Decomposition<'a, T> {
     /// Of each matrix in those.
     places: [Vec<u64>; 4],
     info: Buffer<i32>,
+}
+
+impl<'a, T: Float> Decomposition<'a, T> {
+    fn new(ctx: &'a Context, a: View<'a, T>, with_vectors: bool) -> Result<Self> {
+        let source = if a.shape()[1] > a.shape()[2] { a.transposed() } else { a };
+        let [count, n, m] = source.shape();
+        let zeros = |rows, columns| Batch::<T>::zeros(ctx, [count, rows, columns]);
+        let arrays = [zeros(n, m)?, zeros(1, n)?, zeros(n, m)?, zeros(n, n)?];
+        let (places, info) = (arrays.each_ref().map(addresses), Buffer::zeros(ctx, count)?);
+        Ok(Self { ctx, a, source, job: with_vectors.into(), arrays, places, info })
+    }
+
+    fn routes_in_own_type(&'a self, cusolver: &'a Cusolver) -> Result<Vec<Route<'a, ()>>> {
+        let [_, n, m] = self.source.shape();
+        let mut routes = vec![self.polar(cusolver)?, self.jacobi(cusolver)?];
+        routes.extend((m == n && n <= BATCHED_LIMIT).then(|| self.jacobi_batched(cusolver)).transpose()?);
+        Ok(routes)
+    }
+
+    /// Of the route that ran last.
+    fn errors(&self) -> Result<Errors> {
+        let ([_, values, ut, vt], [_, m, n]) = (&self.arrays, self.a.shape());
+        Ok(match (self.job, m <= n) {
+            (0, _) => svdvals_error(self.a, values.buffer()),
+            (_, true) => svd_error(self.a, [vt.view().transposed(), ut.view()], values.buffer()),
+            (_, false) => svd_error(self.a, [ut.view().transposed(), vt.view()], values.buffer()),
+        }?)
+    }
 }
 
 // In each route the types are the header's, the route borrows all the memory that the calls name, and a worker has
@@ -169,7 +200,7 @@ impl<T: Float> Decomposition<'_, T> {
         Ok(self.route("gesvdjBatched", [len as usize * size_of::<T>(), 0], step))
     }
 
-    /// For f32 alone. It goes through the Gram matrix, so in f64 it is not accurate.
+    /// For f32 alone. It goes through the Gram matrix in f64, so for that type it is not accurate.
     fn approximate(&self, cusolver: &Cusolver) -> Result<Route<'_, ()>> {
         let ([count, m, n], ([a, s, u, v], _), mut len) = (self.lengths(), self.at(0), 0);
         let ([long, short], count) = ([m, n].map(i64::from), count as usize);
@@ -248,26 +279,25 @@ impl Vendor {
         a: &Batch<T>,
         with_vectors: bool,
     ) -> Result<VendorResult> {
-        let (ctx, source) =
-            (&self.ctx, if a.shape()[1] > a.shape()[2] { a.view().transposed() } else { a.view() });
-        let [count, n, m] = source.shape();
-        let zeros = |rows, columns| Batch::<T>::zeros(ctx, [count, rows, columns]);
-        let arrays = [zeros(n, m)?, zeros(1, n)?, zeros(n, m)?, zeros(n, n)?];
-        let (places, info) = (arrays.each_ref().map(addresses), Buffer::zeros(ctx, count)?);
-        let svd = Decomposition { ctx, source, job: with_vectors.into(), arrays, places, info };
+        let svd = Decomposition::new(&self.ctx, a.view(), with_vectors)?;
         let routes = |cusolver| {
-            let mut routes = vec![svd.polar(cusolver)?, svd.jacobi(cusolver)?];
-            routes.extend((m == n && n <= BATCHED_LIMIT).then(|| svd.jacobi_batched(cusolver)).transpose()?);
+            let mut routes = svd.routes_in_own_type(cusolver)?;
             routes.extend((T::EPS > f64::EPSILON).then(|| svd.approximate(cusolver)).transpose()?);
             Ok(routes)
         };
-        self.race((timer, count), routes, |_, ()| {
-            let [_, values, ut, vt] = &svd.arrays;
-            Ok(match (with_vectors, m == n || a.shape()[1] < m) {
-                (false, _) => svdvals_error(a.view(), values.buffer()),
-                (true, true) => svd_error(a.view(), [vt.view().transposed(), ut.view()], values.buffer()),
-                (true, false) => svd_error(a.view(), [ut.view().transposed(), vt.view()], values.buffer()),
-            }?)
-        })
+        let fastest = self.race((timer, a.shape()[0]), routes, |_, ()| svd.errors())?;
+        Ok(VendorResult { reference: self.least_svd_errors(a, with_vectors)?, ..fastest })
+    }
+
+    /// The errors of the most accurate route that computes in the matrices' own type.
+    fn least_svd_errors<T: Float>(&self, a: &Batch<T>, with_vectors: bool) -> Result<Errors> {
+        let [count, m, n] = a.shape();
+        let count = count.min(REFERENCE_MATRICES);
+        let first = View::new(a.buffer(), 0, [count, m, n], [m * n, n, 1].map(|stride| stride as isize))?;
+        let (svd, cusolver) = (Decomposition::new(&self.ctx, first, with_vectors)?, &self.copies[0]);
+        let errors_of = |route| self.run_plainly(cusolver, route, count).and_then(|()| svd.errors());
+        let all = svd.routes_in_own_type(cusolver)?.iter().map(errors_of).collect::<Result<Vec<_>>>()?;
+        let total = |errors: &Errors| errors.residual + errors.orthogonality.unwrap_or(0.0);
+        Ok(all.iter().fold(all[0], |least, other| if total(other) < total(&least) { *other } else { least }))
     }
 }

@@ -20,7 +20,7 @@ const LOOP_GAIN: f64 = 2.0;
 
 /// Its fields are dropped in this order, so the context is current to the end.
 pub struct Vendor {
-    copies: Vec<Cusolver>,
+    pub(super) copies: Vec<Cusolver>,
     fork: Fork,
     _current: Current,
     pub(super) ctx: Context,
@@ -34,6 +34,9 @@ pub struct VendorResult {
     pub result: Measured,
     /// The best route with no graph, stream or thread of the caller's making.
     pub plain: Plain,
+    /// What the accuracy bound refers to: the result's errors, unless the operation has another rule.
+    #[serde(skip)]
+    pub reference: Errors,
 }
 
 #[derive(Serialize)]
@@ -114,10 +117,12 @@ impl Vendor {
 
         self.prepare(&entries[best.entry], best.schedule, count)?.run()?;
         let [(copy, route), (plain_copy, plain_route)] = [best, plain].map(|leader| &entries[leader.entry]);
+        let reference = errors(copy, &route.layout)?;
         Ok(VendorResult {
+            reference,
             route: format!("{}{}", route.name, best.schedule),
             cusolver: copy.version.clone(),
-            result: Measured::new(best.timing, errors(copy, &route.layout)?),
+            result: Measured::new(best.timing, reference),
             plain: Plain {
                 route: plain_route.name.clone(),
                 cusolver: plain_copy.version.clone(),

@@ -28,6 +28,16 @@ impl ProductShape {
         Shape { n: self.reflectors, ..self.x }
     }
 
+    fn fills(self, device: &Properties) -> bool {
+        let Shape { count, m, n, .. } = self.x;
+        count as f64 * f64::from(m) * f64::from(n) >= 30e3 * f64::from(device.multiprocessors)
+    }
+
+    /// In f64, block columns of more than 512 rows have half the throughput, which shows once they fill the GPU.
+    fn outgrows_block_columns(self, dtype: DType, device: &Properties) -> bool {
+        dtype.is_double() && self.x.m > 512 && self.x.n >= 1024 && self.fills(device)
+    }
+
     /// The tier that applies reflectors by products in f64, if that beats block columns.
     fn products(self, dtype: DType, device: &Properties) -> Option<QrTier> {
         let Self { x: Shape { m, n: columns, .. }, reflectors, product, allows_products } = self;
@@ -41,7 +51,8 @@ impl ProductShape {
         };
         // Block columns take as long for one reflector as for 32, and need a group of blocks for many rows.
         let is_thin = reflectors <= 16 && (m >= 512 || (m > small_apply::MAX_ROWS && columns >= 1024));
-        let is_large = m > 2048 || (m >= 1000 && columns >= 1024);
+        let is_large =
+            m > 2048 || (m >= 1000 && columns >= 1024) || self.outgrows_block_columns(dtype, device);
         // Such a group would wait for more than half of the GPU, or stream its rows.
         let is_huge =
             m > device.multiprocessors / 2 * MAX_WARPS * TILE * if dtype.is_double() { 2 } else { 4 };
@@ -84,7 +95,8 @@ impl ProductShape {
             0..=16 => 256,
             _ => 128,
         };
-        let pays = reflectors >= 640 && n >= 256 && entries >= 30e3 * f64::from(device.multiprocessors);
+        let least = if m < 1000 && self.outgrows_block_columns(T::DTYPE, device) { 320 } else { 640 };
+        let pays = reflectors >= least && n >= 256 && self.fills(device);
         pays.then_some(QrTier::Blocked { width, tail: 0, look_ahead: 0, tree: None })
     }
 
