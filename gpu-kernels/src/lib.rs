@@ -37,6 +37,8 @@ pub mod eigh;
 #[cfg(feature = "gemm")]
 pub mod gemm;
 pub mod group;
+#[cfg(feature = "lu")]
+pub mod lu;
 mod matrices;
 #[cfg(feature = "measure")]
 pub mod measure;

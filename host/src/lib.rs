@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Under [`Cholesky::run`] sits [`CholeskyPlan`], which works on memory and a stream that the caller
-//! owns. [`Qr`], [`Eigh`] and [`Svd`] have the same two levels. [`kernel`] launches kernels of your own.
+//! owns. [`Qr`], [`Eigh`], [`Svd`] and [`Lu`] have the same two levels. [`kernel`] launches kernels of your own.
 
 // Each of these imports only those before it.
 mod runtime;
@@ -33,6 +33,7 @@ pub mod unstable;
 
 pub use ops::cholesky::{Cholesky, CholeskyFactor, CholeskyPlan, Jitter, LogdetPlan};
 pub use ops::eigh::{Eigen, Eigh, EighPlan};
+pub use ops::lu::{Lu, LuFactor, LuInversePlan, LuPlan, LuSolvePlan, Slogdet, SlogdetPlan};
 pub use ops::qr::{ApplyPlan, LeastSquaresPlan, QPlan, Qr, QrFactor, QrPlan, RPlan};
 pub use ops::svd::{LeastNormPlan, PseudoinversePlan, Svd, SvdFactors, SvdPlan};
 pub use ops::triangular::{InversePlan, Solution, SolvePlan, Triangular};

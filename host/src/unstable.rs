@@ -24,6 +24,7 @@ pub mod measure {
 pub use crate::ops::cholesky::{Blocking, CholeskyError, CholeskyTier, cholesky_error};
 pub use crate::ops::eigh::{EighError, EighTier, GroupSize, Reduce, Stages, eigh_error, eigvalsh_error};
 pub use crate::ops::gemm::Split;
+pub use crate::ops::lu::{LuBlocking, LuTier, lu_error};
 pub use crate::ops::qr::{ColumnPlan, LaunchConfig, Peel, QrError, QrTier, TreeSizes, qr_error};
 pub use crate::ops::svd::{SvdMethod, SvdTier, svd_error, svdvals_error};
 pub use crate::ops::triangular::SolveTier;

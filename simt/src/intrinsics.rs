@@ -22,6 +22,8 @@ unsafe extern "C" {
     pub safe fn shuffle_idx(mask: u32, value: u32, lane: u32, last_lane: u32) -> u32;
     #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
     pub safe fn shuffle_xor(mask: u32, value: u32, lane_mask: u32, last_lane: u32) -> u32;
+    #[link_name = "llvm.nvvm.redux.sync.umax"]
+    pub safe fn reduce_max(value: u32, mask: u32) -> u32;
     #[link_name = "llvm.nvvm.activemask"]
     safe fn active_mask() -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]

@@ -64,3 +64,13 @@ pub fn warp_vote_ballot(vote: bool) -> u32 {
         }),
     }
 }
+
+/// The largest `value` of all lanes.
+#[inline(always)]
+#[track_caller]
+pub fn warp_reduce_max(value: u32) -> u32 {
+    bodies! {
+        gpu => intrinsics::reduce_max(value, u32::MAX),
+        emulator => current().collective(value, |values| [values.iter().copied().fold(0, u32::max); 32]),
+    }
+}

@@ -68,12 +68,13 @@ fn indices(ctx: &Context) {
 fn warp_operations(ctx: &Context) {
     let x = words(32);
     let ballot = (0..32).filter(|&lane| x[lane].is_multiple_of(3)).map(|lane| 1 << lane).sum();
+    let largest = x.iter().map(|word| word << 20).max().unwrap();
     let results = |lane: usize| {
         [x[(lane + 5) % 32], x[lane ^ 9], ballot, (f64::from(x[31 - lane]) + 0.1).to_bits() as u32]
     };
     assert_eq!(
-        run::<_, u32>(ctx, threads::WARP, Grid::new(1, 32), &x, 128),
-        (0..32).flat_map(results).collect::<Vec<_>>()
+        run::<_, u32>(ctx, threads::WARP, Grid::new(1, 32), &x, 160),
+        (0..32).flat_map(results).chain([largest; 32]).collect::<Vec<_>>()
     );
 }
 

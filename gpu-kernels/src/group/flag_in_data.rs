@@ -42,7 +42,13 @@ impl FlagInData {
     /// One buffer of any number of rows, for a single round.
     #[inline(always)]
     pub fn once(words: Global<u32>) -> Self {
-        Self { buffers: words.cast().at(lane_id()), round: 1 }
+        Self::in_round(words, 1)
+    }
+
+    /// The same for any round, where the caller sees to it that no row is sent again before all have read it.
+    #[inline(always)]
+    pub fn in_round(words: Global<u32>, round: u32) -> Self {
+        Self { buffers: words.cast().at(lane_id()), round }
     }
 
     /// The same buffers, for sending in another lane's place.

@@ -29,10 +29,12 @@ pub const OK: i32 = 0;
 pub const NOT_FINITE: i32 = -1;
 /// A triangular matrix has a zero on its diagonal, or a solution overflows.
 pub const SINGULAR: i32 = -2;
-/// An entry of the result of QR, or an eigenvalue, is too large for its type.
+/// An entry of the result of QR or LU, or an eigenvalue, is too large for its type.
 pub const OVERFLOW: i32 = -3;
 /// An iteration reached its limit.
 pub const NOT_CONVERGED: i32 = -4;
+/// A pivot that was given with LU factors is not the number of a row.
+pub const INVALID_PIVOTS: i32 = -5;
 
 /// What a failure turns to NaN in its matrix's result.
 #[repr(u32)]

@@ -52,6 +52,12 @@ impl<T: Real> Staging<T> {
         ((lane_id() < self.count).then(|| self.first + lane_id()), self.slots.at(lane_id() * self.stride))
     }
 
+    /// The same slots for 32-bit words of any kind, such as pivots, whose bits pass through unchanged.
+    #[inline(always)]
+    pub fn as_words(self) -> Staging<f32> {
+        Staging { slots: self.slots.cast(), stride: self.stride, first: self.first, count: self.count }
+    }
+
     /// Brings in each element to which `layout(row, column)` gives a place in the slot, and waits for all.
     #[inline(always)]
     pub fn fetch(self, matrices: Matrices<T>, order: Walk, layout: impl Fn(u32, u32) -> Option<u32>) {
@@ -105,8 +111,7 @@ impl<T: Real> Staging<T> {
     ) {
         sync_warp();
         self.for_each_element(matrices, order, layout, |matrix, global, staged| {
-            let value = staged.map_or(T::ZERO, Shared::load);
-            global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
+            global.store(if failed >> matrix & 1 == 0 { staged.map_or(T::ZERO, Shared::load) } else { T::NAN });
         });
     }
 

@@ -17,6 +17,8 @@ pub struct Description {
     pub has_status: bool,
     /// Whether it waits for the device, so that no CUDA graph can hold it.
     pub waits: bool,
+    /// Whether a positive status is a zero pivot of LU's.
+    pub is_lu: bool,
 }
 
 impl Description {
@@ -31,17 +33,21 @@ impl Description {
 pub enum Kind {
     /// Any matrices.
     General,
+    /// Square ones.
+    Square,
     /// Symmetric ones, of which one triangle is read.
     Symmetric,
     /// The same, and positive definite.
     Definite,
     /// Triangular ones.
     Triangular,
-    /// Matrices with the rows of the first input, or on the right side with its columns. Where this is the second
-    /// input, a single first one may serve them all.
+    /// Matrices with the rows of the first input, or on the right side with its columns. A single first input may
+    /// serve them all, unless that comes with τ.
     RightHandSide,
     /// One row for each raw form in the first input, with a τ for each reflector.
     Tau,
+    /// One row of integers for each matrix of the first input, with its pivots.
+    Pivots,
     /// Matrices with a row for each column of the first input.
     RightFactor,
 }

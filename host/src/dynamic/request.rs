@@ -2,6 +2,7 @@
 
 use crate::ops::cholesky::{Cholesky, Jitter};
 use crate::ops::eigh::Eigh;
+use crate::ops::lu::Lu;
 use crate::ops::qr::Qr;
 use crate::ops::svd::Svd;
 use crate::ops::triangular::Triangular;
@@ -22,7 +23,7 @@ pub struct Options {
     pub independent_columns: bool,
     /// Whether Q, or the SVD's factors, are square; or whether a tall least-squares solution has the rest of `Qᵀ·B` below it.
     pub complete: bool,
-    /// Whether Cholesky's statuses are LAPACK's `info`, in which a matrix that is not finite fails at pivot 1.
+    /// Whether the statuses are LAPACK's `info`. A matrix that is not finite then fails Cholesky at pivot 1, and passes LU.
     pub positive_statuses: bool,
     /// Whether least squares solves with an ill-conditioned matrix too.
     pub any_condition: bool,
@@ -84,6 +85,12 @@ impl<'a> Request<'a> {
         let Options { complete, tolerance, absolute_tolerance, independent_columns, .. } = self.options;
         let svd = Svd::new(self.ctx).complete(complete).independent_columns(independent_columns);
         svd.tolerances(tolerance, absolute_tolerance)
+    }
+
+    pub(super) fn lu(&self) -> Lu<'a> {
+        let Options { side, transpose, independent_columns, positive_statuses, .. } = self.options;
+        let lu = Lu::new(self.ctx).side(side).transpose(transpose);
+        lu.independent_columns(independent_columns).positive_statuses(positive_statuses)
     }
 
     pub(super) fn eigh(&self) -> Eigh<'a> {

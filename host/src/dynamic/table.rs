@@ -1,11 +1,12 @@
 //! One row for each operation.
 
-use super::description::Kind::{Definite, General, RightFactor, RightHandSide, Symmetric, Tau, Triangular};
+use super::description::Kind::{Definite, General, Pivots, RightFactor, RightHandSide, Square, Symmetric, Tau, Triangular};
 use super::description::{Description, Dim, Kind, Output};
 use super::jitter::WithJitter;
 use super::request::Request;
 use crate::ops::cholesky::{Cholesky, cholesky_error};
 use crate::ops::eigh::{eigh_error, eigvalsh_error};
+use crate::ops::lu::{Goal, Source, lu_error};
 use crate::ops::product::Product;
 use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
 use crate::ops::svd::{Use, svd_error, svdvals_error};
@@ -56,6 +57,7 @@ const VT: Output = of(&[Dim::IfComplete(&N, &K), N]);
 const PSEUDOINVERSE: Output = of(&[N, M]);
 const SYMMETRIC_FACTOR: Output = of(&[N, N]);
 const ONE_INTEGER: Output = Output { dtype: Some(DType::I32), dims: &[] };
+const PIVOTS: Output = Output { dtype: Some(DType::I32), dims: &[K] };
 const EIGENVALUES: Output = of(&[N]);
 const ONE_VALUE: Output = of(&[]);
 
@@ -145,6 +147,27 @@ impl<T: Scalar> Row<T> {
             Self::using_svd(r, Use::LeastSquares(r.shapes[1]))
         }),
         Self::new("polar", &[General], &[LIKE_A, SYMMETRIC_FACTOR], |r| Self::using_svd(r, Use::Polar)),
+        Self::lu("lu_factor", &[General], &[LIKE_A, PIVOTS], |r| Self::using_lu(r, Source::Kept, Goal::Nothing))
+            .tuned_by(|r| r.lu().tune::<T>(r.shapes[0]))
+            .measured_by(|_, x| lu_error::<T>(x[0].view()?, x[1].view()?, x[2].integer_span()?)),
+        Self::lu("lu_solve", &[Square, Pivots, RightHandSide], &[LIKE_C], |r| {
+            Self::using_lu(r, Source::Given, Goal::Solution(r.shapes[2]))
+        }),
+        Self::lu("solve", &[Square, RightHandSide], &[LIKE_B], |r| {
+            Self::using_lu(r, Source::Discarded, Goal::Solution(r.shapes[1]))
+        }),
+        Self::lu("solve_and_factors", &[Square, RightHandSide], &[LIKE_B, LIKE_A, PIVOTS], |r| {
+            Self::using_lu(r, Source::Kept, Goal::Solution(r.shapes[1]))
+        }),
+        Self::lu("inv", &[Square], &[LIKE_A], |r| Self::using_lu(r, Source::Discarded, Goal::Inverse)),
+        Self::lu("det", &[Square], &[ONE_VALUE], |r| Self::using_lu(r, Source::Discarded, Goal::Determinant)),
+        Self::lu("det_and_factors", &[Square], &[ONE_VALUE, LIKE_A, PIVOTS], |r| {
+            Self::using_lu(r, Source::Kept, Goal::Determinant)
+        }),
+        Self::lu("slogdet", &[Square], &[ONE_VALUE, ONE_VALUE], |r| Self::using_lu(r, Source::Discarded, Goal::Slogdet)),
+        Self::lu("slogdet_and_factors", &[Square], &[ONE_VALUE, ONE_VALUE, LIKE_A, PIVOTS], |r| {
+            Self::using_lu(r, Source::Kept, Goal::Slogdet)
+        }),
         Self::new("product", &[General, RightFactor], &[PRODUCT], |r| {
             boxed(Plan::<T::Device>::new(r.ctx, Product::load(r.ctx, r.shapes[0], r.shapes[1])?))
         })
@@ -160,6 +183,10 @@ impl<T: Scalar> Row<T> {
         boxed(request.svd().prepare_use::<T::Device>(request.shapes[0], what)?)
     }
 
+    fn using_lu(request: &Request<'_>, source: Source, goal: Goal) -> Result<Box<dyn AnyPlan>> {
+        boxed(request.lu().plan::<T::Device>(request.shapes[0], source, goal)?)
+    }
+
     fn tune_with_factor(request: &Request<'_>, columns: Option<usize>) -> Result<Tuning> {
         let ([count, n, _], ctx) = (request.shapes[request.shapes.len() - 1], request.ctx);
         let a = random_spd::<T>(ctx, count, n)?;
@@ -172,8 +199,13 @@ impl<T: Scalar> Row<T> {
         outputs: &'static [Output],
         prepare: Prepare,
     ) -> Self {
-        let description = Description { name, inputs, outputs, has_status: true, waits: false };
+        let description = Description { name, inputs, outputs, has_status: true, waits: false, is_lu: false };
         Self { description, prepare, tune: None, errors: None, element: PhantomData }
+    }
+
+    const fn lu(name: &'static str, inputs: &'static [Kind], outputs: &'static [Output], prepare: Prepare) -> Self {
+        let row = Self::new(name, inputs, outputs, prepare);
+        Self { description: Description { is_lu: true, ..row.description }, ..row }
     }
 
     const fn tuned_by(self, tune: Tune) -> Self {

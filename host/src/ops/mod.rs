@@ -14,6 +14,7 @@
 pub(crate) mod cholesky;
 pub(crate) mod eigh;
 pub(crate) mod gemm;
+pub(crate) mod lu;
 #[cfg(feature = "unstable")]
 pub(crate) mod product;
 pub(crate) mod qr;

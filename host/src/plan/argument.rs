@@ -54,6 +54,11 @@ impl<'a> Argument<'a> {
         Ok(Self { inherited: Inherited::new(statuses.start, count), ..input.view.into() })
     }
 
+    /// Integers, such as pivots.
+    pub(crate) fn integers(span: SpanMut<'a, i32>) -> Self {
+        Self::new(span.ctx, DType::I32, span.start.address(), Layout::dense([1, 1, span.len]))
+    }
+
     /// `[count, rows, columns]`.
     pub fn shape(&self) -> [usize; 3] {
         self.layout.shape
@@ -125,6 +130,12 @@ impl<'a> Argument<'a> {
     pub fn view<T: Scalar>(&self) -> Result<View<'a, T>> {
         require!(self.dtype == T::Device::DTYPE, "the arrays' types differ");
         Ok(View { ctx: self.ctx, start: Global::new(self.address), layout: self.layout })
+    }
+
+    /// Its values, which must be integers.
+    pub(crate) fn integer_span(&self) -> Result<Span<'a, i32>> {
+        require!(self.dtype == DType::I32, "the pivots must be of I32, but are of {:?}", self.dtype);
+        Ok(Span(SpanMut { ctx: self.ctx, start: Global::new(self.address), len: self.shape().iter().product() }))
     }
 
     /// Its values, which must be of `T`.

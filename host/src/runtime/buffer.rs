@@ -106,21 +106,18 @@ impl Buffer<u8> {
 impl Buffer<i32> {
     /// Waits, and reads the status codes that an operation wrote.
     pub(crate) fn statuses(&self) -> Result<Vec<Status>> {
-        let read =
-            |code| Status::from_code(code).ok_or_else(|| Error::Device(format!("{code} is no status code")));
+        self.statuses_by(Status::from_code)
+    }
+
+    /// The same, for an operation whose codes this function reads.
+    pub(crate) fn statuses_by(&self, read: fn(i32) -> Option<Status>) -> Result<Vec<Status>> {
+        let read = |code| read(code).ok_or_else(|| Error::Device(format!("{code} is no status code")));
         self.to_vec()?.into_iter().map(read).collect()
     }
 
-    /// Waits, and fails for the first matrix that did. The advice depends on the matrices' type.
+    /// Waits, and fails for the first matrix that did.
     pub(crate) fn check(&self, dtype: DType) -> Result<()> {
-        let statuses = self.statuses()?;
-        let Some(index) = statuses.iter().position(|&status| status != Status::Ok) else { return Ok(()) };
-        Err(Error::Failed {
-            index,
-            count: statuses.len(),
-            status: statuses[index],
-            in_f64: dtype.is_double(),
-        })
+        Status::check(&self.statuses()?, dtype)
     }
 }
 

@@ -1,6 +1,7 @@
 //! How the operation went for one matrix.
 
-use gpu_kernels::status;
+use super::{Error, Result};
+use gpu_kernels::{DType, status};
 use std::fmt;
 
 /// The outcome for one matrix. On the device it is an `i32`, which [`from_code`](Self::from_code) reads.
@@ -23,6 +24,13 @@ pub enum Status {
     Overflow,
     /// Code -4: an iteration of the eigendecomposition or the SVD reached its limit. No input is known that does this.
     NotConverged,
+    /// Code k > 0 from LU, which [`from_lu_code`](Self::from_lu_code) reads: the matrix is singular.
+    ZeroPivot {
+        /// k, the first entry of U's diagonal that is zero, counted from one as in LAPACK.
+        pivot: usize,
+    },
+    /// Code -5 from LU: a pivot that was given with the factors is not the number of a row.
+    InvalidPivots,
 }
 
 impl Status {
@@ -37,6 +45,21 @@ impl Status {
             _ => usize::try_from(code).ok().map(|pivot| Self::NotPositiveDefinite { pivot }),
         }
     }
+
+    /// The same for a code from one of [`Lu`](crate::Lu)'s plans.
+    pub fn from_lu_code(code: i32) -> Option<Self> {
+        match code {
+            status::INVALID_PIVOTS => Some(Self::InvalidPivots),
+            1.. => Some(Self::ZeroPivot { pivot: code as usize }),
+            _ => Self::from_code(code),
+        }
+    }
+
+    /// Fails for the first matrix that did. The advice depends on the matrices' type.
+    pub(crate) fn check(statuses: &[Self], dtype: DType) -> Result<()> {
+        let Some(index) = statuses.iter().position(|&status| status != Self::Ok) else { return Ok(()) };
+        Err(Error::Failed { index, count: statuses.len(), status: statuses[index], in_f64: dtype.is_double() })
+    }
 }
 
 /// What is said of the matrix, such as "is not finite: it holds a NaN or an infinity".
@@ -47,6 +70,8 @@ impl fmt::Display for Status {
             Self::NotPositiveDefinite { pivot } => {
                 write!(f, "is not positive definite: pivot {pivot} is not positive")
             }
+            Self::ZeroPivot { pivot } => write!(f, "is singular: pivot {pivot} is zero"),
+            Self::InvalidPivots => f.write_str("has a pivot out of range: pivots count its rows from 1"),
             Self::Singular => {
                 f.write_str("is singular: it lacks full rank to working precision, or the result overflows")
             }

@@ -6,13 +6,13 @@ use simt::grid::GridBarrier;
 use simt::thread::{
     block_dim_x, block_idx_x, grid_dim_x, nanoseconds, pause, spin, sync_threads, thread_idx_x,
 };
-use simt::warp::{lane_id, warp_id, warp_shuffle_idx, warp_shuffle_xor, warp_vote_ballot};
+use simt::warp::{lane_id, warp_id, warp_reduce_max, warp_shuffle_idx, warp_shuffle_xor, warp_vote_ballot};
 use simt::{Real, Shared, atomic, fp16, is_hopper, kernel, rolled};
 
 kernel! {
     /// Each thread writes eight facts about its place.
     pub const INDICES: Kernel<Args> = indices, max_threads = 128;
-    /// Each lane writes two shuffles of its input, a vote on it, and a shuffled f64.
+    /// Each lane writes two shuffles of its input, a vote on it, and a shuffled f64. The largest input follows.
     pub const WARP: Kernel<Args> = warp, max_threads = 32;
     /// Each thread turns an f64 into nine results.
     pub const ARITHMETIC: Kernel<Args> = arithmetic, max_threads = 32;
@@ -54,6 +54,7 @@ fn warp(args: Args) {
         wide.to_bits() as u32,
     ];
     args.output.cast().at(lane).store(results);
+    args.output.cast().at(128 + lane).store(warp_reduce_max(value << 20));
 }
 
 fn arithmetic(args: Args) {

@@ -112,12 +112,19 @@ pub(crate) fn require_fit(a: [usize; 3], b: [usize; 3], side: Side) -> Result<()
 pub struct Solution<T> {
     x: Batch<T>,
     status: Buffer<i32>,
+    /// What the codes mean.
+    read: fn(i32) -> Option<Status>,
 }
 
 impl<T: Scalar> Solution<T> {
     /// Runs a plan that has one result.
     pub(crate) fn of(plan: &Plan<T::Device>, inputs: &[Argument<'_>]) -> Result<Self> {
-        plan.run(inputs).map(|([x], status)| Self { x: x.into_batch(), status })
+        plan.run(inputs).map(|([x], status)| Self { x: x.into_batch(), status, read: Status::from_code })
+    }
+
+    /// The same for a plan of LU's.
+    pub(crate) fn of_lu(plan: &Plan<T::Device>, inputs: &[Argument<'_>]) -> Result<Self> {
+        Ok(Self { read: Status::from_lu_code, ..Self::of(plan, inputs)? })
     }
 
     /// The results. A failed one is NaN.
@@ -132,11 +139,11 @@ impl<T: Scalar> Solution<T> {
 
     /// Waits, and returns each result's status.
     pub fn statuses(&self) -> Result<Vec<Status>> {
-        self.status.statuses()
+        self.status.statuses_by(self.read)
     }
 
     /// Waits, and returns [`Error::Failed`](crate::Error::Failed) for the first result that failed, if any did.
     pub fn check(&self) -> Result<()> {
-        self.status.check(T::Device::DTYPE)
+        Status::check(&self.statuses()?, T::Device::DTYPE)
     }
 }

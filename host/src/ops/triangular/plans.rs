@@ -6,7 +6,7 @@ use crate::runtime::{Input, Result, Scalar, SpanMut, Stream, View, ViewMut};
 public_plan! {
     /// A solve for right-hand sides of one shape, with its kernels loaded.
     ///
-    /// [`Triangular`](crate::Triangular) and [`Cholesky`](crate::Cholesky) prepare one, and say what its
+    /// [`Triangular`](crate::Triangular), [`Cholesky`](crate::Cholesky) and [`Lu`](crate::Lu) prepare one, and say what its
     /// matrices are. As for a [`CholeskyPlan`](crate::CholeskyPlan), enqueueing never allocates, loads or waits.
     pub struct SolvePlan with workspace;
 }
@@ -44,7 +44,7 @@ impl<T: Scalar> SolvePlan<T> {
 public_plan! {
     /// An inversion of matrices of one shape, with its kernels loaded.
     ///
-    /// [`Triangular`](crate::Triangular) and [`Cholesky`](crate::Cholesky) prepare one, and say what its
+    /// [`Triangular`](crate::Triangular), [`Cholesky`](crate::Cholesky) and [`Lu`](crate::Lu) prepare one, and say what its
     /// matrices are. As for a [`CholeskyPlan`](crate::CholeskyPlan), enqueueing never allocates, loads or waits.
     pub struct InversePlan with workspace;
 }

@@ -1,0 +1,128 @@
+//! A [`Job`] up to order 32: one warp per matrix.
+//!
+//! The factorization has a lane for each row, and leaves the factors in a tile of shared memory. The solves have a lane for
+//! each right-hand side, and take 32 of those at a time through a second tile.
+
+use super::Job;
+use crate::lu::determinant::Product;
+use crate::lu::diagonal::Fault;
+use crate::lu::elimination::Row;
+use crate::lu::search::InWarp;
+use crate::lu::swaps::origin;
+use crate::status::{OK, worse};
+use crate::tile::{Bits, TILE, Tile, Window, unrolled};
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_reduce_max, warp_shuffle_idx, warp_vote_ballot};
+use simt::{Real, Shared, copy, keep_rolled};
+
+const N: usize = TILE as usize;
+
+family! {
+    /// The grid has a block for each matrix.
+    pub fn lu_warp<T: f32 | f64>(Job<T>) = run,
+        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 16 } else { 32 };
+}
+
+/// The shared memory of a block: the factors, the search's slots, and any right-hand sides.
+pub const fn shared_bytes<T: Real>(solves: bool) -> u32 {
+    (1 + solves as u32) * Tile::<T>::BYTES + InWarp::<T>::LEN * size_of::<T>() as u32
+}
+
+fn run<T: Bits>(job: Job<T>) {
+    let (index, lane, [m, n]) = (block_idx_x(), lane_id(), job.a.size());
+    let (factors, has_step) = (Tile::new(Shared::base(), 0), lane < m.min(n));
+    let (own_pivot, mut pivot) = (job.pivots.get(index).at(0, lane), lane);
+    factors.fetch(Window::new(job.a.get(index), 0, 0, 0));
+    if job.is_factored && has_step {
+        pivot = (own_pivot.load() as u32).wrapping_sub(1);
+    }
+    copy::wait_all();
+    sync_warp();
+
+    let in_all_rows = |holds: bool| warp_vote_ballot(!holds) == 0;
+    let (input_is_finite, mut is_finite) = (in_all_rows(factors.row_is_finite(lane)), true);
+    if !job.is_factored {
+        (pivot, is_finite) = factor(factors, [m, n]);
+    }
+    let entry = if has_step { factors.at(lane, lane).load() } else { T::ONE };
+    let fault = if has_step { Fault::of(lane, entry, pivot, m) } else { Fault::NONE };
+    let earlier = job.first_status(index, input_is_finite, in_all_rows(is_finite));
+    let mut status = fault.across_warp().status_after(earlier);
+
+    if job.keeps_factors() {
+        let window = Window::new(job.lu.get(index), 0, 0, 0);
+        if status < OK { window.fill(T::NAN) } else { factors.store(window) }
+        if has_step {
+            own_pivot.store(pivot as i32 + 1);
+        }
+    }
+    if job.determinants.are_wanted() {
+        let product = Product::ONE.times(entry, pivot != lane).across_warp();
+        if lane == 0 {
+            job.determinants.store(index, product, status);
+        }
+    }
+    if job.x.first.columns > 0 {
+        status = solve(job, factors, pivot, status);
+    }
+    if lane == 0 {
+        job.statuses.store(index, status);
+    }
+}
+
+/// Factors a tile in place. Returns this lane's pivot, and whether its row is finite.
+#[inline(always)]
+fn factor<T: Bits>(tile: Tile<T>, size: [u32; 2]) -> (u32, bool) {
+    let mut row = Row::<T, N>::read(tile.at(0, 0), lane_id());
+    row.eliminate(&mut InWarp::new(tile.at(TILE, 0)), size);
+    let finished: [T; N] = tile.at(lane_id(), 0).load_array();
+    sync_warp(); // Each lane is about to overwrite another's row.
+    tile.at(row.position, 0).store_array(finished);
+    sync_warp();
+    (row.pivot, row.is_finite)
+}
+
+/// Takes the factors' status, and returns that of the solve.
+#[inline(always)]
+fn solve<T: Bits>(job: Job<T>, factors: Tile<T>, pivot: u32, inherited: i32) -> i32 {
+    let (lane, n, x) = (lane_id(), job.a.first.rows, job.x.get(block_idx_x()));
+    let (tile, tiles) = (Tile::new(factors.at(TILE, InWarp::<T>::LEN), 0), x.columns.div_ceil(TILE));
+    let origin = origin(lane, pivot, 0);
+    let (read_from, write_to) = if job.is_transposed { (lane, origin) } else { (origin, lane) };
+    if job.is_transposed {
+        transpose(factors);
+    }
+
+    let mut status = inherited;
+    for j in 0..if inherited == OK { tiles } else { 0 } {
+        keep_rolled();
+        if job.inverts() {
+            tile.set_diagonal(T::ONE);
+        } else {
+            tile.fetch(Window::new(job.b.get(block_idx_x()), 0, j, 0));
+            copy::wait_all();
+        }
+        sync_warp();
+        let (place, mut own) = (|rows, i| tile.at(warp_shuffle_idx(rows, i as u32), lane), [T::ZERO; N]);
+        unrolled(N, n, |i| own[i] = place(read_from, i).load());
+        status = worse(status, job.solve(&mut own, |i, j| factors.at(i as u32, j as u32).load_array()));
+        unrolled(N, n, |i| place(write_to, i).store(own[i]));
+        sync_warp();
+        tile.store(Window::new(x, 0, j, 0));
+        sync_warp(); // The tile is free, and a NaN would come after these stores.
+    }
+
+    status = warp_reduce_max(status as u32) as i32;
+    if status != OK && !job.loss.keeps_columns(inherited) {
+        (0..tiles).for_each(|j| Window::new(x, 0, j, 0).fill(T::NAN));
+    }
+    status
+}
+
+#[inline(always)]
+fn transpose<T: Real>(tile: Tile<T>) {
+    let row: [T; N] = tile.at(lane_id(), 0).load_array();
+    sync_warp();
+    (0..N).for_each(|j| tile.at(j as u32, lane_id()).store(row[j]));
+    sync_warp();
+}

@@ -1,0 +1,121 @@
+//! Which kernels factor a shape: a pure function of the shape and the device.
+//!
+//! | rows and columns | tier |
+//! |---|---|
+//! | to 4; in large batches to 12 (f64: 8) | tiny |
+//! | to 32 | warp |
+//! | more | blocked, which up to 128 columns (f64: 96) is as a rule one panel |
+
+use crate::plan::Select;
+use crate::runtime::Properties;
+use gpu_kernels::lu::panel;
+use gpu_kernels::lu::small::tiny;
+use gpu_kernels::tile::{Element, TILE};
+use std::fmt;
+
+/// A way to factor a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LuTier {
+    /// One thread per matrix.
+    Tiny,
+    /// One warp per matrix.
+    Warp,
+    /// Panel by panel.
+    Blocked(LuBlocking),
+}
+
+/// The sizes of the blocked tier. Each is a multiple of 32, and is cut to what the kernels and the device hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LuBlocking {
+    /// The columns between two large products. More make those quicker, and leave more to the small ones.
+    pub width: u32,
+    /// The most columns of the last panel.
+    pub tail: u32,
+    /// The most rows of a panel that one block takes.
+    pub block_rows: u32,
+    /// The rows for each block of a group. With none, a taller panel is streamed.
+    pub group_rows: u32,
+}
+
+impl LuBlocking {
+    /// As a width: there are no large products.
+    pub const WHOLE: u32 = 1 << 30;
+}
+
+/// `count` matrices of m × n.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub count: usize,
+    pub m: u32,
+    pub n: u32,
+}
+
+impl Shape {
+    /// The number of pivots.
+    pub fn steps(self) -> u32 {
+        self.m.min(self.n)
+    }
+
+    fn blocking<T: Element>(self) -> LuBlocking {
+        let width = match (self.steps(), self.m.max(self.n)) {
+            // The packed factors of its products would be larger than the matrix.
+            (..=1024, 16_385..) => LuBlocking::WHOLE,
+            (..=1536, _) => 128,
+            (..=8192, _) => 256,
+            _ => 512,
+        };
+        LuBlocking { width, tail: panel::max_columns::<T>(), block_rows: 1024, group_rows: panel::GROUP_ROWS }
+    }
+}
+
+impl Select for Shape {
+    type Tier = LuTier;
+
+    fn built_in<T: Element>(self, device: &Properties) -> LuTier {
+        let is_many = self.count >= 16 * device.multiprocessors as usize;
+        match self.m.max(self.n) {
+            _ if self.steps() == 0 => LuTier::Warp,
+            order if order <= 4 || (order <= tiny::max_order::<T>() && is_many) => LuTier::Tiny,
+            ..=TILE => LuTier::Warp,
+            _ => LuTier::Blocked(self.blocking::<T>()),
+        }
+    }
+
+    fn rivals<T: Element>(self, _: &Properties) -> Vec<LuTier> {
+        let usual = self.blocking::<T>();
+        let mut blockings = vec![LuBlocking { tail: TILE, ..usual }, LuBlocking { tail: 2 * TILE, ..usual }];
+        if usual.width < self.steps() {
+            blockings.extend([64, 128, 256, 512].map(|width| LuBlocking { width, ..usual }));
+        }
+        if self.m > 512 {
+            blockings.extend([128, 256].map(|group_rows| LuBlocking { group_rows, ..usual }));
+            blockings.push(LuBlocking { block_rows: 512, group_rows: 256, ..usual });
+        }
+        let blocked = blockings.into_iter().filter(|_| self.m.max(self.n) > TILE).map(LuTier::Blocked);
+        [LuTier::Tiny, LuTier::Warp].into_iter().chain(blocked).collect()
+    }
+
+    fn allows<T: Element>(self, tier: LuTier, _: &Properties) -> bool {
+        match tier {
+            LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
+            LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
+            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+                let are_tiles = [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
+                self.steps() > 0 && are_tiles && width > 0 && tail > 0
+            }
+        }
+    }
+}
+
+impl fmt::Display for LuTier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Tiny => f.write_str("tiny"),
+            Self::Warp => f.write_str("warp"),
+            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+                let width = if width == LuBlocking::WHOLE { "all".into() } else { width.to_string() };
+                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}")
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The tiers that do a whole job in one launch.
+
+use super::select::{LuTier, Shape};
+use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::lu::small::{Job, tiny, warp};
+use gpu_kernels::tile::Element;
+use simt::warp::WARP_SIZE;
+
+/// One warp goes through all the right-hand sides of its matrix. More than this are worth spreading over the GPU.
+const MOST_VECTORS: usize = 128;
+
+/// A kernel, and the shared memory of its blocks.
+pub(super) enum Small<T> {
+    Tiny(Function<tiny::Args<T>>, u32),
+    Warp(Function<Job<T>>, u32),
+}
+
+impl<T: Element> Small<T> {
+    /// `None` if the tier is no such one, or there are too many right-hand sides.
+    pub fn load(ctx: &Context, Shape { m, n, .. }: Shape, tier: LuTier, vectors: usize) -> Result<Option<Self>> {
+        Ok(match tier {
+            LuTier::Tiny if vectors <= tiny::MAX_VECTORS as usize => {
+                let (kernel, shared_bytes) = tiny::kernel([m, n], vectors as u32);
+                Some(Self::Tiny(Function::own(ctx, kernel)?, shared_bytes))
+            }
+            LuTier::Tiny | LuTier::Warp if vectors <= MOST_VECTORS => {
+                Some(Self::Warp(Function::own(ctx, warp::lu_warp())?, warp::shared_bytes::<T>(vectors > 0)))
+            }
+            _ => None,
+        })
+    }
+
+    /// # Safety
+    /// The job must have the sizes that this was loaded for, and its memory be valid until the work ends.
+    pub unsafe fn launch(&self, stream: Stream<'_>, job: Job<T>) -> Result<()> {
+        // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
+        unsafe {
+            match self {
+                Self::Tiny(function, bytes) => {
+                    let grid = Grid::covering(job.count, tiny::THREADS).shared_bytes(*bytes);
+                    function.launch(stream, grid, tiny::Args::new(job))
+                }
+                Self::Warp(function, bytes) => {
+                    function.launch(stream, Grid::new(job.count, WARP_SIZE).shared_bytes(*bytes), job)
+                }
+            }
+        }?;
+        stream.end_stage("factor and use")
+    }
+}
