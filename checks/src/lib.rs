@@ -6,6 +6,8 @@ mod eigh;
 mod error;
 mod general;
 mod kinds;
+mod lu;
+mod lu_cases;
 mod plans;
 mod qr;
 mod solve;
@@ -17,6 +19,8 @@ pub use eigh::{EighError, eigh_bound, eigh_error};
 pub use error::{CholeskyError, bound, cholesky_error, estimate_cholesky_error};
 pub use general::General;
 pub use kinds::{Kind, Spectrum};
+pub use lu::{lu_bound, lu_error};
+pub use lu_cases::{LuCase, lu_cases};
 pub use plans::{Case, EighCase, QrCase, SolveCase, cases, eigh_cases, qr_cases, solve_cases};
 pub use qr::{
     QrError, column_sums, is_estimate, least_squares_error, norm, normal_equations_error, q_from_reflectors,

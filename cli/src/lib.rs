@@ -6,7 +6,9 @@ mod eigh;
 mod failure;
 mod files;
 mod info;
+mod inv;
 mod lstsq;
+mod lu;
 mod options;
 mod qr;
 mod report;
@@ -39,7 +41,7 @@ struct Arguments {
 enum Command {
     /// Factor the symmetric positive definite matrices in a file
     Cholesky(cholesky::Arguments),
-    /// Solve A·X = B for symmetric positive definite matrices A
+    /// Solve A·X = B for symmetric positive definite matrices A, or with --general for any square ones
     Solve(solve::Arguments),
     /// Factor the matrices in a file as Q·R
     Qr(qr::Arguments),
@@ -49,6 +51,10 @@ enum Command {
     Eigh(eigh::Arguments),
     /// Find the singular values and vectors of the matrices in a file
     Svd(svd::Arguments),
+    /// Factor the matrices in a file as P·A = L·U, and find their determinants
+    Lu(lu::Arguments),
+    /// Invert the square matrices in a file
+    Inv(inv::Arguments),
     /// Describe the device
     Info,
     /// Check every kernel and kind of plan on the device
@@ -70,6 +76,8 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Lstsq(arguments) => lstsq::run(&arguments, &common),
         Command::Eigh(arguments) => eigh::run(&arguments, &common),
         Command::Svd(arguments) => svd::run(&arguments, &common),
+        Command::Lu(arguments) => lu::run(&arguments, &common),
+        Command::Inv(arguments) => inv::run(&arguments, &common),
         Command::Info => info::run(&common),
         Command::Selftest => selftest::run(&common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

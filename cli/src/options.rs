@@ -112,6 +112,7 @@ pub enum Factorization {
     Eigvalsh,
     Svd,
     Svdvals,
+    Lu,
 }
 
 /// `count` matrices of m × n, typed as `COUNTxMxN`, or as `COUNTxN` if they are square.

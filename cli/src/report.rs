@@ -32,6 +32,9 @@ pub struct Report {
     /// For each matrix. JSON has null for the NaN of one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logdet: Option<Vec<f64>>,
+    /// Of each determinant, where those can be negative.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signs: Option<Vec<f64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jitter: Option<Vec<f64>>,
     failures: Vec<Failed>,
@@ -72,7 +75,9 @@ impl Report {
             (0..statuses.len()).partition(|&index| statuses[index] == Status::Ok);
         let failure = |matrix: usize| Failed {
             matrix,
-            pivot: if let Status::NotPositiveDefinite { pivot } = statuses[matrix] {
+            pivot: if let Status::NotPositiveDefinite { pivot } | Status::ZeroPivot { pivot } =
+                statuses[matrix]
+            {
                 Some(pivot)
             } else {
                 None
@@ -93,6 +98,7 @@ impl Report {
             spectrum: None,
             ranks: None,
             logdet: None,
+            signs: None,
             jitter: None,
             failures: failed.into_iter().map(failure).collect(),
             offers_rcond: false,
@@ -114,6 +120,7 @@ impl Report {
                 Dtype::F32 => "; try --dtype f64, or --rcond 1e-6 for the solution of least norm",
                 Dtype::F64 => "; try --rcond 1e-14 for the solution of least norm",
             },
+            _ if matches!(first.status, Status::ZeroPivot { .. }) => "",
             (None, _, Dtype::F32) if first.status != Status::NotFinite => "; try --dtype f64",
             (None, ..) | (_, Some(_), Dtype::F64) => "",
             (_, Some(_), Dtype::F32) => "; try --dtype f64",
@@ -145,6 +152,11 @@ impl Report {
                 false => format!("logdet    {least:.6} to {most:.6}; --json lists each"),
             },
         ));
+        let signs = || self.signs.iter().flatten().copied().filter(|sign| !sign.is_nan());
+        lines.extend(signs().next().map(|first| match signs().all(|sign| sign == first) {
+            true => format!("sign      {first}"),
+            false => "sign      varies; --json lists each".into(),
+        }));
         lines.extend(self.spectrum.map(|(least, most)| format!("spectrum  {least:.6e} to {most:.6e}")));
         let ranks = || self.ranks.iter().flatten();
         lines.extend(ranks().min().zip(ranks().max()).map(|(least, most)| match least == most {

@@ -7,7 +7,7 @@ use crate::options::{Common, Dtype};
 use crate::report::Report;
 use crate::terminal;
 use clap::Args;
-use host::{Batch, Triangle};
+use host::{Batch, Lu, Triangle};
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -16,6 +16,9 @@ pub struct Arguments {
     matrices: Matrices,
     #[command(flatten)]
     sides: Sides,
+    /// Take any square matrices, and solve by LU with partial pivoting
+    #[arg(long, conflicts_with_all = ["jitter", "triangle"])]
+    general: bool,
 }
 
 /// The right-hand sides of a solve, and where its solutions go.
@@ -57,7 +60,7 @@ pub fn common_dtype(common: &Common, a: &Input, b: &Input) -> Dtype {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Result<()> {
-    let a = arguments.matrices.file.open("Cholesky")?;
+    let a = arguments.matrices.file.open(if arguments.general { "a solve" } else { "Cholesky" })?;
     let (b, output) = arguments.sides.open(&a, arguments.matrices.file.labels)?;
     match common_dtype(common, &a, &b) {
         Dtype::F32 => solve_files::<f32>([a, b], output, arguments, common),
@@ -75,7 +78,11 @@ fn solve_files<T: Stored>(
         (b.shape().to_vec(), a.batch_shape(), b.batch_shape());
     let ctx = &common.context()?;
     let progress = terminal::progress(3).with_message("reading");
-    let (a, b) = (arguments.matrices.file.read::<T>(a, Triangle::Lower)?, b.read::<T>()?);
+    let a = match arguments.general {
+        true => a.read::<T>(),
+        false => arguments.matrices.file.read_or_advise(a, Triangle::Lower, ", or use --general"),
+    };
+    let (mut a, b) = (a?, b.read::<T>()?);
     progress.inc(1);
 
     progress.set_message("solving");
@@ -83,15 +90,21 @@ fn solve_files<T: Stored>(
         (Batch::from_slice(ctx, [matrices, n, n], &a)?, Batch::from_slice(ctx, [count, n, columns], &b)?);
     let cholesky = arguments.matrices.cholesky(ctx, common);
     let (microseconds, (factor, solution)) = Report::time(ctx, || {
+        if arguments.general {
+            return Ok((None, Lu::new(ctx).solve(&on_device.0, &on_device.1)?));
+        }
         let factor = cholesky.run(&on_device.0)?;
-        factor.solve(&on_device.1).map(|solution| (factor, solution))
+        factor.solve(&on_device.1).map(|solution| (Some(factor), solution))
     })?;
     let x = solution.x().to_vec()?;
     output.map_or(Ok(()), |output| output.write(&x))?;
     progress.inc(1);
 
     progress.set_message("checking");
-    let (a, size) = (Matrices::with_jitter(a, n, &factor), n * columns);
+    if let Some(factor) = &factor {
+        a = Matrices::with_jitter(a, n, factor);
+    }
+    let size = n * columns;
     let error = |index: usize| {
         let at = index * size;
         (
@@ -105,7 +118,7 @@ fn solve_files<T: Stored>(
         )
     };
     let mut report = Report::new::<T>(ctx, common, shape, &solution.statuses()?, error);
-    report.jitter = Matrices::amounts(&factor);
+    report.jitter = factor.as_ref().and_then(Matrices::amounts);
     (report.microseconds, report.residual_is_estimate) =
         (microseconds, checks::solve_error_is_estimate(n, columns));
     drop(progress);

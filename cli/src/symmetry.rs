@@ -1,7 +1,7 @@
 //! Deciding which triangle of a file's matrices is meant.
 
 use crate::failure::{self, Failure};
-use crate::files::{Input, Labels, Stored, Wanted};
+use crate::files::{Input, Labels, Stored};
 use checks::Float;
 use clap::{Args, ValueEnum};
 use host::Triangle;
@@ -36,21 +36,26 @@ impl Symmetric {
     }
 
     pub fn open(&self, operation: &str) -> failure::Result<Input> {
-        let input = Input::open(&self.path, self.labels, Wanted::Squares)?;
-        match input.batch_shape() {
-            [_, rows, columns] if rows == columns => Ok(input),
-            [_, rows, columns] => Err(self
-                .refuse(format!("{operation} needs square matrices, but the file holds {rows} × {columns}"))),
-        }
+        Input::open_squares(&self.path, self.labels, operation)
     }
 
     /// The matrices, made exactly symmetric.
     pub fn read<T: Stored>(&self, input: Input, preferred: Triangle) -> failure::Result<Vec<T>> {
+        self.read_or_advise(input, preferred, "")
+    }
+
+    /// The same, with more advice for matrices that are not symmetric.
+    pub fn read_or_advise<T: Stored>(
+        &self,
+        input: Input,
+        preferred: Triangle,
+        advice: &str,
+    ) -> failure::Result<Vec<T>> {
         let named = self
             .triangle
             .map(|side| if matches!(side, Side::Upper) { Triangle::Upper } else { Triangle::Lower });
         let (n, mut values) = (input.batch_shape()[1], input.read::<T>()?);
-        symmetrize(&mut values, n, named, preferred).map_err(|cause| self.refuse(cause))?;
+        symmetrize(&mut values, n, named, preferred).map_err(|cause| self.refuse(cause + advice))?;
         Ok(values)
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shapes to tune for, such as 64x256 or, for QR and SVD, 64x2048x128
+    /// The shapes to tune for, such as 64x256 or, for QR, SVD and LU, 64x2048x128
     #[arg(value_name = "COUNTxN", required = true)]
     shapes: Vec<Shape>,
     /// The factorization to tune

@@ -18,6 +18,8 @@ use std::{env, fs};
 const SMALL: usize = 700;
 /// The same for the SVD.
 const SMALL_FOR_SVD: usize = 150;
+/// The same for LU.
+const SMALL_FOR_LU: usize = 480;
 
 fn main() -> ExitCode {
     let folder = env::var_os("WARPFACTOR_TEST_DATA").filter(|folder| !folder.is_empty());
@@ -46,6 +48,10 @@ fn main() -> ExitCode {
         trial("svd::f64::small", None, |folder| svd_of_all::<f64>(folder, ..=SMALL_FOR_SVD)),
         trial("svd::f32::large", no_gpu, |folder| svd_of_all::<f32>(folder, SMALL_FOR_SVD + 1..)),
         trial("svd::f64::large", no_gpu, |folder| svd_of_all::<f64>(folder, SMALL_FOR_SVD + 1..)),
+        trial("lu::f32::small", None, |folder| lu_of_all::<f32>(folder, ..=SMALL_FOR_LU)),
+        trial("lu::f64::small", None, |folder| lu_of_all::<f64>(folder, ..=SMALL_FOR_LU)),
+        trial("lu::f32::large", no_gpu, |folder| lu_of_all::<f32>(folder, SMALL_FOR_LU + 1..)),
+        trial("lu::f64::large", no_gpu, |folder| lu_of_all::<f64>(folder, SMALL_FOR_LU + 1..)),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -219,5 +225,40 @@ fn svd_of_all<T: checks::Float + npyz::Deserialize>(folder: &Path, orders: impl 
         assert!(bound.admits_beside(error, None), "{name}: {error:?} is past {bound:?}");
         let floor = Bound::on_any_input(host::Precision::Accurate, m.min(n)).residual;
         assert!(checks::singular_value_error(&a, &values, size) <= floor, "{name}");
+    }
+}
+
+fn lu_of_all<T: checks::Float + npyz::Deserialize>(folder: &Path, orders: impl RangeBounds<usize>) {
+    let size = |facts: &Value| ["rows", "cols"].map(|key| facts[key].as_u64().unwrap() as usize);
+    let mut all = [matrices(folder, "general/"), matrices(folder, "spd/")].concat();
+    all.retain(|(_, _, facts)| orders.contains(&size(facts)[0]));
+    assert!(!all.is_empty());
+    for (name, text, facts) in all {
+        let (sandbox, size @ [m, n]) = (Sandbox::new(), size(&facts));
+        sandbox.write("a.mtx", &text);
+        let report = sandbox
+            .run(&format!("lu a.mtx -o lu.npy --pivots p.npy --json --dtype {}", T::NAME))
+            .succeeds()
+            .json();
+        let a: Vec<T> = dense(&text, m, n).into_iter().map(T::round_from).collect();
+        let error =
+            checks::lu_error(&a, &sandbox.read_npy("lu.npy").1, &sandbox.read_npy("p.npy").1, size, false);
+        assert!(error <= checks::lu_bound(&a, size), "{name}: the error is {error}");
+        if m != n {
+            continue;
+        }
+        let b = checks::normal::<f64>(n, 1);
+        sandbox.write_npy("b.npy", &[n as u64], &b);
+        sandbox.run(&format!("solve --general a.mtx b.npy -o x.npy --dtype {}", T::NAME)).succeeds();
+        let b: Vec<T> = b.into_iter().map(T::round_from).collect();
+        let error = checks::solve_error(&a, &sandbox.read_npy::<T>("x.npy").1, &b, n);
+        assert!(error <= Bound::FLOOR, "{name}: a solve's error is {error}");
+
+        if let Some(logdet) = facts["logdet"].as_f64().filter(|_| T::NAME == "f64") {
+            assert_relative_eq!(report["logdet"][0].as_f64().unwrap(), logdet, max_relative = 1e-8);
+            assert_eq!(report["signs"][0], 1.0);
+        } else if name.starts_with("general/") {
+            assert_eq!(report["signs"][0], checks::widened(&a, n, n).determinant().signum(), "{name}");
+        }
     }
 }

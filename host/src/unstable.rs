@@ -27,7 +27,7 @@ pub use crate::ops::gemm::Split;
 pub use crate::ops::lu::{LuBlocking, LuTier, lu_error};
 pub use crate::ops::qr::{ColumnPlan, LaunchConfig, Peel, QrError, QrTier, TreeSizes, qr_error};
 pub use crate::ops::svd::{SvdMethod, SvdTier, svd_error, svdvals_error};
-pub use crate::ops::triangular::SolveTier;
+pub use crate::ops::triangular::{SolveTier, solve_error};
 pub use crate::plan::random::{random_normal, random_spd, random_symmetric};
 pub use crate::plan::{Bound, Errors};
 pub use crate::runtime::device::cuda::current::Current;

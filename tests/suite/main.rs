@@ -11,6 +11,7 @@ mod eigh;
 mod gemm;
 mod generated_code;
 mod harness;
+mod lu;
 mod operations;
 mod product;
 mod qr;
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
     columns::register(&mut suite);
     eigh::register(&mut suite);
     svd::register(&mut suite);
+    lu::register(&mut suite);
     product::register(&mut suite);
     soak::register(&mut suite);
     suite.run()

@@ -34,6 +34,9 @@ pub fn floor(Work { operation, shape, columns, dtype, precision, .. }: Work) -> 
         // The reduction to a bidiagonal matrix, the merges on both sides, and the products with both Qs.
         Operation::Svd => (m * n + (m + n + 1.0) * k, 3.0 * householder(n) + 4.0 * k.powi(3)),
         Operation::Svdvals => (m * n + k, householder(n) + 4.0 / 3.0 * k.powi(3)),
+        Operation::Lu => (2.0 * m * n + k, householder(n) / 2.0),
+        Operation::LuSolve => (n * n + 2.0 * n * columns, 2.0 * n.powi(3) / 3.0 + 2.0 * n * n * columns),
+        Operation::LuInverse => (2.0 * n * n, 2.0 * n.powi(3)),
         Operation::QrWithQ => (m * n + (m + n) * k, householder(n) + householder(k)),
     };
     let bytes = size * elements;

@@ -6,6 +6,7 @@ mod eigh;
 mod floor;
 mod gemm;
 mod input;
+mod lu;
 mod measured;
 mod qr;
 mod route;
@@ -32,7 +33,7 @@ use suites::Suite;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The shapes to time, such as 64x256 or, for QR and SVD, 64x2048x128 [default: the main suite]
+    /// The shapes to time, such as 64x256 or, for QR, SVD and LU, 64x2048x128 [default: the main suite]
     #[arg(value_name = "COUNTxN")]
     shapes: Vec<Shape>,
     /// The factorization to time

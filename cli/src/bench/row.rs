@@ -42,11 +42,11 @@ impl Row {
         let Measurement { plan, workspace_bytes, timing, host_microseconds, stages, .. } = ours;
         let (result, theirs) =
             (Measured::new(timing, errors), vendor.as_ref().map(|vendor| vendor.reference));
-        // An orthogonal transformation's error grows with the order. So with no vendor to compare with, and
-        // for input that is not random, its floors are those for any input.
-        let is_orthogonal = errors.orthogonality.is_some()
-            || matches!(work.operation, Operation::Eigvalsh | Operation::Svdvals);
-        let any_input = is_orthogonal && (theirs.is_none() || work.input != Input::Random);
+        // The error of an orthogonal transformation, or of LU, grows with the order. So with no vendor to compare
+        // with, and for input that is not random, its floors are those for any input.
+        let grows = errors.orthogonality.is_some()
+            || matches!(work.operation, Operation::Eigvalsh | Operation::Svdvals | Operation::Lu);
+        let any_input = grows && (theirs.is_none() || work.input != Input::Random);
         let bound = if any_input { Bound::on_any_input } else { Bound::on_benchmark };
         let within_bound =
             bound(work.precision.into(), work.shape.n.min(work.shape.m)).admits_beside(errors, theirs);
@@ -99,8 +99,9 @@ impl Row {
             Operation::Svdvals => text += "; svdvals",
             Operation::Qr => text += "; QR",
             Operation::QrWithQ => text += "; QR with Q",
-            Operation::Inverse => text += "; inverse",
-            Operation::Solve | Operation::FactorAndSolve => {
+            Operation::Lu => text += "; LU",
+            Operation::Inverse | Operation::LuInverse => text += "; inverse",
+            Operation::Solve | Operation::FactorAndSolve | Operation::LuSolve => {
                 text += &format!("; solve for {}", self.work.columns)
             }
         }

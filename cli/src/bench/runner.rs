@@ -1,5 +1,6 @@
 //! Measures a row: makes its input, has the library time and check the operation, and races the vendor.
 
+use super::lu::Use;
 use super::row::Row;
 use super::solves::System;
 use super::suites::{Operation, Work};
@@ -9,7 +10,7 @@ use crate::files::Stored;
 use crate::options::Shape;
 use host::unstable::dynamic::{Argument, Options, Request};
 use host::unstable::measure::{Measurement, benchmark};
-use host::unstable::{Timer, random_spd};
+use host::unstable::{Timer, random_normal, random_spd};
 use host::{Batch, Cholesky, Context};
 
 /// What all rows are measured with.
@@ -30,11 +31,18 @@ impl Runner<'_> {
             return self.measure_solve::<T>(work);
         }
         let a = sample::<T>(ctx, work)?;
-        let ours = self.time(work, &[&a])?;
+        let b = random_normal(
+            ctx,
+            [count, n, if work.operation == Operation::LuSolve { work.columns } else { 0 }],
+        )?;
+        let ours = self.time(work, &[&a, &b][..work.operation.input_count()])?;
         let errors =
             ours.errors.ok_or_else(|| Failure::Input("the operation has no measure of its error".into()))?;
-        let vendor =
-            self.vendor.as_ref().map(|vendor| race(vendor, &self.timer, work.operation, &a)).transpose()?;
+        let vendor = self.vendor.as_ref().map(|vendor| match work.operation {
+            Operation::LuSolve => vendor.fastest_lu(&self.timer, &a, Use::Solution(&b)),
+            operation => race(vendor, &self.timer, operation, &a),
+        });
+        let vendor = vendor.transpose()?;
         Ok(Row::new(work, ours, errors, vendor))
     }
 
@@ -75,6 +83,9 @@ fn sample<T: Stored>(ctx: &Context, Work { operation, shape, input, .. }: Work) 
             input.general(ctx, [shape.count, shape.m, shape.n])
         }
         Operation::Eigh | Operation::Eigvalsh => input.symmetric(ctx, shape.count, shape.n),
+        Operation::Lu | Operation::LuSolve | Operation::LuInverse => {
+            random_normal(ctx, [shape.count, shape.m, shape.n])
+        }
         _ => random_spd(ctx, shape.count, shape.n),
     }
 }
@@ -89,6 +100,8 @@ fn race<T: Stored>(
         Operation::Qr | Operation::QrWithQ => vendor.fastest_qr(timer, a, operation == Operation::QrWithQ),
         Operation::Eigh | Operation::Eigvalsh => vendor.fastest_eigh(timer, a, operation == Operation::Eigh),
         Operation::Svd | Operation::Svdvals => vendor.fastest_svd(timer, a, operation == Operation::Svd),
+        Operation::Lu => vendor.fastest_lu(timer, a, Use::Nothing),
+        Operation::LuInverse => vendor.fastest_lu(timer, a, Use::Inverse),
         _ => vendor.fastest_cholesky(timer, a),
     }
 }

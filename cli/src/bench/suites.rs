@@ -19,9 +19,9 @@ pub enum Suite {
     F64,
     /// The largest shapes in the reduced precisions
     Reduced,
-    /// Cholesky: solves with a factor, for 1 and for n right-hand sides
+    /// Cholesky: solves with a factor, for 1 and for n right-hand sides. LU: factoring and solving for 1
     Solve,
-    /// Cholesky: inverses from a factor
+    /// Cholesky: inverses from a factor. LU: factoring and inverting
     Inverse,
     /// Cholesky: factoring and solving tiny systems in one launch
     Fused,
@@ -48,6 +48,9 @@ pub enum Operation {
     Eigvalsh,
     Svd,
     Svdvals,
+    Lu,
+    LuSolve,
+    LuInverse,
 }
 
 impl Operation {
@@ -64,6 +67,9 @@ impl Operation {
             Self::Eigvalsh => "eigvalsh",
             Self::Svd => "svd",
             Self::Svdvals => "svdvals",
+            Self::Lu => "lu_factor",
+            Self::LuSolve => "solve",
+            Self::LuInverse => "inv",
         }
     }
 
@@ -95,6 +101,7 @@ impl Work {
             Factorization::Eigvalsh => Operation::Eigvalsh,
             Factorization::Svd => Operation::Svd,
             Factorization::Svdvals => Operation::Svdvals,
+            Factorization::Lu => Operation::Lu,
         };
         let (dtype, precision) = (common.dtype.unwrap_or(Dtype::F32), common.precision);
         Self { suite, operation, shape, columns: shape.n, input: Input::Random, dtype, precision }
@@ -117,6 +124,12 @@ const SVD: [(usize, usize); 10] = [
     (1, 1024), (1, 4096),
 ];
 
+#[rustfmt::skip]
+const LU: [(usize, usize); 12] = [
+    (1_000_000, 4), (262_144, 10), (4096, 32), (1024, 64), (256, 128), (64, 256), (16, 512), (640, 512),
+    (60, 1024), (8, 2048), (1, 4096), (1, 16384),
+];
+
 /// Orders, each with the count that fills the GPU. An order and the one before it share a count.
 #[rustfmt::skip]
 const ODD: [(usize, &[usize]); 9] = [
@@ -127,7 +140,7 @@ const ODD: [(usize, &[usize]); 9] = [
 impl Suite {
     /// The suite's rows, of which a factorization may have none.
     pub fn work(self, factorization: Factorization, common: &Common) -> Vec<Work> {
-        use Factorization::{Cholesky, Eigh, Eigvalsh, Qr, Svd, Svdvals};
+        use Factorization::{Cholesky, Eigh, Eigvalsh, Lu, Qr, Svd, Svdvals};
         let shaped =
             |[count, m, n]: [usize; 3]| Work::new(factorization, Some(self), Shape { count, m, n }, common);
         let work = |(count, n): (usize, usize)| shaped([count, n, n]);
@@ -143,6 +156,7 @@ impl Suite {
             Qr => &QR,
             Eigh | Eigvalsh => &QR[..6],
             Svd | Svdvals => &SVD,
+            Lu => &LU,
         };
         match (self, factorization) {
             (Self::Main, _) => main.iter().copied().map(work).collect(),
@@ -171,6 +185,10 @@ impl Suite {
             }
             (Self::Inverse, Cholesky) => {
                 [(256, 128), (1, 4096), (1, 14336)].map(|row| using(Operation::Inverse, row, row.1)).into()
+            }
+            (Self::Solve, Lu) => LU[..11].iter().map(|&row| using(Operation::LuSolve, row, 1)).collect(),
+            (Self::Inverse, Lu) => {
+                LU[..11].iter().map(|&row| using(Operation::LuInverse, row, row.1)).collect()
             }
             (Self::Fused, Cholesky) => vec![using(Operation::FactorAndSolve, (100_000, 6), 1)],
             (Self::Single, Qr) => [768, 1024, 4096].map(|n| with_q([1, n, n])).into(),

@@ -57,6 +57,15 @@ impl Input {
         Ok(input)
     }
 
+    /// The same for an operation that takes only square matrices.
+    pub fn open_squares(path: &Path, labels: Labels, operation: &str) -> Result<Self> {
+        let input = Self::open(path, labels, Wanted::Squares)?;
+        let [_, rows, columns] = input.batch_shape();
+        let misfit =
+            || invalid(format!("{operation} needs square matrices, but the file holds {rows} × {columns}"));
+        named(path, if rows == columns { Ok(input) } else { Err(misfit()) })
+    }
+
     pub(super) fn from_reader(
         path: &Path,
         file: impl Read + 'static,

@@ -1,7 +1,7 @@
 //! The Matrix Market format: coordinate and array; real, integer and pattern; with any symmetry.
 
 use super::messages::{excerpt, invalid};
-use super::number::{OUT_OF_RANGE, Stored, is_out_of_range, narrow, parse_number};
+use super::number::{OUT_OF_RANGE, Stored, Written, is_out_of_range, narrow, parse_number};
 use std::io::{self, BufRead, Read, Write};
 
 /// The format allows 1024 characters in a line. This is lenient, and still stops on a binary file.
@@ -190,7 +190,11 @@ impl Header {
 }
 
 /// Writes one row-major matrix in the array form, with digits that read back exactly.
-pub fn write<T: Stored>(mut to: impl Write, rows: usize, columns: usize, values: &[T]) -> io::Result<()> {
-    writeln!(to, "%%MatrixMarket matrix array real general\n{rows} {columns}")?;
-    (0..columns).try_for_each(|j| (0..rows).try_for_each(|i| writeln!(to, "{:e}", values[i * columns + j])))
+pub fn write<T: Written>(mut to: impl Write, rows: usize, columns: usize, values: &[T]) -> io::Result<()> {
+    let field = if T::IS_INTEGER { "integer" } else { "real" };
+    writeln!(to, "%%MatrixMarket matrix array {field} general\n{rows} {columns}")?;
+    let mut by_columns = (0..columns).flat_map(|j| (0..rows).map(move |i| values[i * columns + j]));
+    by_columns.try_for_each(
+        |value| if T::IS_INTEGER { writeln!(to, "{value:?}") } else { writeln!(to, "{value:e}") },
+    )
 }

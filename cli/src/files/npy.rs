@@ -1,7 +1,7 @@
 //! NumPy's `.npy` format. npyz parses the header; every real type is converted here.
 
 use super::messages::{excerpt, invalid};
-use super::number::{Stored, narrow};
+use super::number::{Stored, Written, narrow};
 use crate::options::Dtype;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{self, Read, Write};
@@ -132,7 +132,7 @@ fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
     reader.read_exact(&mut bytes[start.len()..]).map(|()| bytes)
 }
 
-pub fn write<T: Stored>(to: impl Write, shape: &[usize], values: &[T]) -> io::Result<()> {
+pub fn write<T: Written>(to: impl Write, shape: &[usize], values: &[T]) -> io::Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&length| length as u64).collect();
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(to).begin_nd()?;
     writer.extend(values.iter().copied())?;

@@ -5,8 +5,22 @@ use crate::options::Dtype;
 use checks::Float;
 use std::io;
 
+/// A type that is written to files.
+pub trait Written: Copy + npyz::AutoSerialize + std::fmt::Debug + std::fmt::LowerExp {
+    /// Whether its values are integers.
+    const IS_INTEGER: bool = false;
+}
+
+impl Written for f32 {}
+
+impl Written for f64 {}
+
+impl Written for i32 {
+    const IS_INTEGER: bool = true;
+}
+
 /// A type that matrices are computed and stored in.
-pub trait Stored: Float + npyz::AutoSerialize + std::fmt::LowerExp {
+pub trait Stored: Float + Written {
     const DTYPE: Dtype;
 }
 

@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, folder};
 use super::messages::{invalid, named};
-use super::number::Stored;
+use super::number::Written;
 use super::{matrix_market, npy, table};
 use crate::failure::Result;
 use flate2::Compression;
@@ -68,17 +68,33 @@ impl Output {
         Ok(outputs)
     }
 
-    pub fn write<T: Stored>(self, values: &[T]) -> Result<()> {
+    pub fn write<T: Written>(self, values: &[T]) -> Result<()> {
         Self::write_all([Some(self)], [values])
     }
 
     /// Puts no output in its place until all are written.
-    pub fn write_all<T: Stored, const N: usize>(outputs: [Option<Self>; N], values: [&[T]; N]) -> Result<()> {
-        let (mut drafts, mut names) = (Vec::new(), Vec::new());
-        for (output, values) in outputs.iter().zip(values) {
-            let Some(output) = output else { continue };
-            drafts.push((named(&output.path, output.draft(values))?, &output.path));
-        }
+    pub fn write_all<T: Written, const N: usize>(
+        outputs: [Option<Self>; N],
+        values: [&[T]; N],
+    ) -> Result<()> {
+        Self::persist(outputs.iter().zip(values).filter_map(|(output, values)| Self::drafted(output, values)))
+    }
+
+    /// The same for two outputs of different types.
+    pub fn write_both(
+        [first, second]: [Option<Self>; 2],
+        a: &[impl Written],
+        b: &[impl Written],
+    ) -> Result<()> {
+        Self::persist(Self::drafted(&first, a).into_iter().chain(Self::drafted(&second, b)))
+    }
+
+    fn drafted<'a>(output: &'a Option<Self>, values: &[impl Written]) -> Option<Result<(Draft, &'a Path)>> {
+        output.as_ref().map(|output| Ok((named(&output.path, output.draft(values))?, &*output.path)))
+    }
+
+    fn persist<'a>(drafts: impl Iterator<Item = Result<(Draft, &'a Path)>>) -> Result<()> {
+        let (drafts, mut names) = (drafts.collect::<Result<Vec<_>>>()?, Vec::new());
         for (draft, path) in drafts {
             names.push((named(path, draft.name_beside(path))?, path));
         }
@@ -87,7 +103,7 @@ impl Output {
             .try_for_each(|(name, path)| named(path, name.persist(path).map_err(io::Error::from)))
     }
 
-    fn draft<T: Stored>(&self, values: &[T]) -> io::Result<Draft> {
+    fn draft<T: Written>(&self, values: &[T]) -> io::Result<Draft> {
         let draft = Draft::new(&self.path)?;
         if self.is_packed {
             let mut packer = GzEncoder::new(&draft.file, Compression::fast());
@@ -98,7 +114,7 @@ impl Output {
         draft.file.sync_all().map(|()| draft)
     }
 
-    fn encode<T: Stored>(&self, to: &mut dyn Write, values: &[T]) -> io::Result<()> {
+    fn encode<T: Written>(&self, to: &mut dyn Write, values: &[T]) -> io::Result<()> {
         let mut to = BufWriter::with_capacity(1 << 16, to);
         let [rows, columns] = match self.shape[..] {
             [.., rows, columns] => [rows, columns],

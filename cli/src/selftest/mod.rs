@@ -2,6 +2,7 @@
 
 mod cholesky;
 mod eigh;
+mod lu;
 mod qr;
 mod svd;
 mod verdict;
@@ -34,6 +35,7 @@ pub fn run(common: &Common) -> Result<()> {
                 qr::check::<f32>,
                 eigh::check::<f32>,
                 svd::check::<f32>,
+                lu::check::<f32>,
             ],
         ),
         (
@@ -44,6 +46,7 @@ pub fn run(common: &Common) -> Result<()> {
                 qr::check::<f64>,
                 eigh::check::<f64>,
                 svd::check::<f64>,
+                lu::check::<f64>,
             ],
         ),
     ];

@@ -5,6 +5,7 @@ mod eigh;
 mod formats;
 mod instruments;
 mod limits;
+mod lu;
 mod qr;
 #[path = "../sandbox/mod.rs"]
 mod sandbox;

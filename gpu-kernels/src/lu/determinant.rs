@@ -26,7 +26,9 @@ impl<T: Real> Determinants<T> {
     /// A zero pivot is no failure here, but a negative status is.
     #[inline(always)]
     pub(super) fn store(self, matrix: u32, product: Product, status: i32) {
-        let store = |all: Global<T>, value| all.at(matrix).store(if status < 0 { T::NAN } else { T::from_f64(value) });
+        let store = |all: Global<T>, value| {
+            all.at(matrix).store(if status < 0 { T::NAN } else { T::from_f64(value) })
+        };
         if self.logarithms.is_null() {
             store(self.values, product.value());
         } else {
@@ -93,7 +95,9 @@ mod tests {
 
     #[test]
     fn only_the_final_value_can_overflow() {
-        let of = |entries: &[f64]| entries.iter().fold(Product::ONE, |product, &entry| product.times(entry, false));
+        let of = |entries: &[f64]| {
+            entries.iter().fold(Product::ONE, |product, &entry| product.times(entry, false))
+        };
         let large = 2f64.powi(1000);
         assert_eq!(of(&[large, large, -3.0, 5e-324, 1.0 / large]).value(), -3.0 / 2f64.powi(74));
         assert_eq!([of(&[large; 3]).value(), of(&[large, large, 0.0]).value()], [f64::INFINITY, 0.0]);

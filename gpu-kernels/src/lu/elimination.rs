@@ -69,7 +69,11 @@ impl<T: Bits, const W: usize> Row<T, W> {
 
     /// The steps that begin with at most `FROM` columns left, and more than `TO`.
     #[inline(always)]
-    fn shorten<const FROM: usize, const TO: u32>(&mut self, search: &mut impl Search<T>, [rows, columns]: [u32; 2]) {
+    fn shorten<const FROM: usize, const TO: u32>(
+        &mut self,
+        search: &mut impl Search<T>,
+        [rows, columns]: [u32; 2],
+    ) {
         if FROM <= W {
             for k in columns.saturating_sub(FROM as u32)..columns.saturating_sub(TO) {
                 keep_rolled();

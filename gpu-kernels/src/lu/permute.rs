@@ -55,7 +55,9 @@ fn trace(Tracing { pivots, origins, count, is_inverse }: Tracing) {
         return;
     }
     let pivot_in = |tile: u32| match tile * TILE + lane_id() {
-        step if step < pivots.first.columns => (pivots.get(index).at(0, step).load() as u32).wrapping_sub(1).min(n - 1),
+        step if step < pivots.first.columns => {
+            (pivots.get(index).at(0, step).load() as u32).wrapping_sub(1).min(n - 1)
+        }
         step => step,
     };
     let last = pivots.first.columns.saturating_sub(1) / TILE;
@@ -73,7 +75,9 @@ fn trace(Tracing { pivots, origins, count, is_inverse }: Tracing) {
 
 fn copy_rows<T: Real>(Copying { from, to, origins, order }: Copying<T>) {
     order.sweep(
-        |place| from.get(place.matrix).at(origins.get(place.matrix).at(0, place.row).load(), place.column).load(),
+        |place| {
+            from.get(place.matrix).at(origins.get(place.matrix).at(0, place.row).load(), place.column).load()
+        },
         |place, entry| place.of(to).store(entry),
     );
 }

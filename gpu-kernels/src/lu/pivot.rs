@@ -35,9 +35,11 @@ impl<T: Bits> Candidate<T> {
     /// Has a warp find the lane whose candidate beats all others. The leading 32 bits nearly always decide.
     #[inline(always)]
     pub fn best_lane(self) -> u32 {
-        let is_largest = |is_in: bool, key: u32| is_in & (key == warp_reduce_max(if is_in { key } else { 0 }));
+        let is_largest =
+            |is_in: bool, key: u32| is_in & (key == warp_reduce_max(if is_in { key } else { 0 }));
         let (bits, low_bits) = (size(self.entry), 8 * size_of::<T>() - 32);
-        let mut is_best = is_largest(true, if self.row == NO_ROW { 0 } else { (bits >> low_bits) as u32 + 1 });
+        let mut is_best =
+            is_largest(true, if self.row == NO_ROW { 0 } else { (bits >> low_bits) as u32 + 1 });
         let mut lanes = warp_vote_ballot(is_best);
         if lanes & lanes.wrapping_sub(1) != 0 {
             if low_bits > 0 {

@@ -66,7 +66,8 @@ fn pass<T: Bits>(Args { a, candidates, column: k, .. }: Args<T>) {
         keep_rolled();
         let row = |i: usize| k + item * run + i as u32 * together + down;
         let is_inside = |i: usize| is_mine & (row(i) < a.rows);
-        let mut entries: [T; DEPTH] = from_fn(|i| if is_inside(i) { a.at(row(i), column).load() } else { T::ZERO });
+        let mut entries: [T; DEPTH] =
+            from_fn(|i| if is_inside(i) { a.at(row(i), column).load() } else { T::ZERO });
         for i in 0..DEPTH {
             let l = divisor.divide(entries[i].shuffle(down * lanes + before));
             if is_inside(i) && is_updated {
@@ -91,7 +92,8 @@ fn pass<T: Bits>(Args { a, candidates, column: k, .. }: Args<T>) {
 fn swap<T: Bits>(Args { swapped, pivots, candidates, failures, top, column: k, .. }: Args<T>) {
     let (index, mut best) = (block_idx_x(), Candidate::NONE);
     let (a, candidates) = (swapped.get(index), candidates.get(index));
-    let read = |i| Candidate { entry: candidates.at(i, 0).load(), row: candidates.at(i, 1).load().bits() as u32 };
+    let read =
+        |i| Candidate { entry: candidates.at(i, 0).load(), row: candidates.at(i, 1).load().bits() as u32 };
     in_steps(lane_id()..candidates.rows, WARP_SIZE, read, |_, own: Candidate<T>| {
         best = if own.beats(best) { own } else { best };
     });

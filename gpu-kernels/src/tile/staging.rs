@@ -111,7 +111,11 @@ impl<T: Real> Staging<T> {
     ) {
         sync_warp();
         self.for_each_element(matrices, order, layout, |matrix, global, staged| {
-            global.store(if failed >> matrix & 1 == 0 { staged.map_or(T::ZERO, Shared::load) } else { T::NAN });
+            global.store(if failed >> matrix & 1 == 0 {
+                staged.map_or(T::ZERO, Shared::load)
+            } else {
+                T::NAN
+            });
         });
     }
 

@@ -93,6 +93,18 @@ impl<'a> Request<'a> {
         lu.independent_columns(independent_columns).positive_statuses(positive_statuses)
     }
 
+    /// A, B and X, turned so that `A·X = B`.
+    pub(super) fn as_plain_system<'b, T: Scalar>(
+        &self,
+        [a, b, x]: [Argument<'b>; 3],
+    ) -> Result<[View<'b, T>; 3]> {
+        let is_right = self.options.side == Side::Right;
+        let turned = |argument: Argument<'b>, turns| {
+            argument.view().map(|view| if turns { view.transposed() } else { view })
+        };
+        Ok([turned(a, self.options.transpose != is_right)?, turned(b, is_right)?, turned(x, is_right)?])
+    }
+
     pub(super) fn eigh(&self) -> Eigh<'a> {
         Eigh::new(self.ctx).triangle(self.options.triangle).precision(self.options.precision)
     }

@@ -1,6 +1,8 @@
 //! One row for each operation.
 
-use super::description::Kind::{Definite, General, Pivots, RightFactor, RightHandSide, Square, Symmetric, Tau, Triangular};
+use super::description::Kind::{
+    Definite, General, Pivots, RightFactor, RightHandSide, Square, Symmetric, Tau, Triangular,
+};
 use super::description::{Description, Dim, Kind, Output};
 use super::jitter::WithJitter;
 use super::request::Request;
@@ -10,7 +12,7 @@ use crate::ops::lu::{Goal, Source, lu_error};
 use crate::ops::product::Product;
 use crate::ops::qr::{Ormqr, error_of_factors, qr_error};
 use crate::ops::svd::{Use, svd_error, svdvals_error};
-use crate::ops::triangular::tune_solve;
+use crate::ops::triangular::{solve_error, tune_solve};
 use crate::plan::random::random_spd;
 use crate::plan::{AnyPlan, Argument, Errors, Plan, Tuning};
 use crate::runtime::{Result, Scalar};
@@ -147,24 +149,33 @@ impl<T: Scalar> Row<T> {
             Self::using_svd(r, Use::LeastSquares(r.shapes[1]))
         }),
         Self::new("polar", &[General], &[LIKE_A, SYMMETRIC_FACTOR], |r| Self::using_svd(r, Use::Polar)),
-        Self::lu("lu_factor", &[General], &[LIKE_A, PIVOTS], |r| Self::using_lu(r, Source::Kept, Goal::Nothing))
-            .tuned_by(|r| r.lu().tune::<T>(r.shapes[0]))
-            .measured_by(|_, x| lu_error::<T>(x[0].view()?, x[1].view()?, x[2].integer_span()?)),
+        Self::lu("lu_factor", &[General], &[LIKE_A, PIVOTS], |r| {
+            Self::using_lu(r, Source::Kept, Goal::Nothing)
+        })
+        .tuned_by(|r| r.lu().tune::<T>(r.shapes[0]))
+        .measured_by(|_, x| lu_error::<T>(x[0].view()?, x[1].view()?, x[2].integer_span()?)),
         Self::lu("lu_solve", &[Square, Pivots, RightHandSide], &[LIKE_C], |r| {
             Self::using_lu(r, Source::Given, Goal::Solution(r.shapes[2]))
         }),
         Self::lu("solve", &[Square, RightHandSide], &[LIKE_B], |r| {
             Self::using_lu(r, Source::Discarded, Goal::Solution(r.shapes[1]))
+        })
+        .measured_by(|r, x| {
+            let [a, b, x] = r.as_plain_system::<T>([x[0], x[1], x[2]])?;
+            solve_error(a, x, Some(b))
         }),
         Self::lu("solve_and_factors", &[Square, RightHandSide], &[LIKE_B, LIKE_A, PIVOTS], |r| {
             Self::using_lu(r, Source::Kept, Goal::Solution(r.shapes[1]))
         }),
-        Self::lu("inv", &[Square], &[LIKE_A], |r| Self::using_lu(r, Source::Discarded, Goal::Inverse)),
+        Self::lu("inv", &[Square], &[LIKE_A], |r| Self::using_lu(r, Source::Discarded, Goal::Inverse))
+            .measured_by(|_, x| solve_error::<T>(x[0].view()?, x[1].view()?, None)),
         Self::lu("det", &[Square], &[ONE_VALUE], |r| Self::using_lu(r, Source::Discarded, Goal::Determinant)),
         Self::lu("det_and_factors", &[Square], &[ONE_VALUE, LIKE_A, PIVOTS], |r| {
             Self::using_lu(r, Source::Kept, Goal::Determinant)
         }),
-        Self::lu("slogdet", &[Square], &[ONE_VALUE, ONE_VALUE], |r| Self::using_lu(r, Source::Discarded, Goal::Slogdet)),
+        Self::lu("slogdet", &[Square], &[ONE_VALUE, ONE_VALUE], |r| {
+            Self::using_lu(r, Source::Discarded, Goal::Slogdet)
+        }),
         Self::lu("slogdet_and_factors", &[Square], &[ONE_VALUE, ONE_VALUE, LIKE_A, PIVOTS], |r| {
             Self::using_lu(r, Source::Kept, Goal::Slogdet)
         }),
@@ -203,7 +214,12 @@ impl<T: Scalar> Row<T> {
         Self { description, prepare, tune: None, errors: None, element: PhantomData }
     }
 
-    const fn lu(name: &'static str, inputs: &'static [Kind], outputs: &'static [Output], prepare: Prepare) -> Self {
+    const fn lu(
+        name: &'static str,
+        inputs: &'static [Kind],
+        outputs: &'static [Output],
+        prepare: Prepare,
+    ) -> Self {
         let row = Self::new(name, inputs, outputs, prepare);
         Self { description: Description { is_lu: true, ..row.description }, ..row }
     }

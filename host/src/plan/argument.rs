@@ -135,7 +135,11 @@ impl<'a> Argument<'a> {
     /// Its values, which must be integers.
     pub(crate) fn integer_span(&self) -> Result<Span<'a, i32>> {
         require!(self.dtype == DType::I32, "the pivots must be of I32, but are of {:?}", self.dtype);
-        Ok(Span(SpanMut { ctx: self.ctx, start: Global::new(self.address), len: self.shape().iter().product() }))
+        Ok(Span(SpanMut {
+            ctx: self.ctx,
+            start: Global::new(self.address),
+            len: self.shape().iter().product(),
+        }))
     }
 
     /// Its values, which must be of `T`.

@@ -58,7 +58,12 @@ impl Status {
     /// Fails for the first matrix that did. The advice depends on the matrices' type.
     pub(crate) fn check(statuses: &[Self], dtype: DType) -> Result<()> {
         let Some(index) = statuses.iter().position(|&status| status != Self::Ok) else { return Ok(()) };
-        Err(Error::Failed { index, count: statuses.len(), status: statuses[index], in_f64: dtype.is_double() })
+        Err(Error::Failed {
+            index,
+            count: statuses.len(),
+            status: statuses[index],
+            in_f64: dtype.is_double(),
+        })
     }
 }
 

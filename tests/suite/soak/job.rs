@@ -3,7 +3,7 @@
 use crate::cholesky::{all_nan, assert_factor};
 use checks::{Float, General, Kind, Symmetric};
 use host::unstable::Bound;
-use host::{Batch, Cholesky, Context, Eigh, Precision, Qr, Status, Svd};
+use host::{Batch, Cholesky, Context, Eigh, Lu, Precision, Qr, Status, Svd};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -18,6 +18,7 @@ enum Operation {
     LeastSquares,
     Eigh,
     Svd,
+    GeneralSolve,
 }
 use Operation::*;
 
@@ -48,7 +49,8 @@ pub struct Job {
 impl Job {
     pub fn new(seed: u64, largest: usize) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let operation = *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh, Svd].choose(&mut rng).unwrap();
+        let operation =
+            *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh, Svd, GeneralSolve].choose(&mut rng).unwrap();
         let mut up_to = |most: usize| (most as f64 + 1.0).powf(rng.random()) as usize;
         let n = up_to(largest);
         let m = if matches!(operation, Qr | LeastSquares | Svd) { up_to(2 * largest) } else { n };
@@ -59,6 +61,7 @@ impl Job {
                 Status::NotPositiveDefinite { pivot: rng.random_range(1..=n) }
             }
             1 if operation == LeastSquares => Status::Singular,
+            1 if operation == GeneralSolve => Status::ZeroPivot { pivot: rng.random_range(1..=n) },
             _ => Status::Ok,
         });
         let problem = Problem { seed, operation, count, m, n, columns, expected };
@@ -109,13 +112,16 @@ impl Problem {
             Cholesky if healthy => Kind::all::<T>().choose(rng).unwrap().generate(n, seed),
             Cholesky | Solve | Inverse => Kind::Random.generate(n, seed),
             Qr | Svd => General::all::<T>().choose(rng).unwrap().generate(m, n, seed),
-            LeastSquares => General::Prescribed(checks::Spectrum::Geometric, 100.0).generate(m, n, seed),
+            LeastSquares | GeneralSolve => {
+                General::Prescribed(checks::Spectrum::Geometric, 100.0).generate(m, n, seed)
+            }
             Eigh => Symmetric::all::<T>().choose(rng).unwrap().generate(n, seed),
         };
         let row = rng.random_range(0..m);
         match self.expected[index] {
             Status::NotFinite => a[row * n + rng.random_range(0..n).min(row)] = T::round_from(f64::NAN),
             Status::NotPositiveDefinite { pivot } => a[(pivot - 1) * (n + 1)] = T::round_from(-1.0),
+            Status::ZeroPivot { pivot } => (0..n).for_each(|i| a[i * n + pivot - 1] = T::default()),
             Status::Singular => a.fill(T::default()),
             _ => {}
         }
@@ -157,6 +163,7 @@ impl Problem {
             }
             Solve => Cholesky::new(ctx).solve(a, &b()?)?,
             Inverse => Cholesky::new(ctx).run(a)?.inverse()?,
+            GeneralSolve => Lu::new(ctx).solve(a, &b()?)?,
             LeastSquares => Qr::new(ctx).solve(a, &b()?)?,
         };
         Ok(([solution.x().to_vec()?, Vec::new()], solution.statuses()?))
@@ -189,7 +196,7 @@ impl Problem {
                 );
                 return assert!(bound.admits_beside(error, None), "{what}: {error:?} is past {bound:?}");
             }
-            Solve => checks::solve_error(a, x, b, n),
+            Solve | GeneralSolve => checks::solve_error(a, x, b, n),
             Inverse => checks::solve_error(a, x, &checks::identity(n), n),
             LeastSquares => checks::least_squares_error(a, x, b, [m, n, columns]),
         };

@@ -8,7 +8,7 @@ pub use layout::Labels;
 pub use text::MAX_BYTES;
 
 use super::messages::{excerpt, invalid};
-use super::number::{Stored, narrow};
+use super::number::{Stored, Written, narrow};
 use layout::Layout;
 use std::io::{self, Read, Write};
 use text::{Row, Text};
@@ -101,7 +101,12 @@ impl Marks {
 }
 
 /// Writes one row-major matrix without labels, with digits that read back exactly.
-pub fn write<T: Stored>(mut to: impl Write, separator: char, columns: usize, values: &[T]) -> io::Result<()> {
+pub fn write<T: Written>(
+    mut to: impl Write,
+    separator: char,
+    columns: usize,
+    values: &[T],
+) -> io::Result<()> {
     values.iter().zip(1..).try_for_each(|(value, count): (_, usize)| {
         write!(to, "{value:?}{}", if count.is_multiple_of(columns) { '\n' } else { separator })
     })

@@ -41,8 +41,8 @@ pub struct Args<T> {
 impl<T: Real> Args<T> {
     /// The argument for a job.
     pub fn new(job: Job<T>) -> Self {
-        let [a, lu, pivots, b, x] =
-            [job.a, job.lu, job.pivots.cast(), job.b, job.x].map(|all: Matrices<T>| Walk::over(all, job.count));
+        let [a, lu, pivots, b, x] = [job.a, job.lu, job.pivots.cast(), job.b, job.x]
+            .map(|all: Matrices<T>| Walk::over(all, job.count));
         Self { job, a, lu, pivots, b, x }
     }
 }
@@ -75,7 +75,9 @@ fn run<T: Bits, const N: usize>(args @ Args { job, .. }: Args<T>) {
 
     let mut a = [[T::ZERO; N]; N];
     staging.fetch(job.a, args.a, by_rows);
-    for_each_entry::<N>([if is_active { m } else { 0 }, n], |i, j| a[i][j] = slot.at((i * N + j) as u32).load());
+    for_each_entry::<N>([if is_active { m } else { 0 }, n], |i, j| {
+        a[i][j] = slot.at((i * N + j) as u32).load()
+    });
     let (input_is_finite, mut pivots) = (all_are_finite(&a), from_fn(|k| k as u32));
     if job.is_factored {
         sync_warp(); // The slots are free.
@@ -181,7 +183,11 @@ fn solve<T: Bits, const N: usize>(
         let (column, mut x) = (slot.at(j * N as u32), [T::ZERO; N]);
         unrolled(N, n, |i| {
             let from = row(i, !job.is_transposed);
-            x[i] = if job.inverts() { select_unpredictable(from == j, T::ONE, T::ZERO) } else { column.at(from).load() };
+            x[i] = if job.inverts() {
+                select_unpredictable(from == j, T::ONE, T::ZERO)
+            } else {
+                column.at(from).load()
+            };
         });
         status = worse(status, job.solve(&mut x, |i, first| from_fn(|e| factors[i][first + e])));
         unrolled(N, n, |i| column.at(row(i, job.is_transposed)).store(x[i]));

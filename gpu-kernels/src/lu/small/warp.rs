@@ -51,7 +51,11 @@ fn run<T: Bits>(job: Job<T>) {
 
     if job.keeps_factors() {
         let window = Window::new(job.lu.get(index), 0, 0, 0);
-        if status < OK { window.fill(T::NAN) } else { factors.store(window) }
+        if status < OK {
+            window.fill(T::NAN)
+        } else {
+            factors.store(window)
+        }
         if has_step {
             own_pivot.store(pivot as i32 + 1);
         }

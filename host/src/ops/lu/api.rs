@@ -79,7 +79,11 @@ impl<'a> Lu<'a> {
     }
 
     /// Enqueues a solve that keeps no factors. A single matrix A serves any count of B.
-    pub fn solve<'b, T: Scalar>(self, a: impl Into<View<'b, T>>, b: impl Into<View<'b, T>>) -> Result<Solution<T>> {
+    pub fn solve<'b, T: Scalar>(
+        self,
+        a: impl Into<View<'b, T>>,
+        b: impl Into<View<'b, T>>,
+    ) -> Result<Solution<T>> {
         let (a, b) = (a.into(), b.into());
         Solution::of_lu(&self.prepare_factor_and_solve::<T>(a.shape(), b.shape())?.0, &[a.into(), b.into()])
     }
@@ -132,7 +136,12 @@ impl<'a> Lu<'a> {
         let (key, a) = (self.shape::<T::Device>(shape)?, random_normal::<T>(self.ctx, shape)?);
         let run = |tier| Self { settings: Settings { tier: Some(tier), ..self.settings }, ..self }.run(&a);
         let errors = |_, lu: LuFactor<T>| lu_error(a.view(), lu.raw.view(), &lu.pivots);
-        key.tune::<T::Device, _>(self.ctx, run, errors, Bound::on_any_input(Precision::Accurate, key.steps() as usize))
+        key.tune::<T::Device, _>(
+            self.ctx,
+            run,
+            errors,
+            Bound::on_any_input(Precision::Accurate, key.steps() as usize),
+        )
     }
 
     fn shape<T: Element>(self, shape @ [count, m, n]: [usize; 3]) -> Result<Shape> {
@@ -152,7 +161,8 @@ impl<'a> Lu<'a> {
             _ => require_square(a, "a determinant")?,
         }
         let shape = self.shape::<T>(a)?;
-        let gesv = Gesv::load(self.ctx, Task { shape, source, goal, options }, shape.select::<T>(self.ctx, tier)?)?;
+        let gesv =
+            Gesv::load(self.ctx, Task { shape, source, goal, options }, shape.select::<T>(self.ctx, tier)?)?;
         Ok(Plan::in_chunks_of(chunk_limit, self.ctx, Box::new(gesv)))
     }
 }

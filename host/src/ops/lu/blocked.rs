@@ -41,7 +41,11 @@ struct Step<T> {
 }
 
 /// The columns of each panel, after the first column of its block.
-fn cut<T: Element>(Shape { m, n, .. }: Shape, sizes: LuBlocking, device: &Properties) -> Vec<(u32, Range<u32>)> {
+fn cut<T: Element>(
+    Shape { m, n, .. }: Shape,
+    sizes: LuBlocking,
+    device: &Properties,
+) -> Vec<(u32, Range<u32>)> {
     let (mut panels, mut start) = (Vec::new(), 0);
     while start < m.min(n) {
         let left = n - start;
@@ -101,7 +105,8 @@ impl<T: Element> Blocked<T> {
         step: &Step<T>,
         (a, count): (Matrices<T>, u32),
     ) -> Option<(&Multiplier<T>, [Factor<T>; 2], Global<u8>)> {
-        let (multiplier, Shape { m, n, .. }) = (self.multiplier.as_ref().filter(|_| step.ends_block)?, self.shape);
+        let (multiplier, Shape { m, n, .. }) =
+            (self.multiplier.as_ref().filter(|_| step.ends_block)?, self.shape);
         let (terms, end) = (step.first..step.own.end, step.own.end);
         let factors = [a.part(end..m, terms.clone()), a.part(terms, end..n).transposed()];
         let factors = factors.map(|values| multiplier.factor(carver, values, count));
@@ -111,7 +116,9 @@ impl<T: Element> Blocked<T> {
     pub fn workspace_bytes(&self, count: u32) -> usize {
         let a = Matrices::dense(Global::NULL, self.shape.m, self.shape.n);
         let of = |step: &Step<T>| {
-            Carver::measure(|carver| (step.panel.carve(carver, count), self.carve_product(carver, step, (a, count))))
+            Carver::measure(|carver| {
+                (step.panel.carve(carver, count), self.carve_product(carver, step, (a, count)))
+            })
         };
         Carver::measure(|carver| self.carve(carver, count)) + self.steps.iter().map(of).fold(0, usize::max)
     }
@@ -120,7 +127,12 @@ impl<T: Element> Blocked<T> {
     ///
     /// # Safety
     /// The chunk's memory and the workspace must be valid until the work ends.
-    pub unsafe fn launch(&self, stream: Stream<'_>, chunk: Chunk<'_, T>, workspace: Global<u8>) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        chunk: Chunk<'_, T>,
+        workspace: Global<u8>,
+    ) -> Result<()> {
         let ([a, lu, pivots], count) = (chunk.first(), chunk.count);
         let (counters, copy, for_steps) = self.carve(&mut Carver::new(workspace), count);
         let is_direct = self.steps[0].own.end == self.shape.n && !self.steps[0].panel.is_streamed();
@@ -157,10 +169,24 @@ impl<T: Element> Blocked<T> {
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
-    unsafe fn step(&self, stream: Stream<'_>, step: &Step<T>, whole: panel::Args<T>, workspace: Global<u8>) -> Result<()> {
+    unsafe fn step(
+        &self,
+        stream: Stream<'_>,
+        step: &Step<T>,
+        whole: panel::Args<T>,
+        workspace: Global<u8>,
+    ) -> Result<()> {
         let (panel::Args { lu: a, pivots, failures, count, .. }, Shape { m, n, .. }) = (whole, self.shape);
-        let (first, Range { start, end }, mut carver) = (step.first, step.own.clone(), Carver::new(workspace));
-        let updates = crout::Args { a, pivots, failures, first: first / TILE, start: start / TILE, end: end.div_ceil(TILE) };
+        let (first, Range { start, end }, mut carver) =
+            (step.first, step.own.clone(), Carver::new(workspace));
+        let updates = crout::Args {
+            a,
+            pivots,
+            failures,
+            first: first / TILE,
+            start: start / TILE,
+            end: end.div_ceil(TILE),
+        };
         let own = panel::Args {
             a: whole.a.part(start..m, start..end),
             lu: a.part(start..m, start..end),
@@ -180,7 +206,8 @@ impl<T: Element> Blocked<T> {
             self.block_row.launch(stream, grid(updates.row_tiles()), updates)?;
             stream.end_stage("block rows")?;
 
-            let Some((multiplier, [l, u], for_blas)) = self.carve_product(&mut carver, step, (a, count)) else {
+            let Some((multiplier, [l, u], for_blas)) = self.carve_product(&mut carver, step, (a, count))
+            else {
                 return Ok(());
             };
             multiplier.pack(stream, l, Some(u))?;

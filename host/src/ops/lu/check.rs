@@ -10,7 +10,11 @@ use gpu_kernels::tile::Bits;
 use simt::Real;
 
 /// `‖L·U − P·A‖/‖A‖`.
-pub fn lu_error<'a, T: Scalar>(a: View<'_, T>, lu: View<'_, T>, pivots: impl Into<Span<'a, i32>>) -> Result<Errors> {
+pub fn lu_error<'a, T: Scalar>(
+    a: View<'_, T>,
+    lu: View<'_, T>,
+    pivots: impl Into<Span<'a, i32>>,
+) -> Result<Errors> {
     let (ctx, [count, m, n], Span(pivots)) = (a.ctx, a.shape(), pivots.into());
     let (k, residuals, permuter) = (m.min(n), Residuals::new(ctx)?, Permuter::<f64>::load(ctx)?);
     lu.require(ctx, a.shape(), "array of factors")?;
@@ -22,9 +26,14 @@ pub fn lu_error<'a, T: Scalar>(a: View<'_, T>, lu: View<'_, T>, pivots: impl Int
 
     let mut residual = 0.0;
     for chunk in Residuals::chunks(a.shape()) {
-        let (l, ut, len) = (leading(lu, chunk.clone())?, leading(lu.transposed(), chunk.clone())?, chunk.len());
-        let (a, mut permuted) = (residuals.widened(a, &chunk, Upper::Copied)?, Batch::unwritten(ctx, [len, m, n])?);
-        let (ones, origins) = (Batch::from_slice(ctx, [len, 1, k], &vec![1.0; len * k])?, Buffer::<u32>::unwritten(ctx, len * m)?);
+        let (l, ut, len) =
+            (leading(lu, chunk.clone())?, leading(lu.transposed(), chunk.clone())?, chunk.len());
+        let (a, mut permuted) =
+            (residuals.widened(a, &chunk, Upper::Copied)?, Batch::unwritten(ctx, [len, m, n])?);
+        let (ones, origins) = (
+            Batch::from_slice(ctx, [len, 1, k], &vec![1.0; len * k])?,
+            Buffer::<u32>::unwritten(ctx, len * m)?,
+        );
         let pivots = Matrices::dense(pivots.start, 1, k as u32).skip(chunk.start as i64);
         let origins = Matrices::dense(origins.global(), 1, m as u32);
         // SAFETY: each of them has this chunk's matrices, of the sizes that are named.
@@ -32,7 +41,12 @@ pub fn lu_error<'a, T: Scalar>(a: View<'_, T>, lu: View<'_, T>, pivots: impl Int
             let ends = (ones.view().matrices(), l.view().matrices().diagonals());
             convert(ctx, measure_widen::<f64>(), ends, len as u32, Upper::Copied)?;
             permuter.trace(ctx.stream(), pivots, origins, len as u32, false)?;
-            permuter.copy(ctx.stream(), [&a, &permuted].map(|all| all.view().matrices()), origins, len as u32)?;
+            permuter.copy(
+                ctx.stream(),
+                [&a, &permuted].map(|all| all.view().matrices()),
+                origins,
+                len as u32,
+            )?;
         }
         residuals.subtract_from_product(&mut permuted, l.view(), ut.view())?;
         let [sums, sizes] = [&permuted, &a].map(|all| residuals.column_sums(all.view()));

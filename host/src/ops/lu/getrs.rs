@@ -35,7 +35,8 @@ struct Workspace<T> {
 
 impl<T: Element> Getrs<T> {
     pub fn load(ctx: &Context, task: Task) -> Result<Self> {
-        let (shape, transpose) = ([task.count(), task.shape.n as usize, task.vectors()], task.is_transposed());
+        let (shape, transpose) =
+            ([task.count(), task.shape.n as usize, task.vectors()], task.is_transposed());
         let l = Form { unit_diagonal: true, transpose, ..Form::default() };
         let u = Form { triangle: Triangle::Upper, unit_diagonal: false, ..l };
         let solve = |form, loss| match task.options.gives_infos {
@@ -44,7 +45,9 @@ impl<T: Element> Getrs<T> {
         };
         let [first, second] = if transpose { [u, l] } else { [l, u] };
         let solves = match (task.goal, task.options.loss) {
-            (Goal::Inverse, _) => [Solve::inverse(ctx, Operator::Triangular(l), shape)?, solve(u, Loss::Matrix)?],
+            (Goal::Inverse, _) => {
+                [Solve::inverse(ctx, Operator::Triangular(l), shape)?, solve(u, Loss::Matrix)?]
+            }
             (_, Loss::Matrix) => [solve(first, Loss::Matrix)?, solve(second, Loss::Matrix)?],
             _ => [solve(first, Loss::Columns)?, solve(second, Loss::MarkedColumns)?],
         };
@@ -85,10 +88,18 @@ impl<T: Element> Getrs<T> {
         // SAFETY: the caller's promise.
         unsafe {
             let solve = |from: &[Matrices<T>], to| {
-                first.launch(stream, Chunk::new(from, statuses, count).inheriting(job.inherited), for_solves)?;
+                first.launch(
+                    stream,
+                    Chunk::new(from, statuses, count).inheriting(job.inherited),
+                    for_solves,
+                )?;
                 let (operands, inherited) = ([lu, y, to], Inherited::new(statuses, count as usize));
                 let chunk = Chunk::new(&operands, job.statuses.codes, count);
-                second.launch(stream, if job.statuses.are_infos { chunk } else { chunk.inheriting(inherited) }, for_solves)
+                second.launch(
+                    stream,
+                    if job.statuses.are_infos { chunk } else { chunk.inheriting(inherited) },
+                    for_solves,
+                )
             };
             let permute = |from, to| self.permuter.copy(stream, [from, to], origins, count);
 

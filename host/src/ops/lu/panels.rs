@@ -36,13 +36,15 @@ impl<T: Element> Panel<T> {
         if rows <= most.min(sizes.block_rows) || columns > TILE {
             return Ok(Self::Block(Function::own(ctx, kernel)?, grid(1)));
         }
-        let (most, resident) = (most.min(panel::GROUP_ROWS), device.resident_blocks(panel::GROUP_ROWS / WARP_SIZE));
+        let (most, resident) =
+            (most.min(panel::GROUP_ROWS), device.resident_blocks(panel::GROUP_ROWS / WARP_SIZE));
         if sizes.group_rows > 0 && rows <= most * resident {
             let members = rows.div_ceil(sizes.group_rows.min(most)).min(resident);
             let function = Function::own(ctx, panel::lu_panel_group())?;
             return Ok(Self::Group(function, grid(members).cooperative(), resident / members));
         }
-        let [pass, swap] = [streamed::lu_streamed_pass(), streamed::lu_streamed_swap()].map(|kernel| Function::own(ctx, kernel));
+        let [pass, swap] = [streamed::lu_streamed_pass(), streamed::lu_streamed_swap()]
+            .map(|kernel| Function::own(ctx, kernel));
         Ok(Self::Streamed([pass?, swap?], rows.div_ceil(streamed::THREADS).min(3 * device.multiprocessors)))
     }
 
@@ -71,7 +73,12 @@ impl<T: Element> Panel<T> {
     ///
     /// # Safety
     /// The panels must have the size that this was loaded for, and all memory be valid until the work ends.
-    pub unsafe fn launch(&self, stream: Stream<'_>, args: panel::Args<T>, candidates: Matrices<T>) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        stream: Stream<'_>,
+        args: panel::Args<T>,
+        candidates: Matrices<T>,
+    ) -> Result<()> {
         let panel::Args { lu: a, left, pivots, failures, top, count, .. } = args;
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
@@ -85,9 +92,14 @@ impl<T: Element> Panel<T> {
                 Self::Streamed([pass, swap], blocks) => (0..=pivots.first.columns).try_for_each(|column| {
                     let swapped = left.part(0..a.first.rows, 0..left.first.columns + a.first.columns);
                     let args = streamed::Args { a, swapped, pivots, candidates, failures, top, column };
-                    let grid = Grid::new(count * blocks, streamed::THREADS).shared_bytes(streamed::shared_bytes::<T>());
+                    let grid = Grid::new(count * blocks, streamed::THREADS)
+                        .shared_bytes(streamed::shared_bytes::<T>());
                     pass.launch(stream, grid, args)?;
-                    swap.launch(stream, Grid::new(if column < pivots.first.columns { count } else { 0 }, WARP_SIZE), args)
+                    swap.launch(
+                        stream,
+                        Grid::new(if column < pivots.first.columns { count } else { 0 }, WARP_SIZE),
+                        args,
+                    )
                 }),
             }
         }?;

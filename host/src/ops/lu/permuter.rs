@@ -12,7 +12,10 @@ pub(super) struct Permuter<T> {
 
 impl<T: Element> Permuter<T> {
     pub fn load(ctx: &Context) -> Result<Self> {
-        Ok(Self { trace: Function::own(ctx, permute::lu_origins::<f32>())?, copy: Function::own(ctx, permute::lu_permute())? })
+        Ok(Self {
+            trace: Function::own(ctx, permute::lu_origins::<f32>())?,
+            copy: Function::own(ctx, permute::lu_permute())?,
+        })
     }
 
     /// Finds each row's origin under the swaps, or under their inverse.
@@ -34,10 +37,22 @@ impl<T: Element> Permuter<T> {
 
     /// # Safety
     /// All three must be valid for `count` matrices until the work ends, and the origins have been traced.
-    pub unsafe fn copy(&self, stream: Stream<'_>, [from, to]: [Matrices<T>; 2], origins: Matrices<u32>, count: u32) -> Result<()> {
+    pub unsafe fn copy(
+        &self,
+        stream: Stream<'_>,
+        [from, to]: [Matrices<T>; 2],
+        origins: Matrices<u32>,
+        count: u32,
+    ) -> Result<()> {
         let order = Walk::over(to, count);
         // SAFETY: the caller's promise, and the grid is that of the sweep.
-        unsafe { self.copy.launch(stream, Grid::new(order.blocks(), Walk::THREADS), Copying { from, to, origins, order }) }?;
+        unsafe {
+            self.copy.launch(
+                stream,
+                Grid::new(order.blocks(), Walk::THREADS),
+                Copying { from, to, origins, order },
+            )
+        }?;
         stream.end_stage("permutation")
     }
 }

@@ -21,7 +21,12 @@ impl<T: Scalar> LuPlan<T> {
         workspace: impl Into<SpanMut<'a, u8>>,
         status: impl Into<SpanMut<'a, i32>>,
     ) -> Result<()> {
-        self.0.call(stream, &[a.into().into(), raw.into().into(), Argument::integers(pivots.into())], workspace, status)
+        self.0.call(
+            stream,
+            &[a.into().into(), raw.into().into(), Argument::integers(pivots.into())],
+            workspace,
+            status,
+        )
     }
 
     /// Enqueues the factorization into the memory of `a`. A matrix that is not finite is lost: it becomes NaN.

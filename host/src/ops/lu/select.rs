@@ -100,7 +100,8 @@ impl Select for Shape {
             LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
             LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
             LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
-                let are_tiles = [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
+                let are_tiles =
+                    [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
                 self.steps() > 0 && are_tiles && width > 0 && tail > 0
             }
         }

@@ -17,7 +17,12 @@ pub(super) enum Small<T> {
 
 impl<T: Element> Small<T> {
     /// `None` if the tier is no such one, or there are too many right-hand sides.
-    pub fn load(ctx: &Context, Shape { m, n, .. }: Shape, tier: LuTier, vectors: usize) -> Result<Option<Self>> {
+    pub fn load(
+        ctx: &Context,
+        Shape { m, n, .. }: Shape,
+        tier: LuTier,
+        vectors: usize,
+    ) -> Result<Option<Self>> {
         Ok(match tier {
             LuTier::Tiny if vectors <= tiny::MAX_VECTORS as usize => {
                 let (kernel, shared_bytes) = tiny::kernel([m, n], vectors as u32);

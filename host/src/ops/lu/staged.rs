@@ -93,7 +93,11 @@ impl<T: Element> Staged<T> {
             }
             let Job { a: lu, pivots, inherited, determinants, count, .. } = job;
             let args = diagonal::Args { lu, pivots, inherited, statuses, determinants, count };
-            self.diagonal.launch(stream, Grid::covering(count * WARP_SIZE, diagonal::WARPS * WARP_SIZE), args)?;
+            self.diagonal.launch(
+                stream,
+                Grid::covering(count * WARP_SIZE, diagonal::WARPS * WARP_SIZE),
+                args,
+            )?;
             stream.end_stage("finish")?;
             let job = Job { inherited: Inherited::new(statuses.codes, count as usize), ..job };
             self.getrs.as_ref().map_or(Ok(()), |getrs| getrs.launch(stream, job, workspace.rest))
@@ -104,10 +108,18 @@ impl<T: Element> Staged<T> {
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
-    unsafe fn factor(&self, stream: Stream<'_>, getrf: &Getrf<T>, job: Job<T>, own: &Workspace<T>) -> Result<Job<T>> {
+    unsafe fn factor(
+        &self,
+        stream: Stream<'_>,
+        getrf: &Getrf<T>,
+        job: Job<T>,
+        own: &Workspace<T>,
+    ) -> Result<Job<T>> {
         let (lu, pivots) = match self.task.goal {
             _ if job.keeps_factors() => (job.lu, job.pivots),
-            Goal::Inverse => (if job.x.first.is_row_major() { job.x } else { job.x.transposed() }, own.pivots),
+            Goal::Inverse => {
+                (if job.x.first.is_row_major() { job.x } else { job.x.transposed() }, own.pivots)
+            }
             _ => (own.lu, own.pivots),
         };
         let ([codes, _], count) = (own.statuses, self.task.matrices_in(job.count));
@@ -119,7 +131,10 @@ impl<T: Element> Staged<T> {
                 }
                 Getrf::Small(small) => {
                     let (x, statuses) = (job.x.part(0..0, 0..0), Statuses { codes, are_infos: false });
-                    small.launch(stream, Job { lu, pivots, x, determinants: Determinants::NONE, statuses, count, ..job })
+                    small.launch(
+                        stream,
+                        Job { lu, pivots, x, determinants: Determinants::NONE, statuses, count, ..job },
+                    )
                 }
             }
         }?;

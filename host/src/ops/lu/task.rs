@@ -130,7 +130,8 @@ impl Task {
             #[cfg(feature = "unstable")]
             Goal::Determinant => job.determinants.values = next().first.start,
             Goal::Slogdet => {
-                job.determinants = Determinants { values: next().first.start, logarithms: next().first.start };
+                job.determinants =
+                    Determinants { values: next().first.start, logarithms: next().first.start };
             }
         }
         if self.source == Source::Kept {

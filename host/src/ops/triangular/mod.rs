@@ -2,6 +2,8 @@
 
 mod api;
 mod blocked;
+#[cfg(feature = "unstable")]
+mod check;
 mod copier;
 mod launch;
 mod pass;
@@ -15,6 +17,8 @@ mod tune;
 
 pub(crate) use api::require_fit;
 pub use api::{Solution, Triangular};
+#[cfg(feature = "unstable")]
+pub use check::solve_error;
 pub(crate) use copier::Copier;
 pub(crate) use launch::Solve;
 pub(crate) use pass::{Form, Operator};
