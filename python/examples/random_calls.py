@@ -71,6 +71,21 @@ class Draw:
         a.diagonal(0, -2, -1).add_(1)
         return a
 
+    def shuffled(self, count: int, m: int, n: int) -> Tensor:
+        """The same with its rows in any order, so that LU must swap them."""
+        a = self.general(count, m, n)
+        return a.copy_(a[:, torch.randperm(m, device=self.device)])
+
+    def square(self) -> Tensor:
+        n = self.order()
+        return self.shuffled(self.count(n * n), n, n)
+
+    def general_system(self, left: bool) -> tuple[Tensor, Tensor]:
+        n = self.order()
+        k = self.vectors(n)
+        count = self.count(n * max(n, k))
+        return self.shuffled(count, n, n), self.normal(count, *((n, k) if left else (k, n)))
+
     def definite(self, count: int, n: int) -> Tensor:
         a = self.general(count, n, n)
         return a.add_(a.mT.clone())
@@ -192,6 +207,28 @@ def svd(draw: Draw) -> Call:
     return Call(partial(torch.linalg.svd, a, full_matrices=is_complete), compared)
 
 
+def lu_factor(draw: Draw) -> Call:
+    function = draw.rng.choice([torch.linalg.lu_factor, torch.linalg.lu_factor_ex])
+    long, short = draw.sides()
+    m, n = (long, short) if draw.flag() else (short, long)
+    return Call(partial(function, draw.shuffled(draw.count(m * n, loops=m != n), m, n)))
+
+
+def lu_solve(draw: Draw) -> Call:
+    a, b = draw.general_system(left := draw.flag())
+    lu, pivots = warpfactor.lu_factor(a)
+    return Call(
+        partial(
+            torch.linalg.lu_solve, torch.empty_like(a).copy_(lu), pivots, b, left=left, adjoint=draw.flag()
+        )
+    )
+
+
+def solve(draw: Draw) -> Call:
+    a, b = draw.general_system(left := draw.flag())
+    return Call(partial(draw.rng.choice([torch.linalg.solve, torch.linalg.solve_ex]), a, b, left=left))
+
+
 # By the operator that the patch replaces.
 CALLS: dict[str, Callable[[Draw], Call]] = {
     "linalg_cholesky_ex": lambda draw: cholesky(
@@ -209,4 +246,12 @@ CALLS: dict[str, Callable[[Draw], Call]] = {
     "linalg_lstsq": lstsq,
     "_linalg_eigh": eigh,
     "_linalg_svd": svd,
+    "linalg_lu_factor_ex": lu_factor,
+    "linalg_lu_solve": lu_solve,
+    "_linalg_solve_ex": solve,
+    "linalg_inv_ex": lambda draw: Call(
+        partial(draw.rng.choice([torch.linalg.inv, torch.linalg.inv_ex]), draw.square())
+    ),
+    "_linalg_det": lambda draw: Call(partial(torch.linalg.det, draw.square())),
+    "_linalg_slogdet": lambda draw: Call(partial(torch.linalg.slogdet, draw.square())),
 }

@@ -86,7 +86,8 @@ def measure(operator: str, call: Call, device: str) -> Row | None:
     apart = distance(call, ours, theirs)
     if apart > 1 and call.run.args[0].dtype == torch.float32:
         # It may be PyTorch's result that is off, so f64 decides.
-        apart = distance(call, ours, call.run.func(*[x.double() for x in call.run.args], **call.run.keywords))
+        widened = [x.double() if x.is_floating_point() else x for x in call.run.args]
+        apart = distance(call, ours, call.run.func(*widened, **call.run.keywords))
     return Row(operator, describe(call), their_time, our_time, apart)
 
 

@@ -47,10 +47,10 @@ mod _native {
         py.detach(|| beside_capture(ask)).map_err(exception)
     }
 
-    /// What a status code says of a matrix.
+    /// What a status code says of a matrix, in one of LU's operations or in another.
     #[pyfunction]
-    fn describe(code: i32) -> String {
-        host::Status::from_code(code)
+    fn describe(code: i32, is_lu: bool) -> String {
+        if is_lu { host::Status::from_lu_code(code) } else { host::Status::from_code(code) }
             .map_or_else(|| format!("has the status {code}"), |status| status.to_string())
     }
 

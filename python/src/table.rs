@@ -5,7 +5,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 /// The fields of the Python half's `Operation`, after the name.
-type Row = (&'static str, Vec<String>, Vec<(Option<&'static str>, Vec<Py<PyAny>>)>, bool, bool);
+type Row = (&'static str, Vec<String>, Vec<(Option<&'static str>, Vec<Py<PyAny>>)>, bool, bool, bool);
 
 /// What each operation takes and gives.
 #[pyfunction]
@@ -17,7 +17,7 @@ pub fn operations(py: Python<'_>) -> PyResult<Vec<Row>> {
         };
         let inputs = operation.inputs.iter().map(|kind| format!("{kind:?}")).collect();
         let outputs = operation.outputs.iter().map(output).collect::<PyResult<_>>()?;
-        Ok((operation.name, inputs, outputs, operation.has_status, operation.waits))
+        Ok((operation.name, inputs, outputs, operation.has_status, operation.waits, operation.is_lu))
     };
     dynamic::operations().map(row).collect()
 }

@@ -26,6 +26,11 @@ def full_rank(*shape):
     return general(*shape) / max(m, n, 1) ** 0.5 + 3 * np.eye(m, n)
 
 
+def shuffled(*shape):
+    """The same with its rows rotated, so that LU must swap them."""
+    return np.roll(full_rank(*shape), 1, -2) / 3
+
+
 @dataclass
 class Case:
     name: str
@@ -106,6 +111,24 @@ def reflectors(rows, columns, other=None):
     return inputs
 
 
+def pivoting(rows=0, columns=0):
+    return lambda batch, n: [shuffled(*batch, n + rows, n + columns)]
+
+
+def system(left, is_factored=False):
+    def inputs(batch, n):
+        a, b = shuffled(*batch, n, n), general(*batch, *((n, 3) if left else (3, n)), seed=1)
+        factors = [x.contiguous().numpy() for x in torch.linalg.lu_factor(torch.tensor(a))]
+        return [*(factors if is_factored else [a]), b]
+
+    return inputs
+
+
+def as_type(arrays, dtype):
+    """Pivots stay integers."""
+    return [x.astype(dtype) if x.dtype.kind == "f" else x for x in arrays]
+
+
 SHAPES = {"square": (0, 0), "tall": (3, 0), "wide": (0, 2)}
 CASES = [
     *(
@@ -135,6 +158,12 @@ CASES = [
     *(Case("svd", spread(*extra), {"full_matrices": False}, tag) for tag, extra in SHAPES.items()),
     Case("svdvals", spread(0, 2)),
     *(Case(name, spread(*SHAPES[tag]), tag=tag) for name in ["pinv", "polar"] for tag in ["wide", "tall"]),
+    *(Case("lu_factor", pivoting(*SHAPES[tag]), tag=tag) for tag in ["wide", "tall"]),
+    *(Case(name, pivoting()) for name in ["lu_factor_ex", "inv", "inv_ex", "det", "slogdet"]),
+    Case("lu_solve", system(False, True), {"left": False}),
+    Case("lu_solve", system(True, True), {"adjoint": True}),
+    Case("solve", system(True)),
+    Case("solve_ex", system(False), {"left": False}),
 ]
 ONE_OF_EACH = list({case.name: case for case in CASES}.values())
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import warpfactor
-from cases import CASES, ONE_OF_EACH, assert_all_close, assert_close, full_rank, general, spd
+from cases import CASES, ONE_OF_EACH, as_type, assert_all_close, assert_close, full_rank, general, spd
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from warpfactor._operations import Options
 
@@ -12,7 +12,11 @@ DIFFERENTIABLE = [case for case in CASES if case.name != "geqrf" and case.option
 
 
 def leaves(arrays, device):
-    return [torch.tensor(x, device=device, requires_grad=True) for x in arrays]
+    return [torch.tensor(x, device=device, requires_grad=x.dtype.kind == "f") for x in arrays]
+
+
+def varied(inputs):
+    return [x for x in inputs if x.requires_grad]
 
 
 def smooth(case, function):
@@ -70,9 +74,9 @@ def test_repeated_eigenvalues_have_a_gradient(device):
 @pytest.mark.parametrize("case", DIFFERENTIABLE, ids=str)
 def test_autocast_leaves_the_gradient_as_it_is(case, device):
     def gradients():
-        return torch.autograd.grad(loss(smooth(case, case.ours)(*inputs)), inputs)
+        return torch.autograd.grad(loss(smooth(case, case.ours)(*inputs)), varied(inputs))
 
-    inputs = leaves([x.astype("float32") for x in case.inputs((2,), 5)], device)
+    inputs = leaves(as_type(case.inputs((2,), 5), "float32"), device)
     expected = gradients()
     with torch.autocast(device):
         torch.testing.assert_close(gradients(), expected, rtol=0, atol=0)
@@ -89,10 +93,10 @@ def test_a_pass_compiled_under_autocast_has_the_gradient(device):
 def test_allow_tf32_changes_no_result_and_no_gradient(case, cuda, monkeypatch):
     def outcome():
         results = smooth(case, case.ours)(*inputs)
-        return results, torch.autograd.grad(loss(results), inputs)
+        return results, torch.autograd.grad(loss(results), varied(inputs))
 
     case = next(x for x in DIFFERENTIABLE if x.name == case.name and x.tag in ("", "tall"))
-    inputs = leaves([x.astype("float32") for x in case.inputs((2,), 64)], cuda)
+    inputs = leaves(as_type(case.inputs((2,), 64), "float32"), cuda)
     expected = outcome()
     monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
     torch.testing.assert_close(outcome(), expected, rtol=0, atol=0)
@@ -130,14 +134,14 @@ def test_what_has_no_gradient_says_so(device):
 
 
 @pytest.mark.parametrize(
-    "case", {x.name: x for x in CASES[::-1] if x.name != "cholesky_ex"}.values(), ids=str
+    "case", {x.name: x for x in CASES[::-1] if not x.name.endswith("_ex")}.values(), ids=str
 )
 def test_the_operators_keep_pytorchs_rules(case, device):
     # The operators are defined when the first tensor comes.
     warpfactor.cholesky(torch.eye(1))
     inputs = [torch.tensor(x, device=device) for x in case.inputs((2,), 4)]
     inputs = inputs[::-1] if case.name == "cholesky_solve" else inputs
-    if case.name in ("householder_product", "ormqr"):
+    if case.name in ("householder_product", "ormqr", "lu_solve"):
         inputs[1] = inputs[1][..., None, :]
     outcomes = torch.library.opcheck(getattr(torch.ops.warpfactor, case.name), (*inputs, *Options(), True))
     assert set(outcomes.values()) == {"SUCCESS"}
@@ -150,7 +154,7 @@ def test_one_graph_holds_the_call_and_its_gradient(case, device):
     compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
     inputs = leaves(case.inputs((2,), 4), device)
     ours, eager = compiled(*inputs), function(*inputs)
-    gradients = (torch.autograd.grad(loss(results), inputs) for results in (ours, eager))
+    gradients = (torch.autograd.grad(loss(results), varied(inputs)) for results in (ours, eager))
     for x, y in zip((*ours, *next(gradients)), (*eager, *next(gradients)), strict=True):
         assert_close(x, y)
 

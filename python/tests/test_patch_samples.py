@@ -13,6 +13,7 @@ NAMES = [
     *("cholesky", "cholesky_inverse", "cholesky_solve", "geqrf", "ormqr", "qr", "triangular_solve"),
     *(f"linalg.{name}" for name in ("cholesky", "cholesky_ex", "eigh", "eigvalsh", "householder_product")),
     *(f"linalg.{name}" for name in ("lstsq", "pinv", "qr", "solve_triangular", "svd", "svdvals")),
+    *(f"linalg.{name}" for name in ("det", "inv", "lu_factor", "lu_solve", "slogdet", "solve", "solve_ex")),
 ]
 OPERATORS = [op for op in op_db if op.name in NAMES]
 each_operator = pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.full_name)
@@ -77,7 +78,9 @@ def test_values_and_strides(op, device, element, calls):
         inputs = tree_leaves((sample.input, sample.args))
         before = tree_map_only(torch.Tensor, torch.clone, inputs)
         theirs, ours = call(op, sample), patched(call, op, sample)
-        exact = call(op, sample.transform(lambda x: x.double() if torch.is_tensor(x) else x))
+        exact = call(
+            op, sample.transform(lambda x: x.double() if torch.is_tensor(x) and x.is_floating_point() else x)
+        )
         assert_alike(*(without_signs(op, results) for results in (ours, theirs, exact)))
         assert [*map(layout, ours)] == [*map(layout, theirs)], sample
         torch.testing.assert_close(inputs, before, rtol=0, atol=0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import warpfactor
-from cases import CASES, ONE_OF_EACH, assert_all_close, assert_close, full_rank, general, spd
+from cases import CASES, ONE_OF_EACH, as_type, assert_all_close, assert_close, full_rank, general, spd
 
 
 def read(kind, result):
@@ -14,7 +14,7 @@ def read(kind, result):
 def compare(case, kind, inputs, arrays=None):
     arrays = arrays or [kind.put(x) for x in inputs]
     result = case.ours(*arrays)
-    expected = case.theirs(*(torch.tensor(x.copy()).double() for x in inputs))
+    expected = case.theirs(*(torch.tensor(x.copy()) for x in as_type(inputs, "float64")))
     assert_all_close(case, read(kind, result), expected)
     for ours, theirs in zip(case.comparable(result), case.comparable(expected), strict=True):
         assert isinstance(ours, kind.type) and ours.device == arrays[0].device
@@ -28,7 +28,7 @@ def compare(case, kind, inputs, arrays=None):
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize(("batch", "n"), [((), 1), ((2, 3), 5), ((2,), 40)])
 def test_results_are_pytorchs(case, kind, dtype, batch, n):
-    compare(case, kind, [x.astype(dtype) for x in case.inputs(batch, n)])
+    compare(case, kind, as_type(case.inputs(batch, n), dtype))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -48,7 +48,9 @@ LAYOUTS = {
     "mostly-gaps": lambda x, put: put(x.repeat(3, -2))[..., ::3, :],
     "batch-last": lambda x, put: put(x.swapaxes(0, -1).copy()).swapaxes(0, -1),
     "no-one-batch-stride": lambda x, put: put(x.swapaxes(0, 1).copy()).swapaxes(0, 1),
-    "offset": lambda x, put: put(np.append(np.nan, x))[1:].reshape(x.shape),
+    "offset": lambda x, put: put(np.append(np.nan if x.dtype.kind == "f" else x.flat[0], x))[1:].reshape(
+        x.shape
+    ),
 }
 
 
@@ -178,7 +180,7 @@ def test_a_right_hand_side_may_be_one_vector(kind):
     )
 
 
-@pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
+@pytest.mark.parametrize("case", [x for x in ONE_OF_EACH if x.name != "lu_solve"], ids=str)
 @pytest.mark.parametrize("form", [np.ndarray.tolist, np.int32, np.int64, lambda x: x.astype(int).tolist()])
 def test_lists_and_numpys_integers_are_float64(case, form):
     inputs = [np.rint(8 * x) for x in case.inputs((2,), 3)]

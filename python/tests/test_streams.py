@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import warpfactor
-from cases import CASES, ONE_OF_EACH, assert_all_close, assert_close, spd
+from cases import CASES, ONE_OF_EACH, as_type, assert_all_close, assert_close, spd
 
 # About a quarter of a second, which is far longer than a call takes to enqueue.
 BUSY_CYCLES = 500_000_000
@@ -32,7 +32,7 @@ def read(kind, result):
 @pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
 @pytest.mark.parametrize("n", [8, LARGE])
 def test_a_call_joins_a_busy_stream_without_waiting(case, stream_kind, n):
-    sources = [stream_kind.put(x.astype(np.float32)) for x in case.inputs((2,), n)]
+    sources = [stream_kind.put(x) for x in as_type(case.inputs((2,), n), np.float32)]
     expected = read(stream_kind, case.ours(*sources))
 
     def enqueue():
@@ -40,7 +40,7 @@ def test_a_call_joins_a_busy_stream_without_waiting(case, stream_kind, n):
             x[...] = source
         result, _ = warpfactor.with_status(getattr(warpfactor, case.name), *inputs, **case.options)
         for x in inputs:
-            x[...] = np.nan
+            x[...] = np.nan if "float" in str(x.dtype) else 0
         return result
 
     with side_stream(stream_kind) as stream:
@@ -83,7 +83,7 @@ def test_a_strided_tensor_is_not_copied_and_results_are_pytorchs_memory(cuda):
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize("n", [8, LARGE])
 def test_a_graph_replays_on_new_input(case, cuda, n):
-    sources = [torch.tensor(x, device=cuda, dtype=torch.float32) for x in case.inputs((2,), n)]
+    sources = [torch.tensor(x, device=cuda) for x in as_type(case.inputs((2,), n), np.float32)]
     expected = case.ours(*sources)
     inputs, graph = [torch.zeros_like(x) for x in sources], torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

@@ -1,4 +1,4 @@
-"""Batched Cholesky, QR, symmetric eigendecomposition and SVD on NVIDIA GPUs, in place of `torch.linalg`.
+"""Batched Cholesky, QR, symmetric eigendecomposition, SVD and LU on NVIDIA GPUs, in place of `torch.linalg`.
 
 The functions take PyTorch, CuPy, JAX or NumPy arrays of float32 or float64, with any leading batch
 dimensions, and return the same kind. Lists and NumPy's integers are taken as float64.
@@ -15,6 +15,7 @@ from ._cholesky import (
 from ._cublas import add_pip_folders as _add_pip_folders
 from ._eigh import eigh, eigvalsh
 from ._lstsq import lstsq
+from ._lu import det, inv, inv_ex, lu_factor, lu_factor_ex, lu_solve, slogdet, solve, solve_ex
 from ._native import VERSION as __version__
 from ._patch import patch_torch
 from ._qr import geqrf, householder_product, ormqr, qr
@@ -29,16 +30,25 @@ __all__ = [
     "cholesky_inverse",
     "cholesky_jitter",
     "cholesky_solve",
+    "det",
     "eigh",
     "eigvalsh",
     "geqrf",
     "householder_product",
+    "inv",
+    "inv_ex",
     "lstsq",
+    "lu_factor",
+    "lu_factor_ex",
+    "lu_solve",
     "ormqr",
     "patch_torch",
     "pinv",
     "polar",
     "qr",
+    "slogdet",
+    "solve",
+    "solve_ex",
     "solve_triangular",
     "svd",
     "svdvals",

@@ -15,6 +15,7 @@ from ._operations import (
     Options,
     common_batch,
     require_matrices,
+    require_pivots,
     require_reflectors,
 )
 
@@ -41,12 +42,12 @@ def library_of(array: Array) -> Library:
     )
 
 
-def as_array(value: Array) -> Array:
+def as_array(value: Array, keeps_integers: bool = False) -> Array:
     """A list, or NumPy's integers or booleans, as float64. Anything else stays as it is."""
     if isinstance(value, list | tuple):
         value = numpy.asarray(value)
-        return value.astype("float64") if value.dtype.kind in "biuf" else value
-    if isinstance(value, numpy.ndarray) and value.dtype.kind in "biu":
+        value = value.astype("float64") if value.dtype.kind == "f" else value
+    if isinstance(value, numpy.ndarray) and value.dtype.kind in "biu" and not keeps_integers:
         return value.astype("float64")
     return value
 
@@ -74,24 +75,27 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
     if len(inputs) == 1:
         return inputs
 
-    for b in inputs[1:]:
+    operation = OPERATIONS[name]
+    for index, b in enumerate(inputs[1:], 1):
         if (other := library_of(b)).name != library.name:
             raise TypeError(f"the arrays must be of one library, but are {library.name}'s and {other.name}'s")
-        if library.is_f64(b) != is_f64:
+        if not (operation.has_pivots and index == 1) and library.is_f64(b) != is_f64:
             raise TypeError(f"the arrays must have one type, but are {a.dtype} and {b.dtype}")
         library.require_one_device(a, b)
-    if OPERATIONS[name].has_tau:
+    if operation.has_tau:
         require_reflectors(options, *[x.shape for x in inputs])
         return inputs
+    if operation.has_pivots:
+        require_pivots(a.shape, inputs[1].shape)
 
-    b = inputs[1]
+    *factors, b = inputs
     batch = common_batch(a.shape, b.shape, options.left)
     if a.ndim > 2 and a.shape[:-2] != batch:
         if math.prod(a.shape[:-2]) == 1:
-            a = a.reshape(a.shape[-2:])
+            factors = [x.reshape(x.shape[-2:]) for x in factors]
         else:
-            a = library.broadcast_to(a, (*batch, *a.shape[-2:]))
-    return a, b if b.shape[:-2] == batch else library.broadcast_to(b, (*batch, *b.shape[-2:]))
+            factors = [library.broadcast_to(x, (*batch, *x.shape[-2:])) for x in factors]
+    return *factors, b if b.shape[:-2] == batch else library.broadcast_to(b, (*batch, *b.shape[-2:]))
 
 
 def call(name: str, options: Options, inputs: Sequence[Array], check: bool) -> tuple[Library, list[Array]]:
@@ -112,11 +116,11 @@ def call_on_vectors(name: str, options: Options, inputs: Sequence[Array]) -> tup
     return library, x[..., 0] if options.left else x[..., 0, :], status
 
 
-def as_row(tau: Array) -> Array:
-    """τ as the operations take it."""
-    if tau.ndim == 0:
-        raise ArgumentError("tau needs one dimension or more, but is a single number")
-    return tau[..., None, :]
+def as_row(values: Array, name: str = "tau") -> Array:
+    """τ or pivots, as the operations take them."""
+    if values.ndim == 0:
+        raise ArgumentError(f"{name} needs one dimension or more, but is a single number")
+    return values[..., None, :]
 
 
 def deliver(library: Library, results: Sequence[Array], out: Sequence[Array] | None) -> Sequence[Array]:

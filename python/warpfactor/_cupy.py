@@ -51,6 +51,10 @@ class CuPy(Library):
         with array.device:
             return super().as_int64(array)
 
+    def as_pivots(self, array: Array) -> Array:
+        with array.device:
+            return super().as_pivots(array)
+
     def store(self, out: Array, value: Array) -> None:
         with out.device:
             super().store(out, value)

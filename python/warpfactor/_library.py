@@ -52,6 +52,12 @@ class Library(ABC):
     def as_int64(self, array: Array) -> Array:
         return array.astype("int64")
 
+    def as_pivots(self, array: Array) -> Array:
+        """Integers of any type as int32."""
+        if array.dtype.kind not in "iu":
+            raise not_integers(array)
+        return array if array.dtype == "int32" else array.astype("int32")
+
     def needs_gradient(self, array: Array) -> bool:
         return False
 
@@ -122,7 +128,7 @@ class Library(ABC):
     ) -> tuple[list[Array], _native.Call]:
         """The results and the statuses, and the call that has been made."""
         a = inputs[0]
-        if OPERATIONS[prepared.name].has_tau:
+        if OPERATIONS[prepared.name].has_row:
             inputs = (a, self.contiguous(inputs[1]), *inputs[2:])
         outputs = list(results)
         if OPERATIONS[prepared.name].has_status:
@@ -151,6 +157,10 @@ def wrong_type(array: Array) -> TypeError:
     return TypeError(
         f"warpfactor takes float32 and float64, but the array is {array.dtype}; convert it first"
     )
+
+
+def not_integers(pivots: Array) -> TypeError:
+    return TypeError(f"the pivots must be integers, but are {pivots.dtype}")
 
 
 def _one_batch_axis(array: Array) -> Array:

@@ -56,6 +56,15 @@ class Operation(NamedTuple):
     is_solve: bool
     # Whether it takes a raw form, and then its τ as one row for each matrix. Nothing broadcasts.
     has_tau: bool
+    # Whether it takes LU factors, their pivots as one row for each matrix, and B.
+    has_pivots: bool
+    # Whether a positive status is a zero pivot.
+    is_lu: bool
+
+    @property
+    def has_row(self) -> bool:
+        """Whether the second input is such a row, which must be contiguous."""
+        return self.has_tau or self.has_pivots
 
 
 OPERATIONS = {
@@ -67,8 +76,10 @@ OPERATIONS = {
         is_square=inputs[0] != "General",
         is_solve=inputs[1:] == ["RightHandSide"],
         has_tau="Tau" in inputs,
+        has_pivots="Pivots" in inputs,
+        is_lu=is_lu,
     )
-    for name, inputs, outputs, has_status, waits in _native.operations()
+    for name, inputs, outputs, has_status, waits, is_lu in _native.operations()
 }
 
 
@@ -108,6 +119,14 @@ def require_reflectors(options: Options, a: Shape, tau: Shape, other: Shape | No
         raise ArgumentError(
             f"reflectors of shape {tuple(a)} do not fit matrices of shape {tuple(other)}: these need the "
             f"same batch dimensions, and {m} {'rows' if options.left else 'columns'}"
+        )
+
+
+def require_pivots(a: Shape, pivots: Shape) -> None:
+    if tuple(pivots) != (*a[:-2], 1, a[-1]):
+        raise ArgumentError(
+            f"factors of shape {tuple(a)} need pivots of shape {tuple(a[:-1])}, "
+            f"but they have {(*pivots[:-2], pivots[-1])}"
         )
 
 

@@ -9,20 +9,21 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy
 
 from . import _native
-from ._operations import Array, Shape
+from ._operations import OPERATIONS, Array, Shape
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
 class Status(enum.IntEnum):
-    """A status code. Any k > 0 is one too: the matrix is not positive definite at pivot k, counted from 1."""
+    """A status code. Any k > 0 is one too: pivot k, counted from 1, is not positive, or in LU is zero."""
 
     OK = 0
     NOT_FINITE = -1
     SINGULAR = -2
     OVERFLOW = -3
     NOT_CONVERGED = -4
+    INVALID_PIVOTS = -5
 
 
 def with_status(function: Callable[_P, _R], /, *args: _P.args, **kwargs: _P.kwargs) -> tuple[_R, Array]:
@@ -63,13 +64,12 @@ def describe_failure(name: str, codes: Sequence[int], batch: Shape, is_f64: bool
         subject = f"matrix {place[0]} of {batch[0]}"
     elif batch:
         subject = f"matrix {place} of {tuple(batch)}"
-    message = f"{subject} {_native.describe(code)}"
+    is_lu = OPERATIONS[name].is_lu
+    message = f"{subject} {_native.describe(code, is_lu)}"
     if code > 0 and name == "cholesky_jitter":
-        message += " with jitter too; start with more"
-    elif code > 0:
-        message += "; use cholesky_jitter"
-    if code > 0 and not is_f64:
-        message += ", or use float64" if name == "cholesky_jitter" else " or float64"
+        message += " with jitter too; start with more" + ("" if is_f64 else ", or use float64")
+    elif code > 0 and not is_lu:
+        message += "; use cholesky_jitter" + ("" if is_f64 else " or float64")
     if code == Status.SINGULAR and name == "lstsq":
         message += "; driver='gelsd' gives the solution of least norm"
     return message if len(failed) == 1 else f"{message} ({len(failed)} matrices failed)"

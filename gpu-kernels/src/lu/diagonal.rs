@@ -61,12 +61,13 @@ impl Fault {
     const INVALID_PIVOT: Self = Self(u32::MAX - 1);
     const ZERO_AT_FIRST_STEP: u32 = u32::MAX - 2;
 
-    /// That of step k, in a matrix of so many rows.
+    /// That of step k, in a matrix of so many rows. No factorization swaps with an earlier row, so such a pivot betrays
+    /// one that counts from zero. But LAPACK's solves take it, and so do those that give LAPACK's `info`.
     #[inline(always)]
-    pub fn of<T: Real>(k: u32, entry: T, pivot: u32, rows: u32) -> Self {
+    pub fn of<T: Real>(k: u32, entry: T, pivot: u32, rows: u32, statuses: Statuses) -> Self {
         match entry {
             _ if !entry.is_finite() => Self::NOT_FINITE,
-            _ if pivot >= rows => Self::INVALID_PIVOT,
+            _ if pivot >= rows || (pivot < k && !statuses.are_infos) => Self::INVALID_PIVOT,
             _ if entry == T::ZERO => Self(Self::ZERO_AT_FIRST_STEP - k),
             _ => Self::NONE,
         }
@@ -99,7 +100,7 @@ fn inspect<T: Real>(Args { lu, pivots, inherited, statuses, determinants, count 
     let (mut fault, mut product) = (Fault::NONE, Product::ONE);
     let read = |k| (lu.at(k, k).load(), (pivots.at(0, k).load() as u32).wrapping_sub(1));
     in_steps(lane_id()..pivots.columns, WARP_SIZE, read, |k, (entry, pivot)| {
-        fault = fault.max(Fault::of(k, entry, pivot, lu.rows));
+        fault = fault.max(Fault::of(k, entry, pivot, lu.rows, statuses));
         if determinants.are_wanted() {
             product = product.times(entry, pivot != k);
         }

@@ -29,7 +29,7 @@ pub enum Status {
         /// k, the first entry of U's diagonal that is zero, counted from one as in LAPACK.
         pivot: usize,
     },
-    /// Code -5 from LU: a pivot that was given with the factors is not the number of a row.
+    /// Code -5 from LU: a pivot that was given with the factors is out of range. Pivot k must be from k to n.
     InvalidPivots,
 }
 
@@ -76,7 +76,7 @@ impl fmt::Display for Status {
                 write!(f, "is not positive definite: pivot {pivot} is not positive")
             }
             Self::ZeroPivot { pivot } => write!(f, "is singular: pivot {pivot} is zero"),
-            Self::InvalidPivots => f.write_str("has a pivot out of range: pivots count its rows from 1"),
+            Self::InvalidPivots => f.write_str("has pivots that are not LAPACK's, which count rows from 1 and never name an earlier one"),
             Self::Singular => {
                 f.write_str("is singular: it lacks full rank to working precision, or the result overflows")
             }

@@ -251,6 +251,88 @@ def _gelsd(saved: Saved, gradient: Tensor, *_constants: Tensor) -> Gradients:
     return [of_a, _product(inverse.mT, gradient)]
 
 
+def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
+    """P with A = P·L·U."""
+    permutation: Tensor = torch.lu_unpack(lu.detach(), pivots, unpack_data=False)[0]
+    return permutation
+
+
+def _unit_lower(lu: Tensor) -> Tensor:
+    return lu.tril(-1) + torch.eye(*lu.shape[-2:], dtype=lu.dtype, device=lu.device)
+
+
+def _lu_factor(saved: Saved, gradient: Tensor, _of_pivots: Tensor) -> Gradients:
+    """P·L⁻ᵀ·S·U⁻ᵀ, where S is Lᵀ·L̄ below the diagonal and Ū·Uᵀ elsewhere.
+
+    What lies past the leading square is a solve with L or with U, and adds to that factor's gradient.
+    """
+    lu, pivots = saved.results
+    (m, n), k = lu.shape[-2:], pivots.shape[-1]
+    square, of_square = (x.narrow(-2, 0, k).narrow(-1, 0, k) for x in (lu, gradient))
+    with_lt = Options(upper=True, unit_diagonal=True)
+    if m < n:
+        of_rest = _run("solve_triangular", with_lt, square.mT, gradient.narrow(-1, k, n - k))
+        of_square = of_square - _product(of_rest, lu[..., k:].mT).tril(-1)
+    elif m > n:
+        of_rest = _solve(square.mT, gradient.narrow(-2, k, m - k), upper=False, left=False)
+        of_square = of_square - _product(lu[..., k:, :].mT, of_rest).triu()
+    middle = _product(_unit_lower(square).mT, of_square.tril(-1)).tril(-1)
+    middle = middle + _product(of_square.triu(), square.triu().mT).triu()
+    of_a = _solve(square.mT, _run("solve_triangular", with_lt, square.mT, middle), upper=False, left=False)
+    if m != n:
+        of_a = torch.cat([of_a, of_rest], -1 if m < n else -2)
+    return [_product(_permutation(lu, pivots), of_a)]
+
+
+def _through_solve(options: Options, a: Tensor, x: Tensor, of_b: Tensor) -> Tensor:
+    """The gradient of a general matrix, from the solution and the gradient of B."""
+    of_a = -(_outer(a, of_b, x) if options.left else _outer(a, x.mT, of_b.mT))
+    return of_a.mT if options.transpose else of_a
+
+
+def _general_solve(saved: Saved, gradient: Tensor) -> Gradients:
+    options, a, (x,) = saved.options, saved.inputs[0], saved.results
+    of_b = _run("solve", options._replace(transpose=not options.transpose), a, gradient)
+    return [_through_solve(options, a, x, of_b) if saved.wanted[0] else None, of_b]
+
+
+def _lu_solve(saved: Saved, gradient: Tensor) -> Gradients:
+    options, (lu, pivots, _), (x,) = saved.options, saved.inputs, saved.results
+    of_b = _run("lu_solve", options._replace(transpose=not options.transpose), lu, pivots, gradient)
+    if not saved.wanted[0]:
+        return [None, None, of_b]
+    of_product = _product(_permutation(lu, pivots[..., 0, :]).mT, _through_solve(options, lu, x, of_b))
+    of_l, of_u = _product(of_product, lu.triu().mT), _product(_unit_lower(lu).mT, of_product)
+    return [of_l.tril(-1) + of_u.triu(), None, of_b]
+
+
+def _inv(saved: Saved, gradient: Tensor) -> Gradients:
+    (inverse,) = saved.results
+    return [-_product(inverse.mT, gradient, inverse.mT)]
+
+
+def _det(saved: Saved, gradient: Tensor) -> Gradients:
+    """The cofactors, det·A⁻ᵀ. They are continuous in A, so a tiny pivot can stand in for a zero."""
+    (a,) = saved.inputs
+    if not a.numel():
+        return [torch.zeros_like(a)]
+    lu, pivots, _ = torch.ops.warpfactor.lu_factor(a, *Options(), False)
+    limits, n = torch.finfo(a.dtype), a.shape[-1]
+    tiny = (limits.eps * lu.detach().triu().abs().amax((-2, -1))[..., None]).clamp(min=limits.tiny)
+    lu = lu + torch.diag_embed(tiny * (lu.diagonal(0, -2, -1) == 0))
+    diagonal = lu.diagonal(0, -2, -1).double()
+    swaps = pivots != torch.arange(1, n + 1, device=a.device)
+    scale = gradient * torch.where(swaps, -diagonal, diagonal).prod(-1).to(a.dtype)
+    identity = torch.eye(n, dtype=a.dtype, device=a.device)
+    return [
+        _run("lu_solve", Options(transpose=True), lu, pivots[..., None, :], scale[..., None, None] * identity)
+    ]
+
+
+def _slogdet(saved: Saved, _of_sign: Tensor, gradient: Tensor) -> Gradients:
+    return [gradient[..., None, None] * _run("inv", Options(), saved.inputs[0]).mT]
+
+
 def no_gradient(saved: Saved, *gradients: Tensor) -> Gradients:
     """For each operation that has no formula."""
     raise RuntimeError("this form of the result has no gradient; use `qr`, `eigh` or `svd`")
@@ -271,6 +353,12 @@ FORMULAS: dict[str, Callable[..., Gradients]] = {
     "pinv": _pinv,
     "gelsd": _gelsd,
     "polar": _polar,
+    "lu_factor": _lu_factor,
+    "lu_solve": _lu_solve,
+    "solve": _general_solve,
+    "inv": _inv,
+    "det": _det,
+    "slogdet": _slogdet,
 }
 # The result of an operation that has no gradient, though it is of a floating type.
-CONSTANTS = {"gelsd": 2}
+CONSTANTS = {"gelsd": 2, "slogdet": 0}

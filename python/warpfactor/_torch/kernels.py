@@ -1,6 +1,5 @@
-"""warpfactor in the form of the kernels of PyTorch's own operators: their arguments, layouts and errors."""
+"""warpfactor in the form of the kernels of PyTorch's own operators, and the table of them all."""
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -8,61 +7,17 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from .._call import as_row, conform
-from .._operations import OPERATIONS, ArgumentError, Options, Shape
 from .._status import Status, describe_failure
 from .._svd import DRIVERS
-from . import repeats
+from . import lu_kernels
+from .running import Unsupported, check_info, options, run
 from .tensors import TENSORS
-
-# A look-up is quicker than making the tuple.
-_options = functools.cache(Options)
-
-
-class Unsupported(Exception):
-    """PyTorch's own kernel must take the call, or raise its own error."""
-
-
-def _column_major(like: Tensor, shape: Shape) -> Tensor:
-    strides = [1, max(shape[-2], 1)]
-    step = strides[1] * max(shape[-1], 1)
-    for length in reversed(shape[:-2]):
-        strides.insert(0, step)
-        step *= max(length, 1)
-    return like.new_empty_strided(shape, strides)
-
-
-def _run(name: str, options: Options, *inputs: Tensor) -> list[Tensor]:
-    """Any statuses, after the results in the layout of PyTorch's own, on which its compiler relies."""
-    if outputs := repeats.again(job := (name, options, True), inputs):
-        return outputs
-    try:
-        arranged = (inputs[0], as_row(inputs[1]), *inputs[2:]) if OPERATIONS[name].has_tau else inputs
-        ready = conform(TENSORS, name, options, arranged)
-    except (TypeError, ArgumentError) as error:
-        raise Unsupported from error
-    a, prepared = ready[0], TENSORS.prepare(name, options, ready)
-    matrices = len(prepared.batch) + 2
-    results = [
-        _column_major(a, x) if len(x) == matrices else TENSORS.empty(a, x, dtype)
-        for x, dtype in prepared.results
-    ]
-    if name == "svd" and a.is_cuda:
-        # cuSOLVER gives V by columns.
-        results[2] = TENSORS.empty(a, *prepared.results[2])
-    return repeats.first(job, inputs, prepared, ready, results)
-
-
-def _check_info(info: Tensor, caller: str) -> None:
-    """Raises in PyTorch's own words, which programs match."""
-    if TENSORS.failures(info):
-        torch.ops.aten._linalg_check_errors(info, caller, is_matrix=info.ndim == 0)
 
 
 def _cholesky_ex(a: Tensor, *, upper: bool = False, check_errors: bool = False) -> tuple[Tensor, Tensor]:
-    factor, info = _run("cholesky", _options(upper, positive=True), a)
+    factor, info = run("cholesky", options(upper, positive=True), a)
     if check_errors:
-        _check_info(info, "linalg.cholesky_ex")
+        check_info(info, "linalg.cholesky_ex")
     return factor, info
 
 
@@ -70,16 +25,16 @@ def _cholesky(a: Tensor, upper: bool = False) -> Tensor:
     if not a.numel():
         raise Unsupported
     factor, info = _cholesky_ex(a, upper=upper)
-    _check_info(info, "cholesky")
+    check_info(info, "cholesky")
     return factor
 
 
 def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
-    return _run("cholesky_solve", _options(upper), factor, b)[0]
+    return run("cholesky_solve", options(upper), factor, b)[0]
 
 
 def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
-    inverse, status = _run("cholesky_inverse", _options(upper), factor)
+    inverse, status = run("cholesky_inverse", options(upper), factor)
     # PyTorch raises for some of these, in its own words, and has a result for the others.
     if TENSORS.failures(status):
         raise Unsupported
@@ -89,38 +44,38 @@ def _cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
 def _solve_triangular(
     a: Tensor, b: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
-    return _run("trsm", _options(upper, left, unitriangular), a, b)[0]
+    return run("trsm", options(upper, left, unitriangular), a, b)[0]
 
 
 def _triangular_solve(
     b: Tensor, a: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> tuple[Tensor, Tensor]:
-    x, copy = _run("trsm_and_copy", _options(upper, True, unitriangular, transpose=transpose), a, b)
+    x, copy = run("trsm_and_copy", options(upper, True, unitriangular, transpose=transpose), a, b)
     return x, copy
 
 
 def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
-    raw, tau, _ = _run("geqrf", _options(), a)
+    raw, tau, _ = run("geqrf", options(), a)
     return raw, tau
 
 
 def _qr(a: Tensor, mode: str = "reduced") -> tuple[Tensor, Tensor]:
     if mode == "r":
-        return a.new_empty(0), _run("qr_r", _options(), a)[0]
+        return a.new_empty(0), run("qr_r", options(), a)[0]
     if mode not in ("reduced", "complete"):
         raise Unsupported
-    q, r, _ = _run("qr", _options(complete=mode == "complete"), a)
+    q, r, _ = run("qr", options(complete=mode == "complete"), a)
     return q, r
 
 
 def _householder_product(a: Tensor, tau: Tensor) -> Tensor:
-    return _run("householder_product", _options(), a, tau)[0]
+    return run("householder_product", options(), a, tau)[0]
 
 
 def _ormqr(a: Tensor, tau: Tensor, other: Tensor, left: bool = True, transpose: bool = False) -> Tensor:
     if tau.ndim == 0 or a.ndim < 2 or tau.shape[-1] != min(a.shape[-2:]):
         raise Unsupported
-    return _run("ormqr", _options(left=left, transpose=transpose), a, tau, other)[0]
+    return run("ormqr", options(left=left, transpose=transpose), a, tau, other)[0]
 
 
 def _lstsq(
@@ -133,8 +88,8 @@ def _lstsq(
     if a.ndim < 2 or (not is_vector and a.ndim != b.ndim) or not (a.numel() and b.numel()):
         raise Unsupported
     m, n = a.shape[-2:]
-    options = _options(complete=m > n, any_condition=True)
-    x, status = _run("lstsq", options, a, b[..., None] if is_vector else b)
+    form = options(complete=m > n, any_condition=True)
+    x, status = run("lstsq", form, a, b[..., None] if is_vector else b)
     # PyTorch's solution too is the first rows of an array that has the rest of Qᵀ·B below them.
     if m > n:
         x, rest = x.split_with_sizes((n, m - n), -2)
@@ -151,7 +106,7 @@ def _lstsq(
 def _eigh(a: Tensor, triangle: str = "L", with_vectors: bool = True) -> tuple[Tensor, Tensor]:
     if triangle not in ("L", "U", "l", "u"):
         raise Unsupported
-    *results, status = _run("eigh" if with_vectors else "eigvalsh", _options(triangle in "Uu"), a)
+    *results, status = run("eigh" if with_vectors else "eigvalsh", options(triangle in "Uu"), a)
     if Status.NOT_FINITE in (codes := TENSORS.failures(status)):
         cause = describe_failure("eigh", codes, status.shape, TENSORS.is_f64(a))
         raise torch.linalg.LinAlgError(f"linalg.eigh: The algorithm failed to converge because {cause}")
@@ -165,7 +120,7 @@ def _svd(
 ) -> tuple[Tensor, Tensor, Tensor]:
     if driver not in (DRIVERS if a.is_cuda else (None,)):
         raise Unsupported
-    *results, status = _run("svd" if compute_uv else "svdvals", _options(complete=full_matrices), a)
+    *results, status = run("svd" if compute_uv else "svdvals", options(complete=full_matrices), a)
     # PyTorch's kernel decides between an error and a result.
     if TENSORS.failures(status):
         raise Unsupported
@@ -197,13 +152,19 @@ KERNELS = {
     "linalg_lstsq": Kernel(_lstsq, "out", "if empty"),
     "_linalg_eigh": Kernel(_eigh, "eigenvalues", "always"),
     "_linalg_svd": Kernel(_svd, "U", "always"),
+    "linalg_lu_factor_ex": Kernel(lu_kernels.lu_factor_ex, "out", "always"),
+    "linalg_lu_solve": Kernel(lu_kernels.lu_solve, "out", "always"),
+    "_linalg_solve_ex": Kernel(lu_kernels.solve_ex, "result", "always"),
+    "linalg_inv_ex": Kernel(lu_kernels.inv_ex, "inverse", "always"),
+    "_linalg_det": Kernel(lu_kernels.det, "result", "always"),
+    "_linalg_slogdet": Kernel(lu_kernels.slogdet, "sign", "always"),
 }
 
 
 def with_out(kernel: Kernel, names: list[str]) -> Callable[..., Any]:
     """The form of a kernel that copies its results into the keyword arguments of these names."""
 
-    def run(*args: Any, **kwargs: Any) -> Any:
+    def into_targets(*args: Any, **kwargs: Any) -> Any:
         targets = [kwargs.pop(name) for name in names]
         results = kernel.run(*args, **kwargs)
         pairs = list(zip(targets, results if len(names) > 1 else [results], strict=True))
@@ -216,7 +177,7 @@ def with_out(kernel: Kernel, names: list[str]) -> Callable[..., Any]:
             target.copy_(result)
         return tuple(targets) if len(names) > 1 else targets[0]
 
-    return run
+    return into_targets
 
 
 def _resize(target: Tensor, like: Tensor, restrides: str) -> None:

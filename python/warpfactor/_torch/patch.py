@@ -14,7 +14,8 @@ import torch
 
 from .._native import DeviceError
 from .._versions import require_version
-from .kernels import KERNELS, Unsupported, with_out
+from .kernels import KERNELS, with_out
+from .running import Unsupported
 
 require_version("patch_torch", "PyTorch", torch.__version__, "2.9")
 

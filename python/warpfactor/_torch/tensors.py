@@ -7,7 +7,7 @@ import torch
 from torch.utils.dlpack import to_dlpack
 
 from .. import _native
-from .._library import Library, wrong_type
+from .._library import Library, not_integers, wrong_type
 from .._operations import ArgumentError, Shape
 from .._plans import Queue
 
@@ -63,6 +63,11 @@ class Tensors(Library):
         if queue := self.queue(status):
             return _native.any_failure(status.data_ptr(), status.numel(), queue)
         return bool(status.any())
+
+    def as_pivots(self, array: torch.Tensor) -> torch.Tensor:
+        if array.is_floating_point() or array.is_complex() or array.dtype is torch.bool:
+            raise not_integers(array)
+        return array.int()
 
     def needs_gradient(self, array: torch.Tensor) -> bool:
         return array.requires_grad and torch.is_grad_enabled()

@@ -61,11 +61,11 @@ fn empty(ctx: &Context) {
     }
 }
 
-/// Factors that come without statuses: with pivots that point up, with two that are out of range, and with a zero in U.
+/// Factors that come without statuses: with valid pivots, with two that are out of range, and with a zero in U.
 fn given_pivots(ctx: &Context) {
     for n in [3, 20, 40] {
-        let (mut raw, mut pivots) = (checks::identity::<f32>(n).repeat(4), vec![1; 4 * n]);
-        (pivots[n], pivots[3 * n - 1], raw[4 * n * n - 1]) = (0, n as i32 + 1, 0.0);
+        let (mut raw, mut pivots) = (checks::identity::<f32>(n).repeat(4), vec![n as i32; 4 * n]);
+        (pivots[2 * n - 1], pivots[2 * n], raw[4 * n * n - 1]) = (n as i32 - 1, n as i32 + 1, 0.0);
         let b: Vec<f32> = (0..4 * n).map(|at| (at % n) as f32).collect();
         let plan = Lu::new(ctx).prepare_solve([4, n, n], [4, n, 1]).unwrap();
         let (mut x, mut status) = (Batch::zeros(ctx, [4, n, 1]).unwrap(), Buffer::zeros(ctx, 4).unwrap());

@@ -88,7 +88,7 @@ fn run<T: Bits, const N: usize>(args @ Args { job, .. }: Args<T>) {
     }
 
     let mut fault = Fault::NONE;
-    unrolled(N, steps, |k| fault = fault.max(Fault::of(k as u32, a[k][k], pivots[k], m)));
+    unrolled(N, steps, |k| fault = fault.max(Fault::of(k as u32, a[k][k], pivots[k], m, job.statuses)));
     let earlier = index.map_or(OK, |index| job.first_status(index, input_is_finite, all_are_finite(&a)));
     let mut status = fault.status_after(earlier);
 

@@ -45,7 +45,7 @@ fn run<T: Bits>(job: Job<T>) {
         (pivot, is_finite) = factor(factors, [m, n]);
     }
     let entry = if has_step { factors.at(lane, lane).load() } else { T::ONE };
-    let fault = if has_step { Fault::of(lane, entry, pivot, m) } else { Fault::NONE };
+    let fault = if has_step { Fault::of(lane, entry, pivot, m, job.statuses) } else { Fault::NONE };
     let earlier = job.first_status(index, input_is_finite, in_all_rows(is_finite));
     let mut status = fault.across_warp().status_after(earlier);
 
