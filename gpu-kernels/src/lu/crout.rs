@@ -17,13 +17,12 @@ use super::swaps::Swaps;
 use crate::tile::{Element, FULL_PRECISION, Fragment, TILE, Tile, Window};
 use crate::{Failures, Matrices, Matrix};
 use core::array::from_fn;
-use core::ops::Range;
 use simt::grid::allow_next_launch;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp};
 use simt::{Real, Shared, copy, keep_rolled};
 
-/// A block has its own tile, one each through which L and U pass, and the panel's triangle.
+/// A block has its own tile, one through which U passes, and two that take turns for L.
 pub const fn shared_bytes<T: Real>() -> u32 {
     4 * Tile::<T>::BYTES
 }
@@ -70,19 +69,30 @@ family! {
 }
 
 #[inline(always)]
-fn tiles<T: Real>() -> [Tile<T>; 4] {
-    from_fn(|index| Tile::new(Shared::base(), index as u32))
+fn own_tile<T: Real>() -> Tile<T> {
+    Tile::new(Shared::base(), 0)
 }
 
-fn block_column<T: Element>(args: Args<T>) {
+#[inline(always)]
+fn tile_of_u<T: Real>() -> Tile<T> {
+    Tile::new(Shared::base(), 1)
+}
+
+/// For the kth tile of a row of L.
+#[inline(always)]
+fn tile_of_l<T: Real>(k: u32) -> Tile<T> {
+    Tile::new(Shared::base(), 2 + k % 2)
+}
+
+fn block_column<T: Element>(args @ Args { first, start, .. }: Args<T>) {
     allow_next_launch();
     let per_matrix = args.column_tiles().max(1);
-    let (a, i) = (args.a.get(block_idx_x() / per_matrix), args.start + block_idx_x() % per_matrix);
-    let ([own, ..], window) = (tiles(), Window::new(a, i, args.start, 0));
-    own.fetch(window);
-    fetch_factors(a, [i, args.first, args.start]);
-    subtract_products(a, [i, args.start], args.first..args.start);
-    own.store(window);
+    let (a, i) = (args.a.get(block_idx_x() / per_matrix), start + block_idx_x() % per_matrix);
+    let update = Update { a, i, j: start, end_of_l: start, end_of_u: start };
+    own_tile().fetch(Window::new(a, i, start, 0));
+    update.fetch(first);
+    update.subtract_products(first);
+    own_tile().store(Window::new(a, i, start, 0));
 }
 
 fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
@@ -90,59 +100,96 @@ fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
     let per_matrix = args.row_tiles().max(1);
     let (index, item) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
     let (a, j) = (args.a.get(index), if item < first { item } else { item - first + end });
-    let ([own, _, _, triangle], pivots) = (tiles(), args.pivots.get(index));
-
-    if j >= end {
-        triangle.fetch(Window::new(a, start, start, 0));
-        if first < start {
-            fetch_factors(a, [start, first, j]);
+    let pivots = args.pivots.get(index);
+    if j < end {
+        for i in start..end.min(a.rows.div_ceil(TILE)) {
+            keep_rolled();
+            swap_into_own_tile(a, pivots, [i, j]);
+            own_tile().store(Window::new(a, i, j, 0));
+            sync_warp(); // The tile is free, and the next swaps see these rows.
         }
-    }
-    for i in start..end.min(a.rows.div_ceil(TILE)) {
-        keep_rolled();
-        let (top, step) = (i * TILE, i * TILE + lane_id());
-        let pivot = if step < pivots.columns { pivots.at(0, step).load() as u32 - 1 } else { step };
-        let below = Matrix { start: a.at(top, 0), rows: a.rows - top, ..a };
-        Swaps::new(pivot - top).apply(below.block_column(j * TILE, TILE), own);
-        if j >= end {
-            subtract_products(a, [i, j], first..start);
-            args.failures.observe(index, true, solve_with_l(triangle, own, below.rows));
-        }
-        own.store(Window::new(a, i, j, 0));
-        sync_warp(); // The tile is free, and the next swaps see these rows.
-    }
-}
-
-/// Starts copying tiles (i, k) and (k, j).
-#[inline(always)]
-fn fetch_factors<T: Real>(a: Matrix<T>, [i, k, j]: [u32; 3]) {
-    let [_, l, u, _] = tiles();
-    l.fetch(Window::new(a, i, k, 0));
-    u.fetch(Window::new(a, k, j, 0));
-}
-
-/// Subtracts the product of tiles (i, k) and (k, j) from the warp's own, for each k. The first pair must be on its way.
-/// Each later one is fetched while the one before it is multiplied.
-#[inline(always)]
-fn subtract_products<T: Element>(a: Matrix<T>, [i, j]: [u32; 2], terms: Range<u32>) {
-    if terms.is_empty() {
         return;
     }
-    let ([own, l, u, _], mut sum) = (tiles(), Fragment::<T>::ZERO);
-    for k in terms.clone() {
-        keep_rolled();
+
+    // The last tile of L is the panel's triangle.
+    let update = Update { a, i: start, j, end_of_l: start + 1, end_of_u: start };
+    update.fetch(first);
+    swap_into_own_tile(a, pivots, [start, j]);
+    update.subtract_products(first);
+    let is_finite = solve_with_l(tile_of_l::<T>(start), own_tile(), a.rows - start * TILE);
+    own_tile().store(Window::new(a, start, j, 0));
+    args.failures.observe(index, true, is_finite);
+}
+
+/// Does the swaps of tile (i, j)'s rows, in its columns.
+#[inline(always)]
+fn swap_into_own_tile<T: Real>(a: Matrix<T>, pivots: Matrix<i32>, [i, j]: [u32; 2]) {
+    let (top, step) = (i * TILE, i * TILE + lane_id());
+    let pivot = if step < pivots.columns { pivots.at(0, step).load() as u32 - 1 } else { step };
+    let below = Matrix { start: a.at(top, 0), rows: a.rows - top, ..a };
+    Swaps::new(pivot - top).apply(below.block_column(j * TILE, TILE), own_tile());
+}
+
+/// The update of tile (i, j), by the products of tiles (i, k) of L and (k, j) of U.
+#[derive(Clone, Copy)]
+struct Update<T> {
+    a: Matrix<T>,
+    i: u32,
+    j: u32,
+    /// The first k that is not fetched.
+    end_of_l: u32,
+    end_of_u: u32,
+}
+
+impl<T: Element> Update<T> {
+    #[inline(always)]
+    fn fetch(self, k: u32) {
+        if k < self.end_of_l {
+            tile_of_l(k).fetch(Window::new(self.a, self.i, k, 0));
+        }
+        if k < self.end_of_u {
+            tile_of_u().fetch(Window::new(self.a, k, self.j, 0));
+        }
+    }
+
+    /// The first pair of tiles must be on its way. Each later one is fetched while the one before it is multiplied.
+    #[inline(always)]
+    fn subtract_products(self, first: u32) {
+        if first == self.end_of_u {
+            return;
+        }
+        let mut sum = Fragment::<T>::ZERO;
+        for k in first..self.end_of_u {
+            keep_rolled();
+            copy::wait_all();
+            sync_warp();
+            let u = Fragment::read(tile_of_u());
+            sync_warp(); // U's tile is free, and so is the other one for L.
+            self.fetch(k + 1);
+            add_product(&mut sum, tile_of_l(k), &u);
+        }
+        let before = Fragment::<T>::read(own_tile());
+        Fragment(from_fn(|q| from_fn(|e| before.0[q][e] - sum.0[q][e]))).write(own_tile());
         copy::wait_all();
         sync_warp();
-        let (rows_of_l, columns_of_u) = (Fragment::read_transposed(l), Fragment::read(u));
-        sync_warp(); // Both tiles are free.
-        if k + 1 < terms.end {
-            fetch_factors(a, [i, k + 1, j]);
-        }
-        sum.subtract_transposed_product::<FULL_PRECISION>(&rows_of_l, &columns_of_u);
     }
-    let before = Fragment::read(own);
-    Fragment(from_fn(|q| from_fn(|e| before.0[q][e] + sum.0[q][e]))).write(own);
-    sync_warp();
+}
+
+/// Adds `L·U` on the tensor cores, eight terms at a time. A lane has the same two of those from L as from U.
+#[inline(always)]
+fn add_product<T: Element>(sum: &mut Fragment<T>, l: Tile<T>, u: &Fragment<T>) {
+    let own = l.corner(lane_id() / 4, lane_id() % 4 * 2);
+    for k in 0..4 {
+        let columns: [[T::Parts; 2]; 4] = from_fn(|q| from_fn(|e| u.0[q][2 * k + e].split()));
+        for p in 0..4 {
+            let row = from_fn(|e| own.at(8 * p as u32, (8 * k + e) as u32).load().split());
+            for half in 0..2 {
+                let before = from_fn(|i| from_fn(|e| sum.0[2 * half + i][2 * p + e]));
+                let after = T::add_product::<FULL_PRECISION>(before, from_fn(|i| columns[2 * half + i]), row);
+                (0..4).for_each(|i| sum.0[2 * half + i / 2][2 * p + i % 2] = after[i / 2][i % 2]);
+            }
+        }
+    }
 }
 
 /// Has each lane solve its column of a tile with the unit lower triangle of another, and tell whether that is finite.

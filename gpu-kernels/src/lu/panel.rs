@@ -128,10 +128,20 @@ fn factor<T: Bits, const W: usize>(args: Args<T>, index: u32, group: Group, sear
     }
     sync_warp(); // The tiles are free.
 
-    let ((rank, ranks), left) = (group.rank(warp), args.left.get(index));
-    if W == TILE as usize && rank * TILE < left.columns {
-        let (swaps, tile) = (Swaps::new(row.pivot), Tile::new(tiles, 0));
+    if W == TILE as usize {
+        swap_left(args.left.get(index), row.pivot, group);
+    }
+}
+
+/// Has the warps of a group share the tiles to the left of the panel.
+#[inline(always)]
+fn swap_left<T: Bits>(left: Matrix<T>, pivot: u32, group: Group) {
+    let warp = warp_id();
+    let (rank, ranks) = group.rank(warp);
+    if rank * TILE < left.columns {
+        let (swaps, tile) = (Swaps::new(pivot), Tile::new(tiles_of(warp, TILE), 0));
         strided(rank, ranks, left.columns / TILE, |j| {
+            keep_rolled();
             swaps.apply(left.block_column(j * TILE, TILE), tile);
             tile.store(Window::new(left, 0, j, 0));
             sync_warp();

@@ -190,7 +190,8 @@ impl<T: Bits> Search<T> for InGroup<T> {
             let member = |i: u32| first + i / 2 * warps;
             let received: [T; 4] =
                 exchange.receive(|i| (member(i) < members).then(|| place(member(i), i % 2)));
-            for i in [0, 2] {
+            for pair in 0..2 {
+                let i = 2 * pair;
                 let row = if member(i as u32) < members { received[i + 1].bits() as u32 } else { NO_ROW };
                 let theirs = Candidate { entry: received[i].shuffle(0), row };
                 if theirs.beats(best) {

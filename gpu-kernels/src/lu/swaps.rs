@@ -6,8 +6,11 @@
 use super::pivot::swapped;
 use crate::Matrix;
 use crate::tile::{TILE, Tile};
-use simt::warp::{lane_id, sync_warp, warp_shuffle_idx};
-use simt::{Real, copy};
+use simt::warp::{lane_id, sync_warp, warp_shuffle_idx, warp_vote_ballot};
+use simt::{Real, copy, keep_rolled, rolled};
+
+/// The rows in one pass of the loop that brings them up. More would have their addresses kept in registers.
+const RUN: u32 = 8;
 
 /// Has a warp find where a row was before the steps from `first` on, of which lane k has the pivot of step `first + k`.
 #[inline(always)]
@@ -22,40 +25,49 @@ pub(super) fn origin(mut row: u32, pivot: u32, first: u32) -> u32 {
 /// Lane k's part of the moves.
 #[derive(Clone, Copy)]
 pub(super) struct Swaps {
-    pivot: u32,
     /// The row that ends as row k.
-    rising: u32,
-    /// The one that ends as row `pivot`.
-    sinking: u32,
+    origin: u32,
+    /// Where row k ends.
+    destination: u32,
 }
 
 impl Swaps {
     #[inline(always)]
     pub fn new(pivot: u32) -> Self {
-        Self { pivot, rising: origin(lane_id(), pivot, 0), sinking: origin(pivot, pivot, 0) }
+        let mut destination = lane_id();
+        for k in 0..TILE {
+            destination = swapped(destination, k, warp_shuffle_idx(pivot, k));
+        }
+        Self { origin: origin(lane_id(), pivot, 0), destination }
     }
 
     /// Has a warp swap the rows of up to 32 columns, with a lane for each. The top 32 rows end in the tile, padded with
     /// zeros, and not yet in the matrix. All of the warp's asynchronous copies have landed when this returns.
     #[inline(always)]
     pub fn apply<T: Real>(self, a: Matrix<T>, top: Tile<T>) {
-        let (lane, has_column) = (lane_id(), lane_id() < a.columns);
-        let own = Matrix { start: a.at(0, lane), ..a };
-        let mut sinking = [T::ZERO; TILE as usize];
-        for k in 0..TILE {
-            let [rising, from] = [self.rising, self.sinking].map(|row| warp_shuffle_idx(row, k));
-            if has_column & (k < a.rows) {
-                copy::start(top.at(k, lane), own.at(rising, 0));
-                sinking[k as usize] = own.at(from.min(TILE - 1), 0).load();
-            } else {
-                top.at(k, lane).store(T::ZERO);
+        let own =
+            Matrix { start: a.at(0, lane_id()), rows: if lane_id() < a.columns { a.rows } else { 0 }, ..a };
+        for run in 0..rolled(TILE / RUN) {
+            keep_rolled();
+            for k in (0..RUN).map(|i| run * RUN + i) {
+                let (origin, to) = (warp_shuffle_idx(self.origin, k), top.at(k, lane_id()));
+                if k < own.rows { copy::start(to, own.at(origin, 0)) } else { to.store(T::ZERO) }
             }
         }
+
+        let sinks = warp_vote_ballot(self.destination >= TILE);
+        let (mut sinking, mut from) = ([T::ZERO; TILE as usize], own.start);
+        for k in 0..TILE as usize {
+            if (sinks >> k & 1 != 0) & (own.rows > 0) {
+                sinking[k] = from.load();
+            }
+            from = from.offset(own.row_stride);
+        }
         copy::wait_all();
-        for k in 0..TILE {
-            let pivot = warp_shuffle_idx(self.pivot, k);
-            if has_column & (pivot >= TILE) {
-                own.at(pivot, 0).store(sinking[k as usize]);
+        for k in 0..TILE as usize {
+            let destination = warp_shuffle_idx(self.destination, k as u32);
+            if (destination >= TILE) & (own.rows > 0) {
+                own.at(destination, 0).store(sinking[k]);
             }
         }
         sync_warp();

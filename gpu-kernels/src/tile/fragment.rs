@@ -146,20 +146,6 @@ impl<T: SplitOperand> Fragment<T> {
             }
         }
     }
-
-    /// Subtracts `Aᵀ·B`.
-    #[inline(always)]
-    pub fn subtract_transposed_product<const ACCURATE: bool>(&mut self, a: &Self, b: &Self) {
-        for half in 0..2 {
-            let left = [b.0[2 * half].map(T::split), b.0[2 * half + 1].map(T::split)];
-            for p in 0..4 {
-                let sum = patch_product::<T, ACCURATE>(left, a.0[p].map(T::split));
-                for i in 0..4 {
-                    self.0[2 * half + i / 2][2 * p + i % 2] -= sum[i / 2][i % 2];
-                }
-            }
-        }
-    }
 }
 
 /// This lane's eight terms of row `8·patch + g`, as an operand. The order of the inner index is free, so a lane loads

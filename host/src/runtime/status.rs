@@ -76,7 +76,9 @@ impl fmt::Display for Status {
                 write!(f, "is not positive definite: pivot {pivot} is not positive")
             }
             Self::ZeroPivot { pivot } => write!(f, "is singular: pivot {pivot} is zero"),
-            Self::InvalidPivots => f.write_str("has pivots that are not LAPACK's, which count rows from 1 and never name an earlier one"),
+            Self::InvalidPivots => f.write_str(
+                "has pivots that are not LAPACK's, which count rows from 1 and never name an earlier one",
+            ),
             Self::Singular => {
                 f.write_str("is singular: it lacks full rank to working precision, or the result overflows")
             }

@@ -18,9 +18,12 @@ use simt::{Real, Shared, copy, keep_rolled};
 const N: usize = TILE as usize;
 
 family! {
-    /// The grid has a block for each matrix.
-    pub fn lu_warp<T: f32 | f64>(Job<T>) = run,
+    /// For a job without an X. The grid has a block for each matrix.
+    pub fn lu_warp<T: f32 | f64>(Job<T>) = run::<T, false>,
         max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 16 } else { 32 };
+    /// For a solve or an inversion, which takes more registers.
+    pub fn lu_warp_solve<T: f32 | f64>(Job<T>) = run::<T, true>,
+        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 12 } else { 16 };
 }
 
 /// The shared memory of a block: the factors, the search's slots, and any right-hand sides.
@@ -28,7 +31,7 @@ pub const fn shared_bytes<T: Real>(solves: bool) -> u32 {
     (1 + solves as u32) * Tile::<T>::BYTES + InWarp::<T>::LEN * size_of::<T>() as u32
 }
 
-fn run<T: Bits>(job: Job<T>) {
+fn run<T: Bits, const SOLVES: bool>(job: Job<T>) {
     let (index, lane, [m, n]) = (block_idx_x(), lane_id(), job.a.size());
     let (factors, has_step) = (Tile::new(Shared::base(), 0), lane < m.min(n));
     let (own_pivot, mut pivot) = (job.pivots.get(index).at(0, lane), lane);
@@ -66,7 +69,7 @@ fn run<T: Bits>(job: Job<T>) {
             job.determinants.store(index, product, status);
         }
     }
-    if job.x.first.columns > 0 {
+    if SOLVES {
         status = solve(job, factors, pivot, status);
     }
     if lane == 0 {

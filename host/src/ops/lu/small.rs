@@ -29,7 +29,8 @@ impl<T: Element> Small<T> {
                 Some(Self::Tiny(Function::own(ctx, kernel)?, shared_bytes))
             }
             LuTier::Tiny | LuTier::Warp if vectors <= MOST_VECTORS => {
-                Some(Self::Warp(Function::own(ctx, warp::lu_warp())?, warp::shared_bytes::<T>(vectors > 0)))
+                let kernel = if vectors > 0 { warp::lu_warp_solve() } else { warp::lu_warp() };
+                Some(Self::Warp(Function::own(ctx, kernel)?, warp::shared_bytes::<T>(vectors > 0)))
             }
             _ => None,
         })
