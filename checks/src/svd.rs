@@ -52,23 +52,55 @@ pub fn svd_bound<T: Float>(a: &[T], [m, n]: [usize; 2], vectors: usize) -> Bound
 /// reference's own error.
 pub fn singular_value_error<T: Float>(a: &[T], values: &[T], [m, n]: [usize; 2]) -> f64 {
     let a = widened(a, m, n);
-    let scale = scale_of(&a);
-    let Some(exact) = singular_values(&(a / scale)) else { return f64::INFINITY };
-    let distance = |(&value, &expected): (&T, &f64)| match (value.into() / scale - expected).abs() {
-        distance if distance.is_nan() => f64::INFINITY,
-        0.0 => 0.0,
-        distance => distance / exact[0] / T::EPS,
-    };
-    values.iter().zip(&exact).map(distance).fold(0.0, f64::max)
+    let (scale, mut error) = (scale_of(&a), f64::INFINITY);
+    for is_refined in [false, true] {
+        let Some(exact) = singular_values(&(&a / scale), is_refined) else { return f64::INFINITY };
+        let distance = |(&value, &expected): (&T, &f64)| match (value.into() / scale - expected).abs() {
+            distance if distance.is_nan() => f64::INFINITY,
+            0.0 => 0.0,
+            distance => distance / exact[0] / T::EPS,
+        };
+        error = values.iter().zip(&exact).map(distance).fold(0.0, f64::max);
+        if error <= Bound::FLOOR {
+            break;
+        }
+    }
+    error
 }
 
 /// In descending order, as the eigenvalues of `[0 R; Rᵀ 0]`. faer's own SVD can be wrong in the fourth digit where the
-/// values cluster.
-fn singular_values(a: &Mat<f64>) -> Option<Vec<f64>> {
-    let tall = if a.nrows() < a.ncols() { a.transpose() } else { a.as_ref() };
-    let (qr, n) = (tall.qr(), tall.ncols());
-    let lower = Mat::from_fn(2 * n, 2 * n, |i, j| if j < n && n <= i { qr.R()[(i - n, j)] } else { 0.0 });
-    Some(lower.self_adjoint_eigenvalues(Side::Lower).ok()?.into_iter().rev().take(n).collect())
+/// values cluster. Its eigenvalues can be tens of eps off, which the Rayleigh quotients of their vectors mend, slowly.
+fn singular_values(a: &Mat<f64>, is_refined: bool) -> Option<Vec<f64>> {
+    let r = triangle(if a.nrows() < a.ncols() { a.transpose().to_owned() } else { a.clone() });
+    let n = r.ncols();
+    let lower = Mat::from_fn(2 * n, 2 * n, |i, j| if j < n && n <= i { r[(i - n, j)] } else { 0.0 });
+    let mut values = if is_refined {
+        let eigen = lower.self_adjoint_eigen(Side::Lower).ok()?;
+        let products = &lower * eigen.U();
+        let pairs = eigen.U().col_iter().zip(products.col_iter());
+        pairs.map(|(x, product)| 2.0 * (x.transpose() * product) / x.squared_norm_l2()).collect()
+    } else {
+        lower.self_adjoint_eigenvalues(Side::Lower).ok()?
+    };
+    values.sort_by(|first, second| second.total_cmp(first));
+    values.truncate(n);
+    Some(values)
+}
+
+/// The R of a tall matrix, by modified Gram–Schmidt. faer's QR drops what is left of a column if that is tens of eps.
+fn triangle(mut a: Mat<f64>) -> Mat<f64> {
+    let mut r = Mat::zeros(a.ncols(), a.ncols());
+    for k in 0..a.ncols() {
+        r[(k, k)] = a.col(k).norm_l2();
+        if r[(k, k)] > f64::MIN_POSITIVE.sqrt() {
+            let q = a.col(k) / r[(k, k)];
+            let projections = q.transpose() * a.get(.., k + 1..);
+            r.get_mut(k, k + 1..).copy_from(&projections);
+            let mut rest = a.get_mut(.., k + 1..);
+            rest -= &q * &projections;
+        }
+    }
+    r
 }
 
 /// A power of two near the largest entry. faer does not scale its input, so its squares would leave the range.

@@ -149,6 +149,8 @@ fn chart(report: &Report, rows: &[(&Row, f64)]) -> Result<String, Box<dyn Error>
     let name = match rows[0].0.operation.as_str() {
         "cholesky" => "Cholesky",
         "qr" => "QR",
+        "svd" => "SVD",
+        "lu" => "LU",
         _ => "eigendecomposition",
     };
     let (device, versions) = (&report.device, report.cusolver.as_deref().unwrap_or_default().join(" and "));

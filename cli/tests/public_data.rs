@@ -236,10 +236,10 @@ fn lu_of_all<T: checks::Float + npyz::Deserialize>(folder: &Path, orders: impl R
     for (name, text, facts) in all {
         let (sandbox, size @ [m, n]) = (Sandbox::new(), size(&facts));
         sandbox.write("a.mtx", &text);
-        let report = sandbox
-            .run(&format!("lu a.mtx -o lu.npy --pivots p.npy --json --dtype {}", T::NAME))
-            .succeeds()
-            .json();
+        let outcome = sandbox.run(&format!("lu a.mtx -o lu.npy --pivots p.npy --json --dtype {}", T::NAME));
+        // The leading columns of this wide matrix are dependent.
+        let report =
+            if name.contains("lp_share1b") { outcome.fails(1, "is zero") } else { outcome.succeeds() }.json();
         let a: Vec<T> = dense(&text, m, n).into_iter().map(T::round_from).collect();
         let error =
             checks::lu_error(&a, &sandbox.read_npy("lu.npy").1, &sandbox.read_npy("p.npy").1, size, false);

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 
 # An operator belongs to the first family that has a word of its name.
 FAMILIES = {
+    "LU and its uses": ("_lu_", "solve_ex", "inv_ex", "det"),
     "solves and inverses": ("solve", "inverse"),
     "Cholesky": ("cholesky",),
     "eigendecomposition": ("eigh",),

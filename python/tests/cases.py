@@ -160,8 +160,8 @@ CASES = [
     *(Case(name, spread(*SHAPES[tag]), tag=tag) for name in ["pinv", "polar"] for tag in ["wide", "tall"]),
     *(Case("lu_factor", pivoting(*SHAPES[tag]), tag=tag) for tag in ["wide", "tall"]),
     *(Case(name, pivoting()) for name in ["lu_factor_ex", "inv", "inv_ex", "det", "slogdet"]),
-    Case("lu_solve", system(False, True), {"left": False}),
     Case("lu_solve", system(True, True), {"adjoint": True}),
+    Case("lu_solve", system(False, True), {"left": False}),
     Case("solve", system(True)),
     Case("solve_ex", system(False), {"left": False}),
 ]
