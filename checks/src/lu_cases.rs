@@ -28,11 +28,11 @@ impl LuCase {
 pub fn lu_cases<T: Float>() -> Vec<LuCase> {
     let case = |name, tier, order, sizes| LuCase { name, tier, order, sizes };
     let blocked = |width, tail, block_rows, group_rows| {
-        LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows })
+        LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, in_halves: tail == 64 })
     };
     let mut cases = vec![
         case("tiny_4", LuTier::Tiny, 3, &[[1, 1], [2, 2], [4, 4], [1, 4], [4, 2]][..]),
-        case("tiny_8", LuTier::Tiny, 7, &[[5, 5], [8, 8], [3, 8], [8, 1]]),
+        case("tiny_8", LuTier::Tiny, 7, &[[5, 5], [6, 6], [8, 8], [3, 8], [8, 1], [9, 9], [10, 10]]),
         case("warp", LuTier::Warp, 21, &[[1, 1], [8, 8], [9, 9], [32, 32], [5, 32], [31, 4]]),
         case(
             "panel",
@@ -44,14 +44,14 @@ pub fn lu_cases<T: Float>() -> Vec<LuCase> {
             "crout",
             blocked(LuBlocking::WHOLE, 32, 1024, 512),
             70,
-            &[[33, 33], [96, 96], [1, 200], [40, 131], [130, 67]],
+            &[[33, 33], [96, 96], [1, 200], [24, 300], [25, 70], [40, 131], [130, 67]],
         ),
         case("products", blocked(64, 64, 1024, 512), 131, &[[65, 65], [97, 97], [100, 170], [164, 100]]),
         case("groups", blocked(64, 32, 32, 32), 67, &[[33, 33], [130, 1], [290, 34], [34, 70]]),
         case("streamed", blocked(64, 32, 0, 0), 35, &[[1, 1], [1100, 3], [3, 9], [66, 66]]),
     ];
     if T::EPS > f64::EPSILON {
-        cases.push(case("tiny_12", LuTier::Tiny, 11, &[[9, 9], [12, 12], [2, 12], [10, 5]]));
+        cases.push(case("tiny_12", LuTier::Tiny, 11, &[[12, 12], [2, 12], [10, 5]]));
     }
     cases
 }

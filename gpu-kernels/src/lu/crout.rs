@@ -1,4 +1,4 @@
-//! The updates around a panel of 32 columns, in Crout's order: one warp per tile.
+//! The updates around a panel of 32 columns, in Crout's order: one block per tile.
 //!
 //! A large matrix is cut into *blocks of panels*, with a large product after each. Within one, a tile is updated only
 //! when its turn has come, by all the panels before it at once. So it is read and written once.
@@ -10,21 +10,26 @@
 //!   s L L P · ·          and so are those of the columns s from earlier blocks.
 //! ```
 //!
-//! Warps share nothing, so each is a thread block by itself.
+//! A block is one warp, unless there are too few tiles to fill the GPU. Then up to four warps share the products, and the
+//! first does all else. One barrier lets it add up their sums.
 
 use super::substitution::forward;
 use super::swaps::Swaps;
-use crate::tile::{Element, FULL_PRECISION, Fragment, TILE, Tile, Window};
+use crate::tile::{Element, FULL_PRECISION, Fragment, TILE, Tile, Window, warps_in_block};
 use crate::{Failures, Matrices, Matrix};
 use core::array::from_fn;
+use core::ops::Range;
 use simt::grid::allow_next_launch;
-use simt::thread::block_idx_x;
-use simt::warp::{WARP_SIZE, lane_id, sync_warp};
+use simt::thread::{block_idx_x, sync_threads};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Real, Shared, copy, keep_rolled};
 
-/// A block has its own tile, one through which U passes, and two that take turns for L.
-pub const fn shared_bytes<T: Real>() -> u32 {
-    4 * Tile::<T>::BYTES
+/// The most warps in a block.
+pub const MAX_WARPS: u32 = 4;
+
+/// A block has its own tile. Each warp has one through which U passes, and two that take turns for L.
+pub const fn shared_bytes<T: Real>(warps: u32) -> u32 {
+    (1 + 3 * warps) * Tile::<T>::BYTES
 }
 
 /// The argument of the kernels. Places are counted in tiles.
@@ -62,10 +67,10 @@ impl<T> Args<T> {
 family! {
     /// The grid has a block for each of the [`Args::column_tiles`] of each matrix.
     pub fn lu_block_column<T: f32 | f64>(Args<T>) = block_column,
-        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 0 } else { 12 };
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 0 } else { 3 };
     /// The grid has a block for each of the [`Args::row_tiles`] of each matrix.
     pub fn lu_block_row<T: f32 | f64>(Args<T>) = block_row,
-        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 0 } else { 12 };
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 0 } else { 3 };
 }
 
 #[inline(always)]
@@ -74,25 +79,22 @@ fn own_tile<T: Real>() -> Tile<T> {
 }
 
 #[inline(always)]
-fn tile_of_u<T: Real>() -> Tile<T> {
-    Tile::new(Shared::base(), 1)
-}
-
-/// For the kth tile of a row of L.
-#[inline(always)]
-fn tile_of_l<T: Real>(k: u32) -> Tile<T> {
-    Tile::new(Shared::base(), 2 + k % 2)
+fn tile_of_u<T: Real>(warp: u32) -> Tile<T> {
+    Tile::new(Shared::base(), 1 + 3 * warp)
 }
 
 fn block_column<T: Element>(args @ Args { first, start, .. }: Args<T>) {
     allow_next_launch();
     let per_matrix = args.column_tiles().max(1);
     let (a, i) = (args.a.get(block_idx_x() / per_matrix), start + block_idx_x() % per_matrix);
-    let update = Update { a, i, j: start, end_of_l: start, end_of_u: start };
-    own_tile().fetch(Window::new(a, i, start, 0));
-    update.fetch(first);
-    update.subtract_products(first);
-    own_tile().store(Window::new(a, i, start, 0));
+    let mut update = Update::start(a, [i, start], first..start, false);
+    if update.warp == 0 {
+        own_tile().fetch(Window::new(a, i, start, 0));
+    }
+    update.finish();
+    if update.warp == 0 {
+        own_tile().store(Window::new(a, i, start, 0));
+    }
 }
 
 fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
@@ -102,7 +104,7 @@ fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
     let (a, j) = (args.a.get(index), if item < first { item } else { item - first + end });
     let pivots = args.pivots.get(index);
     if j < end {
-        for i in start..end.min(a.rows.div_ceil(TILE)) {
+        for i in start..if warp_id() == 0 { end.min(a.rows.div_ceil(TILE)) } else { 0 } {
             keep_rolled();
             swap_into_own_tile(a, pivots, [i, j]);
             own_tile().store(Window::new(a, i, j, 0));
@@ -111,14 +113,16 @@ fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
         return;
     }
 
-    // The last tile of L is the panel's triangle.
-    let update = Update { a, i: start, j, end_of_l: start + 1, end_of_u: start };
-    update.fetch(first);
-    swap_into_own_tile(a, pivots, [start, j]);
-    update.subtract_products(first);
-    let is_finite = solve_with_l(tile_of_l::<T>(start), own_tile(), a.rows - start * TILE);
-    own_tile().store(Window::new(a, start, j, 0));
-    args.failures.observe(index, true, is_finite);
+    let mut update = Update::start(a, [start, j], first..start, true);
+    if update.warp == 0 {
+        swap_into_own_tile(a, pivots, [start, j]);
+    }
+    update.finish();
+    if update.warp == 0 {
+        let is_finite = solve_with_l(update.tile_of_l(), own_tile());
+        own_tile().store(Window::new(a, start, j, 0));
+        args.failures.observe(index, true, is_finite);
+    }
 }
 
 /// Does the swaps of tile (i, j)'s rows, in its columns.
@@ -130,48 +134,77 @@ fn swap_into_own_tile<T: Real>(a: Matrix<T>, pivots: Matrix<i32>, [i, j]: [u32; 
     Swaps::new(pivot - top).apply(below.block_column(j * TILE, TILE), own_tile());
 }
 
-/// The update of tile (i, j), by the products of tiles (i, k) of L and (k, j) of U.
-#[derive(Clone, Copy)]
+/// A warp's share of the update of tile (i, j), by the products of tiles (i, k) of L and (k, j) of U.
 struct Update<T> {
     a: Matrix<T>,
     i: u32,
     j: u32,
-    /// The first k that is not fetched.
-    end_of_l: u32,
-    end_of_u: u32,
+    /// Its next k, and the end of all.
+    terms: Range<u32>,
+    warp: u32,
+    turn: u32,
+    /// Whether the tile of L at the end is fetched last. That is the panel's triangle.
+    fetches_triangle: bool,
 }
 
 impl<T: Element> Update<T> {
+    /// Sets the first pair of tiles on its way. The first warp gets the smallest share.
     #[inline(always)]
-    fn fetch(self, k: u32) {
-        if k < self.end_of_l {
-            tile_of_l(k).fetch(Window::new(self.a, self.i, k, 0));
+    fn start(a: Matrix<T>, [i, j]: [u32; 2], Range { start, end }: Range<u32>, solves: bool) -> Self {
+        let warp = warp_id();
+        let terms = start + warps_in_block() - 1 - warp..end;
+        let update = Self { a, i, j, terms, warp, turn: 0, fetches_triangle: solves && warp == 0 };
+        update.fetch();
+        update
+    }
+
+    #[inline(always)]
+    fn tile_of_l(&self) -> Tile<T> {
+        Tile::new(Shared::base(), 2 + 3 * self.warp + self.turn)
+    }
+
+    #[inline(always)]
+    fn fetch(&self) {
+        let Range { start: k, end } = self.terms;
+        if k < end || self.fetches_triangle {
+            self.tile_of_l().fetch(Window::new(self.a, self.i, k.min(end), 0));
         }
-        if k < self.end_of_u {
-            tile_of_u().fetch(Window::new(self.a, k, self.j, 0));
+        if k < end {
+            tile_of_u(self.warp).fetch(Window::new(self.a, k, self.j, 0));
         }
     }
 
-    /// The first pair of tiles must be on its way. Each later one is fetched while the one before it is multiplied.
+    /// Subtracts all products from the block's own tile. Each pair is fetched while the one before it is multiplied.
     #[inline(always)]
-    fn subtract_products(self, first: u32) {
-        if first == self.end_of_u {
-            return;
-        }
+    fn finish(&mut self) {
         let mut sum = Fragment::<T>::ZERO;
-        for k in first..self.end_of_u {
+        while !self.terms.is_empty() {
             keep_rolled();
             copy::wait_all();
             sync_warp();
-            let u = Fragment::read(tile_of_u());
+            let (l, u) = (self.tile_of_l(), Fragment::read(tile_of_u(self.warp)));
             sync_warp(); // U's tile is free, and so is the other one for L.
-            self.fetch(k + 1);
-            add_product(&mut sum, tile_of_l(k), &u);
+            (self.terms.start, self.turn) = (self.terms.start + warps_in_block(), self.turn ^ 1);
+            self.fetch();
+            add_product(&mut sum, l, &u);
         }
-        let before = Fragment::<T>::read(own_tile());
-        Fragment(from_fn(|q| from_fn(|e| before.0[q][e] - sum.0[q][e]))).write(own_tile());
+        if self.warp > 0 {
+            sum.write(tile_of_u(self.warp));
+        }
         copy::wait_all();
-        sync_warp();
+        sync_threads();
+        if self.warp == 0 {
+            let with = |tile, sum: Fragment<T>, combine: fn(T, T) -> T| {
+                let read = Fragment::read(tile);
+                Fragment(from_fn(|q| from_fn(|e| combine(read.0[q][e], sum.0[q][e]))))
+            };
+            for warp in 1..warps_in_block() {
+                keep_rolled();
+                sum = with(tile_of_u(warp), sum, T::add);
+            }
+            with(own_tile(), sum, T::sub).write(own_tile());
+            sync_warp();
+        }
     }
 }
 
@@ -194,9 +227,11 @@ fn add_product<T: Element>(sum: &mut Fragment<T>, l: Tile<T>, u: &Fragment<T>) {
 
 /// Has each lane solve its column of a tile with the unit lower triangle of another, and tell whether that is finite.
 #[inline(always)]
-fn solve_with_l<T: Element>(triangle: Tile<T>, own: Tile<T>, rows: u32) -> bool {
+fn solve_with_l<T: Element>(triangle: Tile<T>, own: Tile<T>) -> bool {
     let mut x: [T; TILE as usize] = from_fn(|i| own.at(i as u32, lane_id()).load());
-    forward(&mut x, rows, false, |i, j| triangle.at(i as u32, j as u32).load_array());
+    forward::<T, { TILE as usize }, 4>(&mut x, TILE, false, |i, j| {
+        triangle.at(i as u32, j as u32).load_array()
+    });
     let mut is_finite = true;
     for i in 0..x.len() {
         is_finite &= x[i].is_finite();

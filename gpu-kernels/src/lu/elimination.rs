@@ -10,8 +10,8 @@
 //!   after it         a₂ − l·u₂   a₃ − l·u₃                         a row of U takes l = 0, and finishes a₁.
 //! ```
 
-use super::pivot::{Candidate, Divisor, NO_ROW, swapped};
-use super::search::Search;
+use super::pivot::swapped;
+use super::search::{Search, candidate};
 use crate::tile::{Bits, TILE, Tile};
 use simt::thread::thread_idx_x;
 use simt::warp::lane_id;
@@ -87,9 +87,8 @@ impl<T: Bits, const W: usize> Row<T, W> {
     fn step<const LEN: usize>(&mut self, search: &mut impl Search<T>, k: u32, rows: u32) {
         let (entries, vectors) = (self.entries, LEN.min(W) / T::PER_VECTOR);
         let is_candidate = (k <= self.position) & (self.position < rows);
-        let own = Candidate { entry: entries[0], row: if is_candidate { self.position } else { NO_ROW } };
-        let (pivot_row, pivot) = search.find(
-            own,
+        let found = search.find(
+            candidate(entries[0], self.position, is_candidate),
             LEN as u32,
             #[inline(always)]
             |slot| {
@@ -99,24 +98,25 @@ impl<T: Bits, const W: usize> Row<T, W> {
             },
         );
 
-        let pivot = if pivot == NO_ROW { k } else { pivot };
+        let pivot = if k < rows { found.row() } else { k };
         self.position = swapped(self.position, k, pivot);
         if thread_idx_x() % W as u32 == k {
             self.pivot = pivot;
         }
 
-        let (is_below, mut l) = (is_candidate & (self.position != k), T::ZERO);
+        let is_below = is_candidate & (self.position != k);
+        let l = found.slot.divisor().divide(if is_below { entries[0] } else { T::ZERO });
         for v in 0..vectors {
-            let u = pivot_row.cast::<T::Vector>().at(v as u32).load();
+            let u = found.slot.entries().cast::<T::Vector>().at(v as u32).load();
             for e in 0..T::PER_VECTOR {
-                match v * T::PER_VECTOR + e {
-                    0 => l = Divisor::new(u[0]).divide(if is_below { entries[0] } else { T::ZERO }),
-                    j => self.entries[j - 1] = (-l).mul_add(u[e], entries[j]),
+                let j = v * T::PER_VECTOR + e;
+                if j > 0 {
+                    self.entries[j - 1] = (-l).mul_add(u[e], entries[j]);
                 }
             }
         }
         let finished = if is_below { l } else { entries[0] };
         self.is_finite &= finished.is_finite();
-        self.home.at(k / TILE * Tile::<T>::LEN + k % TILE).store(finished);
+        self.home.at(if W as u32 == TILE { k } else { k / TILE * Tile::<T>::LEN + k % TILE }).store(finished);
     }
 }

@@ -8,6 +8,7 @@
 //! | [`panel`] | up to 128 columns in one block, or 32 columns in a group of blocks |
 //! | [`streamed`] | 32 columns that are too tall for the registers of a group |
 //! | [`crout`] | the updates before and after a panel of a larger matrix |
+//! | [`wide`] | the columns after the only panel of a few long rows |
 //! | [`permute`] | the right-hand sides of a larger solve |
 //! | [`diagonal`] | the status and the determinant of a larger matrix |
 //!
@@ -26,6 +27,7 @@ pub mod small;
 pub mod streamed;
 mod substitution;
 mod swaps;
+pub mod wide;
 
 pub use determinant::Determinants;
 pub use search::Exchange;

@@ -2,10 +2,8 @@
 
 use crate::tile::Bits;
 use core::hint::select_unpredictable;
-use simt::warp::{warp_reduce_max, warp_vote_ballot};
-
-/// In the place of a row's number: there is none.
-pub(super) const NO_ROW: u32 = u32::MAX;
+use simt::Shared;
+use simt::warp::warp_reduce_max;
 
 /// An integer that is ordered as the magnitudes are. A NaN is the largest, so it cannot hide below the diagonal.
 #[inline(always)]
@@ -13,41 +11,35 @@ pub(super) fn size<T: Bits>(entry: T) -> u64 {
     entry.bits() & u64::MAX >> (65 - 8 * size_of::<T>())
 }
 
-/// An entry that may become the pivot.
+/// An entry that may become the pivot. As in BLAS's `iamax`, the larger magnitude wins, and of two equal ones the
+/// earlier row.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<T> {
     pub entry: T,
-    /// Where its row is now, or [`NO_ROW`].
-    pub row: u32,
+    /// The earlier its row, the higher this is.
+    pub priority: u32,
 }
 
 impl<T: Bits> Candidate<T> {
-    pub const NONE: Self = Self { entry: T::ZERO, row: NO_ROW };
+    /// It loses to any other.
+    pub const NONE: Self = Self { entry: T::ZERO, priority: 0 };
 
-    /// As in BLAS's `iamax`, the larger magnitude wins, and of two equal ones the earlier row.
     #[inline(always)]
-    pub fn beats(self, other: Self) -> bool {
+    pub fn or_better(self, other: Self) -> Self {
         let (own, theirs) = (size(self.entry), size(other.entry));
-        let is_better = (own > theirs) | (own == theirs) & (self.row < other.row);
-        (self.row != NO_ROW) & (is_better | (other.row == NO_ROW))
+        select_unpredictable((theirs > own) | (theirs == own) & (other.priority > self.priority), other, self)
     }
 
-    /// Has a warp find the lane whose candidate beats all others. The leading 32 bits nearly always decide.
+    /// The priority of the best of a warp's candidates. The warp compares 32 bits at a time.
     #[inline(always)]
-    pub fn best_lane(self) -> u32 {
-        let is_largest =
-            |is_in: bool, key: u32| is_in & (key == warp_reduce_max(if is_in { key } else { 0 }));
+    pub fn best_priority(self) -> u32 {
         let (bits, low_bits) = (size(self.entry), 8 * size_of::<T>() - 32);
-        let mut is_best =
-            is_largest(true, if self.row == NO_ROW { 0 } else { (bits >> low_bits) as u32 + 1 });
-        let mut lanes = warp_vote_ballot(is_best);
-        if lanes & lanes.wrapping_sub(1) != 0 {
-            if low_bits > 0 {
-                is_best = is_largest(is_best, bits as u32);
-            }
-            lanes = warp_vote_ballot(is_largest(is_best, !self.row));
+        let high = (bits >> low_bits) as u32;
+        let mut is_largest = high == warp_reduce_max(high);
+        if low_bits > 0 {
+            is_largest &= bits as u32 == warp_reduce_max(select_unpredictable(is_largest, bits as u32, 0));
         }
-        lanes.trailing_zeros()
+        warp_reduce_max(select_unpredictable(is_largest, self.priority, 0))
     }
 }
 
@@ -76,6 +68,18 @@ impl<T: Bits> Divisor<T> {
         let scale = select_unpredictable(pivot.magnitude() < small, large, scale);
         let scaled = select_unpredictable(pivot == T::ZERO, T::ONE, pivot * scale);
         Self { scale, scaled, reciprocal: scaled.reciprocal() }
+    }
+
+    /// Writes it to four elements.
+    #[inline(always)]
+    pub fn store(self, at: Shared<T>) {
+        at.store_array([self.scale, self.scaled, self.reciprocal, T::ZERO]);
+    }
+
+    #[inline(always)]
+    pub fn load(at: Shared<T>) -> Self {
+        let [scale, scaled, reciprocal, _] = at.load_array();
+        Self { scale, scaled, reciprocal }
     }
 
     #[inline(always)]

@@ -6,66 +6,121 @@
 //! A group then plays a second round. Each block sends its best row to all others, and their warps share the work of
 //! receiving those. Each warp puts the best that it has received in its slot.
 
-use super::pivot::{Candidate, NO_ROW};
+use super::pivot::{Candidate, Divisor};
 use crate::group::{FlagInData, Group, words_for_rows};
 use crate::tile::{Bits, TILE, warps_in_block};
+use core::hint::select_unpredictable;
 use simt::thread::sync_threads;
-use simt::warp::{lane_id, sync_warp, warp_id, warp_shuffle_idx};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
 use simt::{Global, Shared};
 
-/// The pivot's row, from the pivot on, and where that row is now.
-pub(super) type Found<T> = (Shared<T>, u32);
+/// A row's priority counts down from this. Its lowest five bits are left for a lane or a warp, so that the best priority
+/// also tells who has the row.
+const FIRST_ROW: u32 = u32::MAX / WARP_SIZE;
+
+/// The candidate of a row that may be the pivot's, and else one that loses.
+#[inline(always)]
+pub(super) fn candidate<T: Bits>(entry: T, row: u32, is_eligible: bool) -> Candidate<T> {
+    let own = select_unpredictable(
+        is_eligible,
+        Candidate { entry, priority: (FIRST_ROW - row) * WARP_SIZE },
+        Candidate::NONE,
+    );
+    held_by(own, lane_id())
+}
+
+#[inline(always)]
+fn held_by<T>(candidate: Candidate<T>, holder: u32) -> Candidate<T> {
+    Candidate { priority: candidate.priority & !(WARP_SIZE - 1) | holder, ..candidate }
+}
+
+/// A row in shared memory, after the [`Divisor`] for its first entry. Each thread computes its own during the search.
+#[derive(Clone, Copy)]
+pub(super) struct Slot<T>(Shared<T>);
+
+impl<T: Bits> Slot<T> {
+    const fn len(width: u32) -> u32 {
+        4 + width
+    }
+
+    #[inline(always)]
+    pub fn divisor(self) -> Divisor<T> {
+        Divisor::load(self.0)
+    }
+
+    #[inline(always)]
+    pub fn entries(self) -> Shared<T> {
+        self.0.at(4)
+    }
+
+    /// Has the best lane of a warp call `write` for the slot's entries. Returns its priority.
+    #[inline(always)]
+    fn fill(self, own: Candidate<T>, write: impl Fn(Shared<T>)) -> u32 {
+        let (divisor, best) = (Divisor::new(own.entry), own.best_priority());
+        if own.priority == best {
+            divisor.store(self.0);
+            write(self.entries());
+        }
+        best
+    }
+}
+
+/// The pivot's row, from the pivot on.
+#[derive(Clone, Copy)]
+pub(super) struct Found<T> {
+    pub slot: Slot<T>,
+    priority: u32,
+}
+
+impl<T> Found<T> {
+    /// Where that row is now.
+    #[inline(always)]
+    pub fn row(&self) -> u32 {
+        FIRST_ROW - self.priority / WARP_SIZE
+    }
+}
 
 pub(super) trait Search<T> {
     /// `write` puts the first `len` entries of this thread's row, of which the candidate is the first, in a slot.
     fn find(&mut self, own: Candidate<T>, len: u32, write: impl Fn(Shared<T>)) -> Found<T>;
 }
 
-/// One set of slots: their rows, then a copy of each row's first entry, then the rows' numbers.
+/// One set of slots, after an array of their candidates' entries and one of their priorities.
 #[derive(Clone, Copy)]
 struct Slots<T> {
     start: Shared<T>,
     width: u32,
-    warps: u32,
 }
 
 impl<T: Bits> Slots<T> {
     const fn len(width: u32, warps: u32) -> u32 {
-        warps * width + 2 * TILE
-    }
-
-    /// Set 0 or 1.
-    #[inline(always)]
-    fn set(self, turn: u32) -> Self {
-        Self { start: self.start.at(turn * Self::len(self.width, self.warps)), ..self }
+        2 * WARP_SIZE + warps * Slot::<T>::len(width)
     }
 
     #[inline(always)]
-    fn row(self, warp: u32) -> Shared<T> {
-        self.start.at(warp * self.width)
+    fn slot(self, warp: u32) -> Slot<T> {
+        Slot(self.start.at(Self::len(self.width, warp)))
     }
 
     #[inline(always)]
     fn candidate(self, warp: u32) -> (Shared<T>, Shared<u32>) {
-        (self.row(self.warps).at(warp), self.row(self.warps).at(TILE).cast().at(warp))
+        (self.start.at(warp), self.start.at(WARP_SIZE + warp).cast())
     }
 
     #[inline(always)]
     fn enter(self, warp: u32, candidate: Candidate<T>) {
-        let (entry, row) = self.candidate(warp);
+        let (entry, priority) = self.candidate(warp);
         entry.store(candidate.entry);
-        row.store(candidate.row);
+        priority.store(held_by(candidate, warp).priority);
     }
 
     /// Has the block pass a barrier, and each warp pick the best slot.
     #[inline(always)]
     fn best(self) -> Found<T> {
+        let (entry, priority) = self.candidate(lane_id().min(warps_in_block() - 1));
         sync_threads();
-        let (entry, row) = self.candidate(lane_id());
-        let is_slot = lane_id() < self.warps;
-        let own = if is_slot { Candidate { entry: entry.load(), row: row.load() } } else { Candidate::NONE };
-        let best = own.best_lane();
-        (self.row(best), warp_shuffle_idx(own.row, best))
+        let priority = Candidate { entry: entry.load(), priority: priority.load() }.best_priority();
+        Found { slot: self.slot(priority % WARP_SIZE), priority }
     }
 }
 
@@ -75,62 +130,61 @@ pub(super) const fn shared_bytes<T: Bits>(width: u32, warps: u32) -> u32 {
 }
 
 /// Among the rows of a block that is one warp.
-pub(super) struct InWarp<T> {
-    slots: Shared<T>,
-    turn: u32,
-}
+pub(super) struct InWarp<T>([Slot<T>; 2]);
 
-impl<T> InWarp<T> {
+impl<T: Bits> InWarp<T> {
     /// The elements of its two slots.
-    pub const LEN: u32 = 2 * TILE;
+    pub const LEN: u32 = 2 * Slot::<T>::len(TILE);
 
     #[inline(always)]
-    pub fn new(slots: Shared<T>) -> Self {
-        Self { slots, turn: 0 }
+    pub fn new(start: Shared<T>) -> Self {
+        Self([Slot(start), Slot(start.at(Self::LEN / 2))])
     }
 }
 
 impl<T: Bits> Search<T> for InWarp<T> {
     #[inline(always)]
     fn find(&mut self, own: Candidate<T>, _: u32, write: impl Fn(Shared<T>)) -> Found<T> {
-        self.turn ^= 1;
-        let (slot, best) = (self.slots.at(self.turn * TILE), own.best_lane());
-        if lane_id() == best {
-            write(slot);
-        }
+        let [slot, other] = self.0;
+        self.0 = [other, slot];
+        let priority = slot.fill(own, write);
         sync_warp();
-        (slot, warp_shuffle_idx(own.row, best))
+        Found { slot, priority }
     }
 }
 
 /// Among the rows of a block.
 pub(super) struct InBlock<T> {
-    slots: Slots<T>,
+    sets: [Slots<T>; 2],
     warp: u32,
-    turn: u32,
 }
 
 impl<T: Bits> InBlock<T> {
     #[inline(always)]
     pub fn new(start: Shared<T>, width: u32) -> Self {
-        Self { slots: Slots { start, width, warps: warps_in_block() }, warp: warp_id(), turn: 0 }
+        let second = start.at(Slots::<T>::len(width, warps_in_block()));
+        Self { sets: [Slots { start, width }, Slots { start: second, width }], warp: warp_id() }
     }
 
     #[inline(always)]
     fn next_set(&mut self) -> Slots<T> {
-        self.turn ^= 1;
-        self.slots.set(self.turn)
+        self.sets = [self.sets[1], self.sets[0]];
+        self.sets[0]
     }
 }
 
 impl<T: Bits> Search<T> for InBlock<T> {
     #[inline(always)]
     fn find(&mut self, own: Candidate<T>, _: u32, write: impl Fn(Shared<T>)) -> Found<T> {
-        let slots = self.next_set();
-        if lane_id() == own.best_lane() {
-            write(slots.row(self.warp));
-            slots.enter(self.warp, own);
-        }
+        let (slots, warp) = (self.next_set(), self.warp);
+        slots.slot(warp).fill(
+            own,
+            #[inline(always)]
+            |entries| {
+                slots.enter(warp, own);
+                write(entries);
+            },
+        );
         slots.best()
     }
 }
@@ -148,7 +202,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// A row and its number, twice.
+    /// A row and its priority, twice.
     pub const fn words_per_block<T>() -> u32 {
         words_for_rows::<T>(4)
     }
@@ -174,37 +228,34 @@ impl<T: Bits> InGroup<T> {
 impl<T: Bits> Search<T> for InGroup<T> {
     #[inline(always)]
     fn find(&mut self, own: Candidate<T>, len: u32, write: impl Fn(Shared<T>)) -> Found<T> {
-        let (entries, row) = self.block.find(own, len, write);
+        let Found { slot, priority } = self.block.find(own, len, write);
         self.round += 1;
         let (warp, warps, members) = (self.block.warp, warps_in_block(), self.group.size());
         let exchange = FlagInData::in_round(self.words, self.round).skip::<T>(self.round % 2 * 2);
         let place = |member: u32, part: u32| (0, 4 * member + part);
         if warp == 0 {
-            let entry = if lane_id() < len { entries.at(lane_id()).load() } else { T::ZERO };
-            exchange.send(place(self.group.member, 0), entry);
-            exchange.send(place(self.group.member, 1), T::with_bits(row.into()));
+            let is_sent = (lane_id() < len) & (priority >= WARP_SIZE);
+            exchange.send(place(self.group.member, 1), T::with_bits(priority.into()));
+            exchange.send(
+                place(self.group.member, 0),
+                if is_sent { slot.entries().at(lane_id()).load() } else { T::ZERO },
+            );
         }
 
-        let (mut best, mut best_entry, mut first) = (Candidate::NONE, T::ZERO, warp);
-        while first < members {
-            let member = |i: u32| first + i / 2 * warps;
-            let received: [T; 4] =
-                exchange.receive(|i| (member(i) < members).then(|| place(member(i), i % 2)));
-            for pair in 0..2 {
-                let i = 2 * pair;
-                let row = if member(i as u32) < members { received[i + 1].bits() as u32 } else { NO_ROW };
-                let theirs = Candidate { entry: received[i].shuffle(0), row };
-                if theirs.beats(best) {
-                    (best, best_entry) = (theirs, received[i]);
-                }
-            }
-            first += 2 * warps;
+        let (mut best, mut best_entry, mut member) = (Candidate::NONE, T::ZERO, warp);
+        while member < members {
+            let [entry, priority]: [T; 2] = exchange.receive(|part| Some(place(member, part)));
+            let better =
+                best.or_better(Candidate { entry: entry.shuffle(0), priority: priority.bits() as u32 });
+            (best, best_entry) = (better, if better.priority == best.priority { best_entry } else { entry });
+            member += warps;
         }
 
         let slots = self.block.next_set();
-        slots.row(warp).at(lane_id()).store(best_entry);
+        slots.slot(warp).entries().at(lane_id()).store(best_entry);
         if lane_id() == 0 {
             slots.enter(warp, best);
+            Divisor::new(best.entry).store(slots.slot(warp).0);
         }
         slots.best()
     }

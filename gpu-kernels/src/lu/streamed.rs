@@ -1,27 +1,21 @@
 //! A panel that is too tall for the registers of the whole GPU, with two launches for each column (`getf2`).
 //!
-//! The first passes over the panel in global memory. It does the update of the column before, and has each block name its
+//! The first passes over the panel in global memory. It does the update of the column before, and has each warp name its
 //! best candidate. The second picks the best of those, and swaps its row to the top.
 
 use super::pivot::{Candidate, Divisor};
-use super::search::{self, InBlock, Search};
 use crate::group::Group;
 use crate::tile::{Bits, in_steps, strided};
 use crate::{Failures, Matrices};
 use core::array::from_fn;
-use simt::thread::{block_idx_x, thread_idx_x};
-use simt::warp::{WARP_SIZE, lane_id, warp_id, warp_shuffle_idx};
-use simt::{Shared, keep_rolled};
+use simt::keep_rolled;
+use simt::thread::block_idx_x;
+use simt::warp::{WARP_SIZE, lane_id, warp_id};
 
 /// The threads in a block of the pass.
-pub const THREADS: u32 = 512;
+pub const THREADS: u32 = 256;
 /// The loads that each has in flight.
-const DEPTH: usize = 4;
-
-/// The shared memory of such a block.
-pub const fn shared_bytes<T: Bits>() -> u32 {
-    search::shared_bytes::<T>(1, THREADS / WARP_SIZE)
-}
+const DEPTH: usize = 8;
 
 /// The argument of the kernels.
 #[repr(C)]
@@ -33,7 +27,7 @@ pub struct Args<T> {
     pub swapped: Matrices<T>,
     /// Receives a row of pivots for each panel.
     pub pivots: Matrices<i32>,
-    /// For each panel, a row for each block of the pass: its candidate, and the bits of that row's number.
+    /// For each panel, a row for each warp of the pass: its candidate, and the bits of that one's priority.
     pub candidates: Matrices<T>,
     /// Where an overflow is recorded.
     pub failures: Failures,
@@ -44,7 +38,7 @@ pub struct Args<T> {
 }
 
 family! {
-    /// The grid has a block for each candidate of each panel.
+    /// The grid has a warp for each candidate of each panel.
     pub fn lu_streamed_pass<T: f32 | f64>(Args<T>) = pass, max_threads = THREADS;
     /// The grid has a warp for each panel.
     pub fn lu_streamed_swap<T: f32 | f64>(Args<T>) = swap, max_threads = WARP_SIZE;
@@ -52,7 +46,7 @@ family! {
 
 /// A row has a lane for each column, rounded up to a power of two.
 fn pass<T: Bits>(Args { a, candidates, column: k, .. }: Args<T>) {
-    let group = Group::new(candidates.first.rows);
+    let group = Group::new(candidates.first.rows / (THREADS / WARP_SIZE));
     let (a, (rank, ranks)) = (a.get(group.index), group.rank(warp_id()));
     let lanes = 1 << (u32::BITS - (a.columns - 1).leading_zeros());
     let (column, down, together) = (lane_id() % lanes, lane_id() / lanes, WARP_SIZE / lanes);
@@ -74,32 +68,30 @@ fn pass<T: Bits>(Args { a, candidates, column: k, .. }: Args<T>) {
                 entries[i] = if column == before { l } else { (-l).mul_add(u, entries[i]) };
                 a.at(row(i), column).store(entries[i]);
             }
-            let own = Candidate { entry: entries[i], row: row(i) };
-            if is_inside(i) && column == k && own.beats(best) {
-                best = own;
+            if is_inside(i) && column == k {
+                best = best.or_better(Candidate { entry: entries[i], priority: !row(i) });
             }
         }
     });
 
-    let (entry, row) = InBlock::new(Shared::base(), 1).find(best, 1, |slot| slot.store(best.entry));
-    if thread_idx_x() == 0 {
+    let priority = best.best_priority();
+    if best.priority == priority && (priority > 0 || lane_id() == 0) {
         let own = candidates.get(group.index);
-        own.at(group.member, 0).store(entry.load());
-        own.at(group.member, 1).store(T::with_bits(row.into()));
+        own.at(rank, 0).store(best.entry);
+        own.at(rank, 1).store(T::with_bits(priority.into()));
     }
 }
 
 fn swap<T: Bits>(Args { swapped, pivots, candidates, failures, top, column: k, .. }: Args<T>) {
     let (index, mut best) = (block_idx_x(), Candidate::NONE);
     let (a, candidates) = (swapped.get(index), candidates.get(index));
-    let read =
-        |i| Candidate { entry: candidates.at(i, 0).load(), row: candidates.at(i, 1).load().bits() as u32 };
-    in_steps(lane_id()..candidates.rows, WARP_SIZE, read, |_, own: Candidate<T>| {
-        best = if own.beats(best) { own } else { best };
-    });
-    let winner = best.best_lane();
-    let pivot = warp_shuffle_idx(best.row, winner);
-    if lane_id() == winner {
+    let read = |i| Candidate {
+        entry: candidates.at(i, 0).load(),
+        priority: candidates.at(i, 1).load().bits() as u32,
+    };
+    in_steps(lane_id()..candidates.rows, WARP_SIZE, read, |_, own: Candidate<T>| best = best.or_better(own));
+    let pivot = !best.best_priority();
+    if best.priority == !pivot {
         pivots.get(index).at(0, k).store((top + pivot + 1) as i32);
         failures.observe(index, true, best.entry.is_finite());
     }

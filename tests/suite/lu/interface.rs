@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
         given_pivots,
         solve_in_place,
         wide_overflow,
+        many_vectors,
         bounded_workspace,
         tuning,
         instruments
@@ -118,6 +119,22 @@ fn wide_overflow(ctx: &Context) {
             Lu::new(ctx).run(&batch(ctx, &a, [2, n])).unwrap().statuses().unwrap(),
             [Status::Overflow]
         );
+    }
+}
+
+/// In a large batch, a thread takes its matrix's right-hand sides a few at a time. One of the last is not finite.
+fn many_vectors(ctx: &Context) {
+    let (count, size) = (if ctx.is_emulator() { 90 } else { 9000 }, 3 * 29);
+    let (a, mut b) = (checks::normal::<f64>(count * 9, 1), checks::normal::<f64>(count * size, 2));
+    b[2 * size - 1] = f64::NAN;
+    let x =
+        Lu::new(ctx).solve(&batch(ctx, &a, [3, 3]), &batch(ctx, &b, [3, 29])).unwrap().x().to_vec().unwrap();
+    for (index, (x, b)) in x.chunks(size).zip(b.chunks(size)).enumerate() {
+        assert!(if index == 1 {
+            all_nan(x)
+        } else {
+            checks::solve_error(&a[9 * index..][..9], x, b, 3) <= 20.0
+        });
     }
 }
 

@@ -31,13 +31,9 @@ pub fn failures<T: Float>(ctx: &Context, case: &LuCase) {
         [Status::NotFinite, Status::NotFinite, Status::Overflow, first, middle, last, Status::Ok]
     );
     let ((raw, pivots), alone) =
-        (parts(&lu), parts(&case.lu(ctx).run(&batch(ctx, &healthy, [n, n])).unwrap()));
+        (parts(&lu), parts(&case.lu(ctx).run(&batch(ctx, &healthy.repeat(7), [n, n])).unwrap()));
     assert!(all_nan(&raw[..3 * n * n]) && pivots.iter().all(|&pivot| (1..=n as i32).contains(&pivot)));
-    assert_eq!(pivots[6 * n..], alone.1);
-    // cuBLAS may choose another kernel for another count.
-    if T::EPS > f64::EPSILON || case.order <= 64 {
-        assert_eq!(bits(&raw[6 * n * n..]), bits(&alone.0));
-    }
+    assert_eq!((bits(&raw[6 * n * n..]), &pivots[6 * n..]), (bits(&alone.0[6 * n * n..]), &alone.1[6 * n..]));
     assert_factors(ctx, case.lu(ctx), &zeroed[1], [n, n], |_| "a column of zeros".into());
 }
 

@@ -70,10 +70,23 @@ impl<T: Bits> Job<T> {
     /// Turns a right-hand side into its solution, or into NaN, and returns its status. `run` reads the factors,
     /// transposed if the solve is.
     #[inline(always)]
-    fn solve<const N: usize>(&self, x: &mut [T; N], run: impl Fn(usize, usize) -> [T; 4] + Copy) -> i32 {
+    fn solve<const N: usize, const R: usize>(
+        &self,
+        x: &mut [T; N],
+        run: impl Fn(usize, usize) -> [T; R] + Copy,
+    ) -> i32 {
         let b_is_finite = is_finite(x);
-        forward(x, self.a.first.rows, self.is_transposed, run);
-        backward(x, self.a.first.rows, !self.is_transposed, run);
+        let n = self.a.first.rows;
+        if self.is_transposed {
+            forward(x, n, true, run)
+        } else {
+            forward(x, n, false, run)
+        }
+        if self.is_transposed {
+            backward(x, n, false, run)
+        } else {
+            backward(x, n, true, run)
+        }
         if is_finite(x) {
             return OK;
         }

@@ -18,12 +18,12 @@ use simt::{Kernel, Real, keep_rolled};
 
 /// The threads in a block.
 pub const THREADS: u32 = STAGING_WARPS * WARP_SIZE;
-/// The most right-hand sides that a slot holds.
-pub const MAX_VECTORS: u32 = 16;
+/// The right-hand sides that a slot holds at once.
+pub const VECTORS: u32 = 12;
 
 /// The largest order that fits in a thread's registers.
 pub const fn max_order<T: Typed>() -> u32 {
-    if T::DTYPE.is_double() { 8 } else { 12 }
+    if T::DTYPE.is_double() { 10 } else { 12 }
 }
 
 /// The argument of the kernels.
@@ -34,24 +34,35 @@ pub struct Args<T> {
     a: Walk,
     lu: Walk,
     pivots: Walk,
-    b: Walk,
-    x: Walk,
+    /// Of B and of X, for as many columns as a slot holds, and for the last ones.
+    vectors: [[Walk; 2]; 2],
 }
 
 impl<T: Real> Args<T> {
     /// The argument for a job.
     pub fn new(job: Job<T>) -> Self {
-        let [a, lu, pivots, b, x] = [job.a, job.lu, job.pivots.cast(), job.b, job.x]
-            .map(|all: Matrices<T>| Walk::over(all, job.count));
-        Self { job, a, lu, pivots, b, x }
+        let order = |all: Matrices<T>| Walk::over(all, job.count);
+        let last = job.x.first.columns.saturating_sub(1) / VECTORS * VECTORS;
+        let vectors = [0, last]
+            .map(|first| [job.b, job.x].map(|all| order(some_columns(all, first.min(all.first.columns)))));
+        Self { job, a: order(job.a), lu: order(job.lu), pivots: order(job.pivots.cast()), vectors }
     }
+}
+
+#[inline(always)]
+fn some_columns<T: Copy>(all: Matrices<T>, first: u32) -> Matrices<T> {
+    Matrices { first: all.first.block_column(first, VECTORS), ..all }
 }
 
 family! {
     /// For up to 4 rows and columns. The grid has a thread for each matrix.
     pub fn lu_tiny_4<T: f32 | f64>(Args<T>) = run::<T, 4>, max_threads = THREADS;
+    /// The same for up to 6.
+    pub fn lu_tiny_6<T: f32 | f64>(Args<T>) = run::<T, 6>, max_threads = THREADS;
     /// The same for up to 8.
     pub fn lu_tiny_8<T: f32 | f64>(Args<T>) = run::<T, 8>, max_threads = THREADS;
+    /// The same for up to 10.
+    pub fn lu_tiny_10<T: f32 | f64>(Args<T>) = run::<T, 10>, max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 0 } else { 6 };
     /// The same for up to 12.
     pub fn lu_tiny_12<T: f32>(Args<T>) = run::<T, 12>, max_threads = THREADS;
 }
@@ -60,15 +71,17 @@ family! {
 pub fn kernel<T: Typed + Real>([m, n]: [u32; 2], vectors: u32) -> (Option<Kernel<Args<T>>>, u32) {
     let (kernel, order) = match m.max(n) {
         ..=4 => (lu_tiny_4(), 4),
-        5..=8 => (lu_tiny_8(), 8),
+        5 | 6 => (lu_tiny_6(), 6),
+        7 | 8 => (lu_tiny_8(), 8),
+        9 | 10 => (lu_tiny_10(), 10),
         _ => (lu_tiny_12(), 12),
     };
-    (kernel, Staging::<T>::shared_bytes(order * m.max(vectors)))
+    (kernel, Staging::<T>::shared_bytes(order * m.max(vectors.min(VECTORS))))
 }
 
 fn run<T: Bits, const N: usize>(args @ Args { job, .. }: Args<T>) {
     let ([m, n], steps) = (job.a.size(), job.a.first.rows.min(job.a.first.columns));
-    let staging = Staging::<T>::new(N as u32 * m.max(job.x.first.columns), job.count);
+    let staging = Staging::<T>::new(N as u32 * m.max(job.x.first.columns.min(VECTORS)), job.count);
     let ((index, slot), words) = (staging.own(), staging.as_words());
     let (is_active, word) = (index.is_some(), |k: usize| words.own().1.cast::<u32>().at(k as u32));
     let by_rows = |row: u32, column: u32| Some(row * N as u32 + column);
@@ -162,12 +175,8 @@ fn solve<T: Bits, const N: usize>(
     pivots: [u32; N],
     inherited: i32,
 ) -> i32 {
-    let (n, slot, mut status) = (job.a.first.rows, staging.own().1, inherited);
+    let ([n, vectors], (index, slot), mut status) = (job.x.size(), staging.own(), inherited);
     let by_columns = |row: u32, column: u32| Some(column * N as u32 + row);
-    sync_warp(); // The slots are free.
-    if !job.inverts() {
-        staging.fetch(job.b, args.b, by_columns);
-    }
     if job.is_transposed {
         factors = from_fn(|i| from_fn(|j| factors[j][i]));
     }
@@ -177,23 +186,35 @@ fn solve<T: Bits, const N: usize>(
     });
     let row = |i: usize, is_permuted: bool| if is_permuted { origins[i] } else { i as u32 };
 
-    // A lane that has no matrix has zeros, and so a zero pivot.
-    for j in 0..if inherited == OK { job.x.first.columns } else { 0 } {
+    for first in (0..vectors.div_ceil(VECTORS)).map(|piece| piece * VECTORS) {
         keep_rolled();
-        let (column, mut x) = (slot.at(j * N as u32), [T::ZERO; N]);
-        unrolled(N, n, |i| {
-            let from = row(i, !job.is_transposed);
-            x[i] = if job.inverts() {
-                select_unpredictable(from == j, T::ONE, T::ZERO)
-            } else {
-                column.at(from).load()
-            };
-        });
-        status = worse(status, job.solve(&mut x, |i, first| from_fn(|e| factors[i][first + e])));
-        unrolled(N, n, |i| column.at(row(i, job.is_transposed)).store(x[i]));
+        let [b_order, x_order] = if first + VECTORS < vectors { args.vectors[0] } else { args.vectors[1] };
+        sync_warp(); // The slots are free.
+        if !job.inverts() {
+            staging.fetch(some_columns(job.b, first), b_order, by_columns);
+        }
+        // A lane that has no matrix has zeros, and so a zero pivot.
+        for j in 0..if inherited == OK { VECTORS.min(vectors - first) } else { 0 } {
+            keep_rolled();
+            let (column, mut x) = (slot.at(j * N as u32), [T::ZERO; N]);
+            unrolled(N, n, |i| {
+                let from = row(i, !job.is_transposed);
+                x[i] = if job.inverts() {
+                    select_unpredictable(from == first + j, T::ONE, T::ZERO)
+                } else {
+                    column.at(from).load()
+                };
+            });
+            status = worse(status, job.solve::<N, 2>(&mut x, |i, left| from_fn(|e| factors[i][left + e])));
+            unrolled(N, n, |i| column.at(row(i, job.is_transposed)).store(x[i]));
+        }
+        staging.store(some_columns(job.x, first), x_order, by_columns, warp_vote_ballot(inherited != OK));
     }
-    let is_lost = status != OK && !job.loss.keeps_columns(inherited);
-    staging.store(job.x, args.x, by_columns, warp_vote_ballot(is_lost));
+
+    sync_warp(); // A NaN would come after those stores.
+    if let Some(index) = index.filter(|_| status != inherited && !job.loss.keeps_columns(inherited)) {
+        (0..vectors).for_each(|j| (0..n).for_each(|i| job.x.get(index).at(i, j).store(T::NAN)));
+    }
     status
 }
 

@@ -27,7 +27,7 @@ family! {
 }
 
 /// The shared memory of a block: the factors, the search's slots, and any right-hand sides.
-pub const fn shared_bytes<T: Real>(solves: bool) -> u32 {
+pub const fn shared_bytes<T: Bits>(solves: bool) -> u32 {
     (1 + solves as u32) * Tile::<T>::BYTES + InWarp::<T>::LEN * size_of::<T>() as u32
 }
 
@@ -112,7 +112,8 @@ fn solve<T: Bits>(job: Job<T>, factors: Tile<T>, pivot: u32, inherited: i32) -> 
         sync_warp();
         let (place, mut own) = (|rows, i| tile.at(warp_shuffle_idx(rows, i as u32), lane), [T::ZERO; N]);
         unrolled(N, n, |i| own[i] = place(read_from, i).load());
-        status = worse(status, job.solve(&mut own, |i, j| factors.at(i as u32, j as u32).load_array()));
+        status =
+            worse(status, job.solve::<N, 4>(&mut own, |i, j| factors.at(i as u32, j as u32).load_array()));
         unrolled(N, n, |i| place(write_to, i).store(own[i]));
         sync_warp();
         tile.store(Window::new(x, 0, j, 0));

@@ -1,7 +1,7 @@
 //! The blocked `getrf`. Panels of 32 columns are factored in [Crout's order](crout), and after each block of them a
 //! large product updates the rest. The last columns are one wide panel, if a block of threads can hold that.
 //!
-//! A matrix that is a single panel goes straight from the input to the output. Any other is first copied to where it
+//! A matrix that is a single panel, or has only a few rows, goes straight from the input to the output. Any other is first copied to where it
 //! is factored, which must be row-major so that a swap moves whole lines.
 
 use super::panels::{Panel, most_rows};
@@ -9,14 +9,15 @@ use super::select::{LuBlocking, Shape};
 use crate::ops::gemm::{Factor, Multiplier};
 use crate::ops::triangular::Copier;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
-use crate::runtime::{Context, Function, Grid, Properties, Result, Stream, gemm};
+use crate::runtime::{Context, Function, Grid, Properties, Result, SideStream, Stream, gemm, lock};
 use gpu_kernels::Matrices;
-use gpu_kernels::lu::{Exchange, crout, panel};
-use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::lu::{Exchange, crout, panel, wide};
+use gpu_kernels::tile::{Element, TILE, Tile};
 use gpu_kernels::triangular::copy::{Args, Form};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 use std::ops::Range;
+use std::sync::Mutex;
 
 pub(super) struct Blocked<T> {
     shape: Shape,
@@ -25,6 +26,10 @@ pub(super) struct Blocked<T> {
     has_copy: bool,
     block_column: Function<crout::Args<T>>,
     block_row: Function<crout::Args<T>>,
+    /// If it takes the block row's place.
+    wide: Option<Function<wide::Args<T>>>,
+    /// If the two halves of a batch run side by side.
+    side_stream: Option<Mutex<SideStream>>,
     /// If any step has a large product.
     multiplier: Option<Multiplier<T>>,
     copier: Copier<T>,
@@ -38,6 +43,8 @@ struct Step<T> {
     panel: Panel<T>,
     /// Whether a large product follows.
     ends_block: bool,
+    /// The warps for each tile of its block column, and of its block row.
+    warps: [u32; 2],
 }
 
 /// The columns of each panel, after the first column of its block.
@@ -62,6 +69,15 @@ fn cut<T: Element>(
     panels
 }
 
+/// As many as leave room for all tiles of `count` strips of this length to run at once.
+fn warps_for_tile<T: Element>(count: usize, length: u32, device: &Properties) -> u32 {
+    let tiles = count.saturating_mul(length.div_ceil(TILE) as usize);
+    let all_fit = |&warps: &u32| {
+        tiles <= (device.shared_bytes / crout::shared_bytes::<T>(warps) * device.multiprocessors) as usize
+    };
+    (1..=crout::MAX_WARPS).rev().find(all_fit).unwrap_or(1)
+}
+
 impl<T: Element> Blocked<T> {
     pub fn load(ctx: &Context, shape: Shape, sizes: LuBlocking, may_be_by_columns: bool) -> Result<Self> {
         let mut panels = cut::<T>(shape, sizes, ctx.properties());
@@ -77,12 +93,20 @@ impl<T: Element> Blocked<T> {
         let step = |(index, (first, own)): (usize, &(u32, Range<u32>))| {
             let panel = Panel::load(ctx, [shape.m - own.start, own.len() as u32], sizes)?;
             let ends_block = panels.get(index + 1).is_some_and(|(next, _)| next != first);
-            Ok(Step { first: *first, own: own.clone(), panel, ends_block })
+            let terms = (own.start - first) / TILE;
+            let warps = [(shape.m - own.start, terms), (shape.n - own.len() as u32, terms + 1)]
+                .map(|(length, most)| warps_for_tile::<T>(shape.count, length, ctx.properties()).min(most));
+            Ok(Step { first: *first, own: own.clone(), panel, ends_block, warps })
         };
+        let steps: Vec<Step<T>> = panels.iter().enumerate().map(step).collect::<Result<_>>()?;
+        let is_one_panel = panels[0].1.end == shape.n;
+        let is_wide = shape.m <= wide::MAX_ROWS && !is_one_panel && !steps[0].panel.is_streamed();
         Ok(Self {
             shape,
-            steps: panels.iter().enumerate().map(step).collect::<Result<_>>()?,
-            has_copy: may_be_by_columns && panels[0].1.end < shape.n,
+            has_copy: may_be_by_columns && !is_one_panel && !is_wide,
+            steps,
+            wide: is_wide.then(|| Function::own(ctx, wide::lu_wide())).transpose()?,
+            side_stream: sizes.in_halves.then(|| SideStream::new(ctx).map(Mutex::new)).transpose()?,
             block_column: Function::own(ctx, crout::lu_block_column())?,
             block_row: Function::own(ctx, crout::lu_block_row())?,
             multiplier,
@@ -114,6 +138,16 @@ impl<T: Element> Blocked<T> {
     }
 
     pub fn workspace_bytes(&self, count: u32) -> usize {
+        self.halves(count).into_iter().filter(|&half| half > 0).map(|half| self.bytes_for_half(half)).sum()
+    }
+
+    /// The matrices for the main stream, and for the side stream.
+    fn halves(&self, count: u32) -> [u32; 2] {
+        let beside = if self.side_stream.is_some() { count / 2 } else { 0 };
+        [count - beside, beside]
+    }
+
+    fn bytes_for_half(&self, count: u32) -> usize {
         let a = Matrices::dense(Global::NULL, self.shape.m, self.shape.n);
         let of = |step: &Step<T>| {
             Carver::measure(|carver| {
@@ -133,9 +167,31 @@ impl<T: Element> Blocked<T> {
         chunk: Chunk<'_, T>,
         workspace: Global<u8>,
     ) -> Result<()> {
+        let [count, beside] = self.halves(chunk.count);
+        // SAFETY: the caller's promise. The halves share no memory, and the side stream rejoins.
+        let main = || unsafe { self.launch_half(stream, Chunk { count, ..chunk }, workspace) };
+        let Some(side_stream) = self.side_stream.as_ref().filter(|_| beside > 0) else { return main() };
+        let operands = chunk.first::<3>().map(|all| all.skip(count.into()));
+        let (other, workspace) = (
+            Chunk::new(&operands, chunk.status.at(count), beside),
+            workspace.offset(self.bytes_for_half(count) as i64),
+        );
+        // SAFETY: the same.
+        lock(side_stream).beside(stream, |stream| unsafe { self.launch_half(stream, other, workspace) }, main)
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_half(
+        &self,
+        stream: Stream<'_>,
+        chunk: Chunk<'_, T>,
+        workspace: Global<u8>,
+    ) -> Result<()> {
         let ([a, lu, pivots], count) = (chunk.first(), chunk.count);
         let (counters, copy, for_steps) = self.carve(&mut Carver::new(workspace), count);
-        let is_direct = self.steps[0].own.end == self.shape.n && !self.steps[0].panel.is_streamed();
+        let is_direct = self.wide.is_some()
+            || self.steps[0].own.end == self.shape.n && !self.steps[0].panel.is_streamed();
         let uses_copy = self.has_copy && !lu.first.is_row_major();
         let work = if uses_copy { copy } else { lu };
         let mut whole = panel::Args {
@@ -195,15 +251,26 @@ impl<T: Element> Blocked<T> {
             top: start,
             ..whole
         };
-        let grid = |tiles| Grid::new(count * tiles, WARP_SIZE).shared_bytes(crout::shared_bytes::<T>());
+        let grid = |tiles, warps| {
+            Grid::new(count * tiles, warps * WARP_SIZE).shared_bytes(crout::shared_bytes::<T>(warps))
+        };
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
             if first < start {
-                self.block_column.launch(stream, grid(updates.column_tiles()), updates)?;
+                self.block_column.launch(stream, grid(updates.column_tiles(), step.warps[0]), updates)?;
                 stream.end_stage("block columns")?;
             }
             step.panel.launch(stream, own, step.panel.carve(&mut carver, count))?;
-            self.block_row.launch(stream, grid(updates.row_tiles()), updates)?;
+            if let Some(wide) = &self.wide {
+                let args = wide::Args { a: whole.a, lu: a, pivots, failures };
+                wide.launch(
+                    stream,
+                    Grid::new(count * args.blocks(), WARP_SIZE).shared_bytes(Tile::<T>::BYTES),
+                    args,
+                )?;
+            } else {
+                self.block_row.launch(stream, grid(updates.row_tiles(), step.warps[1]), updates)?;
+            }
             stream.end_stage("block rows")?;
 
             let Some((multiplier, [l, u], for_blas)) = self.carve_product(&mut carver, step, (a, count))

@@ -24,7 +24,7 @@ enum Route<T> {
 
 impl<T: Element> Gesv<T> {
     pub fn load(ctx: &Context, task: Task, tier: LuTier) -> Result<Self> {
-        let route = match Small::load(ctx, task.shape, tier, task.vectors())? {
+        let route = match Small::load(ctx, task.shape, tier, task.count(), task.vectors())? {
             Some(small) => Route::OneLaunch(small),
             None => Route::Staged(Box::new(Staged::load(ctx, task, tier)?)),
         };

@@ -45,7 +45,7 @@ impl<T: Element> Panel<T> {
         }
         let [pass, swap] = [streamed::lu_streamed_pass(), streamed::lu_streamed_swap()]
             .map(|kernel| Function::own(ctx, kernel));
-        Ok(Self::Streamed([pass?, swap?], rows.div_ceil(streamed::THREADS).min(3 * device.multiprocessors)))
+        Ok(Self::Streamed([pass?, swap?], rows.div_ceil(streamed::THREADS).min(2 * device.multiprocessors)))
     }
 
     /// Whether it can only work in place.
@@ -66,7 +66,11 @@ impl<T: Element> Panel<T> {
 
     /// Room for a streamed panel's candidates.
     pub fn carve(&self, carver: &mut Carver, count: u32) -> Matrices<T> {
-        carver.matrices(count, if let Self::Streamed(_, blocks) = self { *blocks } else { 0 }, 2)
+        carver.matrices(
+            count,
+            if let Self::Streamed(_, blocks) = self { blocks * streamed::THREADS / WARP_SIZE } else { 0 },
+            2,
+        )
     }
 
     /// The panel's columns must follow the left ones in memory.
@@ -92,8 +96,7 @@ impl<T: Element> Panel<T> {
                 Self::Streamed([pass, swap], blocks) => (0..=pivots.first.columns).try_for_each(|column| {
                     let swapped = left.part(0..a.first.rows, 0..left.first.columns + a.first.columns);
                     let args = streamed::Args { a, swapped, pivots, candidates, failures, top, column };
-                    let grid = Grid::new(count * blocks, streamed::THREADS)
-                        .shared_bytes(streamed::shared_bytes::<T>());
+                    let grid = Grid::new(count * blocks, streamed::THREADS);
                     pass.launch(stream, grid, args)?;
                     swap.launch(
                         stream,

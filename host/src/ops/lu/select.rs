@@ -2,7 +2,7 @@
 //!
 //! | rows and columns | tier |
 //! |---|---|
-//! | to 4; in large batches to 12 (f64: 8) | tiny |
+//! | to 4; in large batches to 12 (f64: 10) | tiny |
 //! | to 32 | warp |
 //! | more | blocked, which up to 128 columns (f64: 96) is as a rule one panel |
 
@@ -24,7 +24,7 @@ pub enum LuTier {
     Blocked(LuBlocking),
 }
 
-/// The sizes of the blocked tier. Each is a multiple of 32, and is cut to what the kernels and the device hold.
+/// The blocked tier. Each size is a multiple of 32, and is cut to what the kernels and the device hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LuBlocking {
     /// The columns between two large products. More make those quicker, and leave more to the small ones.
@@ -35,6 +35,8 @@ pub struct LuBlocking {
     pub block_rows: u32,
     /// The rows for each block of a group. With none, a taller panel is streamed.
     pub group_rows: u32,
+    /// Whether half of the batch runs on a side stream, so that its updates overlap the other half's panels.
+    pub in_halves: bool,
 }
 
 impl LuBlocking {
@@ -56,6 +58,11 @@ impl Shape {
         self.m.min(self.n)
     }
 
+    /// Whether a thread for each matrix is quicker than a warp, whose chain of steps is shorter.
+    pub fn is_many(self, device: &Properties) -> bool {
+        self.count >= 40 * device.multiprocessors as usize
+    }
+
     fn blocking<T: Element>(self) -> LuBlocking {
         let width = match (self.steps(), self.m.max(self.n)) {
             // The packed factors of its products would be larger than the matrix.
@@ -64,7 +71,13 @@ impl Shape {
             (..=8192, _) => 256,
             _ => 512,
         };
-        LuBlocking { width, tail: panel::max_columns::<T>(), block_rows: 1024, group_rows: panel::GROUP_ROWS }
+        LuBlocking {
+            width,
+            tail: panel::max_columns::<T>(),
+            block_rows: 1024,
+            group_rows: 256,
+            in_halves: false,
+        }
     }
 }
 
@@ -72,10 +85,9 @@ impl Select for Shape {
     type Tier = LuTier;
 
     fn built_in<T: Element>(self, device: &Properties) -> LuTier {
-        let is_many = self.count >= 16 * device.multiprocessors as usize;
         match self.m.max(self.n) {
             _ if self.steps() == 0 => LuTier::Warp,
-            order if order <= 4 || (order <= tiny::max_order::<T>() && is_many) => LuTier::Tiny,
+            order if order <= 4 || (order <= tiny::max_order::<T>() && self.is_many(device)) => LuTier::Tiny,
             ..=TILE => LuTier::Warp,
             _ => LuTier::Blocked(self.blocking::<T>()),
         }
@@ -88,8 +100,15 @@ impl Select for Shape {
             blockings.extend([64, 128, 256, 512].map(|width| LuBlocking { width, ..usual }));
         }
         if self.m > 512 {
-            blockings.extend([128, 256].map(|group_rows| LuBlocking { group_rows, ..usual }));
+            blockings.extend([128, 512].map(|group_rows| LuBlocking { group_rows, ..usual }));
             blockings.push(LuBlocking { block_rows: 512, group_rows: 256, ..usual });
+        }
+        if self.count > 1 && self.steps() > usual.tail {
+            blockings.extend([128, 256].map(|width| LuBlocking {
+                width,
+                in_halves: !usual.in_halves,
+                ..usual
+            }));
         }
         let blocked = blockings.into_iter().filter(|_| self.m.max(self.n) > TILE).map(LuTier::Blocked);
         [LuTier::Tiny, LuTier::Warp].into_iter().chain(blocked).collect()
@@ -99,7 +118,7 @@ impl Select for Shape {
         match tier {
             LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
             LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
-            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, .. }) => {
                 let are_tiles =
                     [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
                 self.steps() > 0 && are_tiles && width > 0 && tail > 0
@@ -113,9 +132,10 @@ impl fmt::Display for LuTier {
         match *self {
             Self::Tiny => f.write_str("tiny"),
             Self::Warp => f.write_str("warp"),
-            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows, in_halves }) => {
+                let halves = if in_halves { " in halves" } else { "" };
                 let width = if width == LuBlocking::WHOLE { "all".into() } else { width.to_string() };
-                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}")
+                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}{halves}")
             }
         }
     }

@@ -16,15 +16,17 @@ pub(super) enum Small<T> {
 }
 
 impl<T: Element> Small<T> {
-    /// `None` if the tier is no such one, or there are too many right-hand sides.
+    /// `None` if the tier is no such one, or each of the `count` results has too many right-hand sides.
     pub fn load(
         ctx: &Context,
-        Shape { m, n, .. }: Shape,
+        shape: Shape,
         tier: LuTier,
+        count: usize,
         vectors: usize,
     ) -> Result<Option<Self>> {
+        let (Shape { m, n, .. }, fills_device) = (shape, Shape { count, ..shape }.is_many(ctx.properties()));
         Ok(match tier {
-            LuTier::Tiny if vectors <= tiny::MAX_VECTORS as usize => {
+            LuTier::Tiny if vectors <= if fills_device { MOST_VECTORS } else { tiny::VECTORS as usize } => {
                 let (kernel, shared_bytes) = tiny::kernel([m, n], vectors as u32);
                 Some(Self::Tiny(Function::own(ctx, kernel)?, shared_bytes))
             }

@@ -46,7 +46,7 @@ impl<T: Element> Staged<T> {
                 let may_be_by_columns = task.source == Source::Kept;
                 Some(Getrf::Blocked(Box::new(Blocked::load(ctx, task.shape, sizes, may_be_by_columns)?)))
             }
-            _ => Small::load(ctx, task.shape, tier, 0)?.map(Getrf::Small),
+            _ => Small::load(ctx, task.shape, tier, task.shape.count, 0)?.map(Getrf::Small),
         };
         let getrs = (task.vectors() > 0).then(|| Getrs::load(ctx, task)).transpose()?;
         Ok(Self { task, getrf, diagonal: Function::own(ctx, diagonal::lu_diagonal())?, getrs })
