@@ -28,7 +28,7 @@ impl LuCase {
 pub fn lu_cases<T: Float>() -> Vec<LuCase> {
     let case = |name, tier, order, sizes| LuCase { name, tier, order, sizes };
     let blocked = |width, tail, block_rows, group_rows| {
-        LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, in_halves: tail == 64 })
+        LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows })
     };
     let mut cases = vec![
         case("tiny_4", LuTier::Tiny, 3, &[[1, 1], [2, 2], [4, 4], [1, 4], [4, 2]][..]),

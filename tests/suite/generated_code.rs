@@ -12,9 +12,9 @@ pub fn register(suite: &mut Suite) {
     suite.add_plain("code::kernels_use_the_intended_instructions".into(), None, intended_instructions);
 }
 
-/// QR's block-column kernels, f64's persistent Cholesky, `trsm` and three of eigh's reductions fill their registers with tiles, and ptxas sets
-/// aside a few words that last for a whole task. No other kernel may have a stack frame.
-const MAY_SPILL: [&str; 7] = [
+/// QR's block-column kernels, f64's persistent Cholesky, `trsm`, three of eigh's reductions and some of LU's kernels fill their
+/// registers with tiles or a matrix, and ptxas sets aside a few words. No other kernel may have a stack frame.
+const MAY_SPILL: [&str; 10] = [
     "geqrf_",
     "ormqr_",
     "cholesky_persistent_f64",
@@ -22,6 +22,9 @@ const MAY_SPILL: [&str; 7] = [
     "sytrd_triangle_",
     "sytrd_streamed_f32",
     "sb2st_f32",
+    "lu_block_",
+    "lu_tiny_10_f64",
+    "lu_warp_solve_f32",
 ];
 
 fn kernels_do_not_spill() {

@@ -194,15 +194,13 @@ impl<T: Element> Update<T> {
         copy::wait_all();
         sync_threads();
         if self.warp == 0 {
-            let with = |tile, sum: Fragment<T>, combine: fn(T, T) -> T| {
-                let read = Fragment::read(tile);
-                Fragment(from_fn(|q| from_fn(|e| combine(read.0[q][e], sum.0[q][e]))))
-            };
             for warp in 1..warps_in_block() {
                 keep_rolled();
-                sum = with(tile_of_u(warp), sum, T::add);
+                let theirs = Fragment::<T>::read(tile_of_u(warp));
+                sum = Fragment(from_fn(|q| from_fn(|e| sum.0[q][e] + theirs.0[q][e])));
             }
-            with(own_tile(), sum, T::sub).write(own_tile());
+            let before = Fragment::<T>::read(own_tile());
+            Fragment(from_fn(|q| from_fn(|e| before.0[q][e] - sum.0[q][e]))).write(own_tile());
             sync_warp();
         }
     }

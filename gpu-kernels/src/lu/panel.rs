@@ -156,10 +156,12 @@ fn store_rows<T: Bits>(tiles: Shared<T>, position: u32, lu: Matrix<T>) {
     if lu.is_row_major() && lu.columns > 8 {
         for first in (0..lu.columns.div_ceil(TILE)).map(|tile| tile * TILE) {
             keep_rolled();
+            let column = Matrix { start: lu.at(0, first + lane_id()), ..lu };
+            let rows = if first + lane_id() < lu.columns { lu.rows } else { 0 };
             for row in 0..WARP_SIZE {
-                let (position, column) = (warp_shuffle_idx(position, row), first + lane_id());
-                if (position < lu.rows) & (column < lu.columns) {
-                    lu.at(position, column).store(entry(row, column));
+                let (to, own) = (warp_shuffle_idx(position, row), entry(row, first + lane_id()));
+                if to < rows {
+                    column.at(to, 0).store(own);
                 }
             }
         }

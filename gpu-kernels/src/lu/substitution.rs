@@ -27,7 +27,7 @@ pub(super) fn forward<T: Bits, const N: usize, const R: usize>(
                         entries = run(i, j);
                     }
                     if j < i {
-                        x[i] = (-entries[j % R]).mul_add(x[j], x[i]);
+                        x[i] = entries[j % R].mul_add(-x[j], x[i]);
                     }
                 }
                 x[i] = divided(x[i], entries[i % R], divides);
@@ -57,7 +57,7 @@ pub(super) fn backward<T: Bits, const N: usize, const R: usize>(
                         entries = run(i, j + 1 - R);
                     }
                     if j > i {
-                        x[i] = (-entries[j % R]).mul_add(x[j], x[i]);
+                        x[i] = entries[j % R].mul_add(-x[j], x[i]);
                     }
                 }
                 x[i] = divided(x[i], entries[i % R], divides);

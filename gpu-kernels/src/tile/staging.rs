@@ -111,11 +111,8 @@ impl<T: Real> Staging<T> {
     ) {
         sync_warp();
         self.for_each_element(matrices, order, layout, |matrix, global, staged| {
-            global.store(if failed >> matrix & 1 == 0 {
-                staged.map_or(T::ZERO, Shared::load)
-            } else {
-                T::NAN
-            });
+            let value = staged.map_or(T::ZERO, Shared::load);
+            global.store(if failed >> matrix & 1 == 0 { value } else { T::NAN });
         });
     }
 

@@ -9,7 +9,7 @@ use super::select::{LuBlocking, Shape};
 use crate::ops::gemm::{Factor, Multiplier};
 use crate::ops::triangular::Copier;
 use crate::plan::{Carver, Chunk, Counters, Report, Reporter};
-use crate::runtime::{Context, Function, Grid, Properties, Result, SideStream, Stream, gemm, lock};
+use crate::runtime::{Context, Function, Grid, Properties, Result, Stream, gemm};
 use gpu_kernels::Matrices;
 use gpu_kernels::lu::{Exchange, crout, panel, wide};
 use gpu_kernels::tile::{Element, TILE, Tile};
@@ -17,7 +17,6 @@ use gpu_kernels::triangular::copy::{Args, Form};
 use simt::Global;
 use simt::warp::WARP_SIZE;
 use std::ops::Range;
-use std::sync::Mutex;
 
 pub(super) struct Blocked<T> {
     shape: Shape,
@@ -28,8 +27,6 @@ pub(super) struct Blocked<T> {
     block_row: Function<crout::Args<T>>,
     /// If it takes the block row's place.
     wide: Option<Function<wide::Args<T>>>,
-    /// If the two halves of a batch run side by side.
-    side_stream: Option<Mutex<SideStream>>,
     /// If any step has a large product.
     multiplier: Option<Multiplier<T>>,
     copier: Copier<T>,
@@ -91,7 +88,7 @@ impl<T: Element> Blocked<T> {
             loaded => loaded.transpose()?,
         };
         let step = |(index, (first, own)): (usize, &(u32, Range<u32>))| {
-            let panel = Panel::load(ctx, [shape.m - own.start, own.len() as u32], sizes)?;
+            let panel = Panel::load(ctx, shape.count, [shape.m - own.start, own.len() as u32], sizes)?;
             let ends_block = panels.get(index + 1).is_some_and(|(next, _)| next != first);
             let terms = (own.start - first) / TILE;
             let warps = [(shape.m - own.start, terms), (shape.n - own.len() as u32, terms + 1)]
@@ -106,7 +103,6 @@ impl<T: Element> Blocked<T> {
             has_copy: may_be_by_columns && !is_one_panel && !is_wide,
             steps,
             wide: is_wide.then(|| Function::own(ctx, wide::lu_wide())).transpose()?,
-            side_stream: sizes.in_halves.then(|| SideStream::new(ctx).map(Mutex::new)).transpose()?,
             block_column: Function::own(ctx, crout::lu_block_column())?,
             block_row: Function::own(ctx, crout::lu_block_row())?,
             multiplier,
@@ -138,16 +134,6 @@ impl<T: Element> Blocked<T> {
     }
 
     pub fn workspace_bytes(&self, count: u32) -> usize {
-        self.halves(count).into_iter().filter(|&half| half > 0).map(|half| self.bytes_for_half(half)).sum()
-    }
-
-    /// The matrices for the main stream, and for the side stream.
-    fn halves(&self, count: u32) -> [u32; 2] {
-        let beside = if self.side_stream.is_some() { count / 2 } else { 0 };
-        [count - beside, beside]
-    }
-
-    fn bytes_for_half(&self, count: u32) -> usize {
         let a = Matrices::dense(Global::NULL, self.shape.m, self.shape.n);
         let of = |step: &Step<T>| {
             Carver::measure(|carver| {
@@ -162,27 +148,6 @@ impl<T: Element> Blocked<T> {
     /// # Safety
     /// The chunk's memory and the workspace must be valid until the work ends.
     pub unsafe fn launch(
-        &self,
-        stream: Stream<'_>,
-        chunk: Chunk<'_, T>,
-        workspace: Global<u8>,
-    ) -> Result<()> {
-        let [count, beside] = self.halves(chunk.count);
-        // SAFETY: the caller's promise. The halves share no memory, and the side stream rejoins.
-        let main = || unsafe { self.launch_half(stream, Chunk { count, ..chunk }, workspace) };
-        let Some(side_stream) = self.side_stream.as_ref().filter(|_| beside > 0) else { return main() };
-        let operands = chunk.first::<3>().map(|all| all.skip(count.into()));
-        let (other, workspace) = (
-            Chunk::new(&operands, chunk.status.at(count), beside),
-            workspace.offset(self.bytes_for_half(count) as i64),
-        );
-        // SAFETY: the same.
-        lock(side_stream).beside(stream, |stream| unsafe { self.launch_half(stream, other, workspace) }, main)
-    }
-
-    /// # Safety
-    /// As for [`launch`](Self::launch).
-    unsafe fn launch_half(
         &self,
         stream: Stream<'_>,
         chunk: Chunk<'_, T>,

@@ -8,6 +8,9 @@ use gpu_kernels::lu::{Exchange, panel, streamed};
 use gpu_kernels::tile::{Element, TILE};
 use simt::warp::WARP_SIZE;
 
+/// In a larger group, reading the others' rows takes longer than a block saves by having fewer of its own.
+const MANY_MEMBERS: u32 = 16;
+
 /// The most rows of a panel of so many columns that fit in one block.
 pub(super) fn most_rows<T: Element>(columns: u32, device: &Properties) -> u32 {
     let (_, width) = panel::kernel::<T>(columns);
@@ -26,7 +29,7 @@ pub(super) enum Panel<T> {
 
 impl<T: Element> Panel<T> {
     /// A panel of more than 32 columns must fit in one block.
-    pub fn load(ctx: &Context, [rows, columns]: [u32; 2], sizes: LuBlocking) -> Result<Self> {
+    pub fn load(ctx: &Context, count: usize, [rows, columns]: [u32; 2], sizes: LuBlocking) -> Result<Self> {
         let (device, (kernel, width)) = (ctx.properties(), panel::kernel::<T>(columns));
         let grid = |blocks: u32| {
             let warps = rows.div_ceil(blocks).div_ceil(WARP_SIZE);
@@ -39,7 +42,9 @@ impl<T: Element> Panel<T> {
         let (most, resident) =
             (most.min(panel::GROUP_ROWS), device.resident_blocks(panel::GROUP_ROWS / WARP_SIZE));
         if sizes.group_rows > 0 && rows <= most * resident {
-            let members = rows.div_ceil(sizes.group_rows.min(most)).min(resident);
+            let room = (resident as usize / count.max(1)) as u32;
+            let members =
+                rows.div_ceil(sizes.group_rows).min(room).min(MANY_MEMBERS).max(rows.div_ceil(most));
             let function = Function::own(ctx, panel::lu_panel_group())?;
             return Ok(Self::Group(function, grid(members).cooperative(), resident / members));
         }

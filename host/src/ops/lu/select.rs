@@ -33,10 +33,8 @@ pub struct LuBlocking {
     pub tail: u32,
     /// The most rows of a panel that one block takes.
     pub block_rows: u32,
-    /// The rows for each block of a group. With none, a taller panel is streamed.
+    /// The fewest rows for each block of a group. With none, a taller panel is streamed.
     pub group_rows: u32,
-    /// Whether half of the batch runs on a side stream, so that its updates overlap the other half's panels.
-    pub in_halves: bool,
 }
 
 impl LuBlocking {
@@ -60,7 +58,7 @@ impl Shape {
 
     /// Whether a thread for each matrix is quicker than a warp, whose chain of steps is shorter.
     pub fn is_many(self, device: &Properties) -> bool {
-        self.count >= 40 * device.multiprocessors as usize
+        self.count >= 32 * device.multiprocessors as usize
     }
 
     fn blocking<T: Element>(self) -> LuBlocking {
@@ -71,13 +69,7 @@ impl Shape {
             (..=8192, _) => 256,
             _ => 512,
         };
-        LuBlocking {
-            width,
-            tail: panel::max_columns::<T>(),
-            block_rows: 1024,
-            group_rows: 256,
-            in_halves: false,
-        }
+        LuBlocking { width, tail: panel::max_columns::<T>(), block_rows: 1024, group_rows: 256 }
     }
 }
 
@@ -103,13 +95,6 @@ impl Select for Shape {
             blockings.extend([128, 512].map(|group_rows| LuBlocking { group_rows, ..usual }));
             blockings.push(LuBlocking { block_rows: 512, group_rows: 256, ..usual });
         }
-        if self.count > 1 && self.steps() > usual.tail {
-            blockings.extend([128, 256].map(|width| LuBlocking {
-                width,
-                in_halves: !usual.in_halves,
-                ..usual
-            }));
-        }
         let blocked = blockings.into_iter().filter(|_| self.m.max(self.n) > TILE).map(LuTier::Blocked);
         [LuTier::Tiny, LuTier::Warp].into_iter().chain(blocked).collect()
     }
@@ -118,7 +103,7 @@ impl Select for Shape {
         match tier {
             LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
             LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
-            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, .. }) => {
+            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
                 let are_tiles =
                     [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
                 self.steps() > 0 && are_tiles && width > 0 && tail > 0
@@ -132,10 +117,9 @@ impl fmt::Display for LuTier {
         match *self {
             Self::Tiny => f.write_str("tiny"),
             Self::Warp => f.write_str("warp"),
-            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows, in_halves }) => {
-                let halves = if in_halves { " in halves" } else { "" };
+            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
                 let width = if width == LuBlocking::WHOLE { "all".into() } else { width.to_string() };
-                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}{halves}")
+                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}")
             }
         }
     }
