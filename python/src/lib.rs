@@ -1,6 +1,7 @@
 //! `warpfactor._native`: plans that run on arrays which come as DLPack capsules.
 //!
-//! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream.
+//! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream. JAX
+//! calls [a handler](xla) instead.
 
 mod array;
 mod devices;
@@ -9,6 +10,7 @@ mod options;
 mod plan;
 mod staging;
 mod table;
+mod xla;
 
 use pyo3::pymodule;
 
@@ -23,7 +25,7 @@ mod _native {
     use std::path::PathBuf;
 
     #[pymodule_export]
-    use super::{error::DeviceError, plan::Call, plan::Plan, table::operations};
+    use super::{error::DeviceError, plan::Call, plan::Plan, table::operations, xla::xla_handler};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,8 +1,7 @@
 //! The Python half's `Options`, as those of the dynamic table.
 
 use host::unstable::dynamic::Options;
-use host::{Jitter, Precision, Side, Triangle};
-use pyo3::exceptions::PyValueError;
+use host::{Error, Jitter, Precision, Result, Side, Triangle};
 use pyo3::prelude::*;
 
 /// The fields of that named tuple.
@@ -12,7 +11,7 @@ pub struct Fields {
     left: bool,
     unit_diagonal: bool,
     complete: bool,
-    precision: pyo3::pybacked::PyBackedStr,
+    precision: String,
     jitter: f64,
     relative: bool,
     tries: u32,
@@ -25,7 +24,28 @@ pub struct Fields {
 }
 
 impl Fields {
-    pub fn options(self) -> PyResult<Options> {
+    /// From a function that gives each other field as a number.
+    pub fn by_name(number: impl Fn(&'static str) -> Result<f64>, precision: &str) -> Result<Self> {
+        let flag = |name| number(name).map(|value| value != 0.0);
+        Ok(Self {
+            upper: flag("upper")?,
+            left: flag("left")?,
+            unit_diagonal: flag("unit_diagonal")?,
+            complete: flag("complete")?,
+            precision: precision.into(),
+            jitter: number("jitter")?,
+            relative: flag("relative")?,
+            tries: number("tries")? as u32,
+            positive: flag("positive")?,
+            transpose: flag("transpose")?,
+            any_condition: flag("any_condition")?,
+            rtol: number("rtol")?,
+            atol: number("atol")?,
+            hermitian: flag("hermitian")?,
+        })
+    }
+
+    pub fn options(self) -> Result<Options> {
         let Self {
             upper,
             left,
@@ -48,7 +68,7 @@ impl Fields {
                 "tf32" => Precision::Tf32,
                 "fp16" => Precision::Fp16,
                 "fast" => Precision::Fast,
-                other => return Err(PyValueError::new_err(format!("there is no precision {other:?}"))),
+                other => return Err(Error::InvalidInput(format!("there is no precision {other:?}"))),
             },
             jitter: if relative { Jitter::relative(start) } else { Jitter::absolute(start) }.tries(tries),
             independent_columns: true,

@@ -60,28 +60,18 @@ impl Plan {
         shapes: Vec<Vec<usize>>,
         queue: Option<Queue>,
     ) -> PyResult<Self> {
-        let (options, dtype) = (options.options()?, if is_f64 { DType::F64 } else { DType::F32 });
-        let prepare = || {
-            let ctx = match queue {
-                Some((ordinal, stream)) => planning_for(borrow(&devices::gpu(ordinal)?, stream)),
-                None => devices::for_host_memory()?.0,
-            };
-            let shapes =
-                &shapes.iter().map(|shape| with_one_batch_axis(shape)).collect::<Result<Vec<_>>>()?;
-            let prepared = Request { ctx: &ctx, name, dtype, options, shapes }.prepare()?;
-            Ok(Self { prepared, ctx, queue })
-        };
-        py.detach(|| beside_capture(prepare)).map_err(exception)
+        py.detach(|| beside_capture(|| Self::prepare(name, options, is_f64, &shapes, queue)))
+            .map_err(exception)
     }
 
     /// The workspace that the caller must bring. For arrays in host memory, the plan has its own.
     #[getter]
-    fn workspace_bytes(&self) -> usize {
+    pub fn workspace_bytes(&self) -> usize {
         self.queue.map_or(0, |_| self.prepared.workspace_bytes())
     }
 
     /// Whether its stream still has the multiprocessors that it was planned for.
-    fn suits_stream(&self) -> bool {
+    pub fn suits_stream(&self) -> bool {
         self.queue.is_none_or(|(_, stream)| is_planned_for(borrow(&self.ctx, stream)))
     }
 
@@ -99,9 +89,26 @@ impl Plan {
 }
 
 impl Plan {
+    pub fn prepare(
+        name: &str,
+        options: Fields,
+        is_f64: bool,
+        shapes: &[Vec<usize>],
+        queue: Option<Queue>,
+    ) -> Result<Self> {
+        let (options, dtype) = (options.options()?, if is_f64 { DType::F64 } else { DType::F32 });
+        let ctx = match queue {
+            Some((ordinal, stream)) => planning_for(borrow(&devices::gpu(ordinal)?, stream)),
+            None => devices::for_host_memory()?.0,
+        };
+        let shapes = &shapes.iter().map(|shape| with_one_batch_axis(shape)).collect::<Result<Vec<_>>>()?;
+        let prepared = Request { ctx: &ctx, name, dtype, options, shapes }.prepare()?;
+        Ok(Self { prepared, ctx, queue })
+    }
+
     /// # Safety
     /// The arrays must be on the plan's device, and be alive. The caller orders a GPU's on the plan's stream.
-    unsafe fn run_on(&self, arrays: &[Array]) -> Result<()> {
+    pub unsafe fn run_on(&self, arrays: &[Array]) -> Result<()> {
         let signature = self.prepared.signature();
         let too_few = || Error::InvalidInput("the operation takes more arrays".into());
         let (inputs, rest) = arrays.split_at_checked(signature.inputs.len()).ok_or_else(too_few)?;

@@ -1,12 +1,16 @@
 """Each test that takes `kind` runs on every library and device that the machine has, and skips the others."""
 
 import importlib
+import os
 import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from warpfactor import _library
+
+# JAX reads this when it starts.
+CPU_DEVICES = int(os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4"))
 
 
 def module_or_skip(name):

@@ -33,3 +33,22 @@ def test_there_is_no_out(jax_kind):
     a = jax_kind.put(np.eye(2))
     with pytest.raises(TypeError, match="cannot be changed"):
         warpfactor.cholesky(a, out=a)
+
+
+def test_one_factor_and_its_pivots_serve_a_mapped_axis(jax_kind):
+    a, b = jax_kind.put(full_rank(4, 4)), jax_kind.put(general(3, 4))
+    factors = warpfactor.lu_factor(a)
+    assert_close(jax.vmap(lambda b: warpfactor.lu_solve(*factors, b))(b), np.linalg.solve(a, b.T).T)
+
+
+def test_an_exported_computation_takes_any_count_and_order(jax_kind):
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("count, n, n"), "float64")
+    platform, allowed = (
+        jax_kind.name[4:].replace("gpu", "cuda"),
+        jax.export.DisabledSafetyCheck.custom_call("warpfactor"),
+    )
+    exported = jax.export.export(jax.jit(warpfactor.inv), platforms=[platform], disabled_checks=[allowed])(
+        shape
+    )
+    for a in [full_rank(2, 3, 3), full_rank(1, 40, 40)]:
+        assert_close(exported.call(jax_kind.put(a)), np.linalg.inv(a))

@@ -12,12 +12,14 @@ from ._cholesky import (
     cholesky_solve,
     solve_triangular,
 )
+from ._composites import gaussian_log_prob, symmetric_power
 from ._cublas import add_pip_folders as _add_pip_folders
 from ._eigh import eigh, eigvalsh
+from ._foreach import foreach
 from ._lstsq import lstsq
 from ._lu import det, inv, inv_ex, lu_factor, lu_factor_ex, lu_solve, slogdet, solve, solve_ex
 from ._native import VERSION as __version__
-from ._patch import patch_torch
+from ._patch import patch_jax, patch_torch
 from ._qr import geqrf, householder_product, ormqr, qr
 from ._status import Status, with_status
 from ._svd import pinv, polar, svd, svdvals
@@ -33,6 +35,8 @@ __all__ = [
     "det",
     "eigh",
     "eigvalsh",
+    "foreach",
+    "gaussian_log_prob",
     "geqrf",
     "householder_product",
     "inv",
@@ -42,6 +46,7 @@ __all__ = [
     "lu_factor_ex",
     "lu_solve",
     "ormqr",
+    "patch_jax",
     "patch_torch",
     "pinv",
     "polar",
@@ -52,6 +57,7 @@ __all__ = [
     "solve_triangular",
     "svd",
     "svdvals",
+    "symmetric_power",
     "with_status",
 ]
 

@@ -11,6 +11,7 @@ from ._operations import Array, Options, Shape
 
 class CuPy(Library):
     name = "CuPy"
+    math = cupy
 
     def empty(self, like: Array, shape: Shape, dtype: str | None = None) -> Array:
         with like.device:
@@ -31,6 +32,12 @@ class CuPy(Library):
     def run(self, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
         with inputs[0].device:
             return super().run(name, options, inputs, check)
+
+    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+        with inputs[0].device:
+            # This has CuPy load its cuBLAS, which a product in float64 then finds.
+            cupy.cuda.device.get_cublas_handle()
+            return super().run_composite(name, inputs, numbers)
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         with a.device:

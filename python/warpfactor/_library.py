@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy
 
@@ -11,9 +12,13 @@ from ._operations import OPERATIONS, ArgumentError, Array, Options, Shape
 from ._plans import Prepared, Queue, prepare
 from ._status import describe_failure
 
+_R = TypeVar("_R")
+
 
 class Library(ABC):
     name: str
+    # Its module with `log`, `where` and the like.
+    math: Any = numpy
     linalg_error: type[Exception] = numpy.linalg.LinAlgError
 
     @abstractmethod
@@ -110,6 +115,21 @@ class Library(ABC):
         if check:
             self.raise_for_failure(name, outputs[-1], a)
         return outputs
+
+    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+        """The result and the statuses of a function that is made of several operations."""
+        from . import _composites
+
+        function: Any = {"gaussian_log_prob": _composites.log_prob, "symmetric_power": _composites.power}[
+            name
+        ]
+        with numpy.errstate(all="ignore"):
+            result, *_, status = function(self, *inputs, *numbers)
+        return result, status
+
+    def side_by_side(self, works: Sequence[Callable[[], _R]], arrays: Sequence[Array]) -> list[_R]:
+        """Does pieces of work that are independent, each on the device of one of the arrays."""
+        return [work() for work in works]
 
     def run_directly(
         self, name: str, options: Options, inputs: Sequence[Array], check: bool

@@ -1,5 +1,7 @@
 """NumPy's arrays, which the native module copies to the GPU and back."""
 
+from collections.abc import Sequence
+
 import numpy
 
 from ._library import Library
@@ -38,6 +40,9 @@ class NumPy(Library):
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return super().squared_residuals(numpy.asarray(a), x, numpy.asarray(b))
+
+    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+        return [numpy.asarray(x) for x in super().run_composite(name, [*map(numpy.asarray, inputs)], numbers)]
 
     def info(self, status: Array) -> Array:
         return numpy.asarray(abs(status))

@@ -1,18 +1,36 @@
-"""The switch that sends PyTorch's own linear algebra to warpfactor."""
+"""The switches that send PyTorch's and JAX's own linear algebra to warpfactor."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+
+# Patches one kind of device, and returns what undoes that.
+Replace = Callable[[str], Callable[[], None]]
+
+_lock = threading.Lock()
+# For each library and device that is patched, how to restore it and how many patches want it.
+_patched: dict[tuple[Replace, str], tuple[Callable[[], None], int]] = {}
 
 
 class Patch:
-    """What `patch_torch` returns. It stays in force until `undo`, or the end of a `with` block."""
+    """What `patch_torch` and `patch_jax` return. It lasts until `undo`, or the end of a `with` block."""
 
-    def __init__(self, undo: Callable[[], None]) -> None:
-        self._undo = undo
+    def __init__(self, replace: Replace, devices: Sequence[str]) -> None:
+        self._keys = [(replace, device) for device in devices]
+        with _lock:
+            for key in self._keys:
+                restore, users = _patched.get(key) or (replace(key[1]), 0)
+                _patched[key] = restore, users + 1
 
     def undo(self) -> None:
-        """Ends the patch. A second call does nothing."""
-        undo, self._undo = self._undo, lambda: None
-        undo()
+        """Ends the patch, unless another still wants the same. A second call does nothing."""
+        with _lock:
+            keys, self._keys = self._keys, []
+            for key in keys:
+                restore, users = _patched.pop(key)
+                if users > 1:
+                    _patched[key] = restore, users - 1
+                else:
+                    restore()
 
     def __enter__(self) -> "Patch":
         return self
@@ -22,10 +40,17 @@ class Patch:
 
 
 def patch_torch(*, cpu: bool = False) -> Patch:
-    """Has warpfactor do PyTorch's Cholesky, triangular solves, QR, least squares and eigh, in all threads.
+    """Has warpfactor do PyTorch's Cholesky, QR, eigh, SVD and LU, and their solves, in all threads.
 
     It takes CUDA tensors of float32 and float64, and with `cpu` also CPU tensors. The rest stays PyTorch's.
     """
     from ._torch import patch
 
-    return Patch(patch.install(("CUDA", "CPU") if cpu else ("CUDA",)))
+    return Patch(patch.replace, patch.GPUS + ["CPU"] * cpu)
+
+
+def patch_jax(*, cpu: bool = False) -> Patch:
+    """The same for JAX. Applying it and undoing it each drop what JAX has compiled, so call it early."""
+    from ._jax import patch
+
+    return Patch(patch.replace, ["cuda"] + ["cpu"] * cpu)

@@ -35,7 +35,7 @@ def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...]
     if (prepared := _KEPT.get(key)) and prepared.plan.suits_stream():
         return prepared
     if queue is None:
-        _warn_of_emulator()
+        warn_of_emulator()
     plan = _native.Plan(name, options, is_f64, shapes, queue)
     is_kept = not OPERATIONS[name].waits and math.prod(shapes[0][-2:]) <= _MOST_ELEMENTS
     results = describe_results(name, options, shapes)
@@ -48,7 +48,7 @@ def prepare(name: str, options: Options, is_f64: bool, shapes: tuple[Shape, ...]
 
 
 @functools.cache
-def _warn_of_emulator() -> None:
+def warn_of_emulator() -> None:
     if cause := _native.why_no_gpu():
         message = f"warpfactor is running on its CPU emulator, which is slow: {cause}"
         warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -64,12 +64,15 @@ def describe_failure(name: str, codes: Sequence[int], batch: Shape, is_f64: bool
         subject = f"matrix {place[0]} of {batch[0]}"
     elif batch:
         subject = f"matrix {place} of {tuple(batch)}"
-    is_lu = OPERATIONS[name].is_lu
+    is_lu = name in OPERATIONS and OPERATIONS[name].is_lu
     message = f"{subject} {_native.describe(code, is_lu)}"
     if code > 0 and name == "cholesky_jitter":
         message += " with jitter too; start with more" + ("" if is_f64 else ", or use float64")
     elif code > 0 and not is_lu:
-        message += "; use cholesky_jitter" + ("" if is_f64 else " or float64")
+        advice = "; add jitter to its diagonal" if name == "gaussian_log_prob" else "; use cholesky_jitter"
+        message += advice + ("" if is_f64 else " or float64")
     if code == Status.SINGULAR and name == "lstsq":
         message += "; driver='gelsd' gives the solution of least norm"
+    if code == Status.SINGULAR and name == "symmetric_power":
+        message += "; under a negative exponent, give a positive min_eigenvalue"
     return message if len(failed) == 1 else f"{message} ({len(failed)} matrices failed)"

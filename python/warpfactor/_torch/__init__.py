@@ -1,15 +1,18 @@
 """PyTorch's tensors. A plain call goes straight to the native module, and any other through an operator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch.autograd import forward_ad
 
 from .._call import conform
 from .._operations import Options
-from . import repeats
+from . import repeats, streams
 from .operators import OPERATORS, PRODUCT
 from .tensors import Tensors
+
+_R = TypeVar("_R")
 
 
 class PyTorch(Tensors):
@@ -23,6 +26,25 @@ class PyTorch(Tensors):
                 return super().run(name, options, inputs, check)
             _refuse_functional_gradients(inputs)
         return list(OPERATORS[name](*inputs, *options, check))
+
+    def run_composite(
+        self, name: str, inputs: Sequence[torch.Tensor], numbers: Sequence[float]
+    ) -> Sequence[torch.Tensor]:
+        if not torch.compiler.is_compiling():
+            if forward_ad._current_level >= 0:
+                _refuse_tangents(inputs)
+            _refuse_functional_gradients(inputs)
+        result, *_, status = composites.COMPOSITES[name](*inputs, *numbers)
+        return result, status
+
+    def raise_for_failure(self, name: str, status: torch.Tensor, a: torch.Tensor) -> None:
+        if self.can_read(status):
+            super().raise_for_failure(name, status, a)
+
+    def side_by_side(self, works: Sequence[Callable[[], _R]], arrays: Sequence[torch.Tensor]) -> list[_R]:
+        if len(works) == 1 or not all(x.is_cuda and self.can_read(x.detach()) for x in arrays):
+            return super().side_by_side(works, arrays)
+        return streams.side_by_side(works, [x.device for x in arrays])
 
     def can_read(self, array: torch.Tensor) -> bool:
         return (
@@ -91,3 +113,6 @@ def _refuse_functional_gradients(inputs: Sequence[torch.Tensor]) -> None:
 
 
 LIBRARY = PyTorch()
+
+# Its gradients are made of this library's calls.
+from . import composites  # noqa: E402

@@ -5,9 +5,8 @@ too. It does not matter under which name a program has imported a function, or w
 """
 
 import functools
-import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,6 +17,8 @@ from .kernels import KERNELS, with_out
 from .running import Unsupported
 
 require_version("patch_torch", "PyTorch", torch.__version__, "2.9")
+
+GPUS = ["CUDA"] if torch.version.cuda else []
 
 
 def _or_else(kernel: Callable[..., Any], original: Any) -> Callable[..., Any]:
@@ -49,7 +50,8 @@ def _hide_from_compiler(function: Callable[..., Any]) -> None:
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
-def _register(device: str) -> torch.library.Library:
+def replace(device: str) -> Callable[[], None]:
+    """Returns what puts PyTorch's own kernels back."""
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
@@ -62,29 +64,4 @@ def _register(device: str) -> torch.library.Library:
             for operator, form in (name, kernel.run), (f"{name}.{kernel.out}", with_out(kernel, outputs)):
                 original = torch.library.get_kernel(f"aten::{operator}", device)
                 library.impl(operator, _or_else(form, original), device, with_keyset=True)
-    return library
-
-
-_lock = threading.Lock()
-# For each device that is patched, its kernels and how many patches want them.
-_patched: dict[str, tuple[torch.library.Library, int]] = {}
-
-
-def install(devices: Sequence[str]) -> Callable[[], None]:
-    """Returns what undoes it, to be called once. A device's kernels stay until its last patch is undone."""
-    devices = [device for device in devices if device == "CPU" or torch.version.cuda]
-    with _lock:
-        for device in devices:
-            library, users = _patched.get(device) or (_register(device), 0)
-            _patched[device] = library, users + 1
-
-    def undo() -> None:
-        with _lock:
-            for device in devices:
-                library, users = _patched.pop(device)
-                if users > 1:
-                    _patched[device] = library, users - 1
-                else:
-                    library._destroy()
-
-    return undo
+    return library._destroy

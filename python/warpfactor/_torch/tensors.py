@@ -17,6 +17,7 @@ is_lazy_clone = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 class Tensors(Library):
     name = "PyTorch"
+    math = torch
     linalg_error = torch.linalg.LinAlgError
 
     def empty(self, like: torch.Tensor, shape: Shape, dtype: str | None = None) -> torch.Tensor:
