@@ -13,7 +13,7 @@ def stock(covariance: Tensor, residual: Tensor) -> Tensor:
     normal = torch.distributions.MultivariateNormal(
         torch.zeros_like(residual), covariance, validate_args=False
     )
-    return normal.log_prob(residual)  # type: ignore[no-any-return, no-untyped-call]
+    return normal.log_prob(residual)  # type: ignore[no-any-return]
 
 
 def gradient(log_prob: Callable[[Tensor, Tensor], Tensor], covariance: Tensor, residual: Tensor) -> Tensor:

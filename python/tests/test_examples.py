@@ -17,14 +17,21 @@ def output(example, arguments=""):
     return run.stdout
 
 
-@pytest.mark.parametrize(
-    ("example", "rows"), [("gptq", 1), ("shampoo", 1), ("gaussian_processes", 2), ("kabsch_and_pca", 2)]
-)
+ROWS = {"gptq": 1, "shampoo": 1, "gaussian_processes": 2, "kabsch_and_pca": 2, "log_prob": 1, "soap": 2}
+
+
+@pytest.mark.parametrize(("example", "rows"), ROWS.items())
 def test_an_example_gives_pytorchs_answers(example, rows, device):
     if example == "gaussian_processes":
         pytest.importorskip("gpytorch")
     rows += (example, device) == ("shampoo", "cuda")
     assert output(example, f"--device {device} --count 2 --orders 48 --runs 1").count("× the speed") == rows
+
+
+def test_numpyro_gives_jaxs_answers_under_the_patch(jax_kind):
+    pytest.importorskip("numpyro")
+    device = "cpu" if jax_kind.name == "jax-cpu" else "cuda"
+    assert "× the speed" in output("numpyro_process", f"--device {device} --count 2 --orders 24 --runs 1")
 
 
 def test_two_processes_share_a_batch():

@@ -40,7 +40,7 @@ def _diagonal(x: Array) -> Array:
 
 
 def _identity(like: Array) -> Array:
-    return jnp.eye(*like.shape[-2:], dtype=like.dtype)
+    return jnp.eye(like.shape[-2], like.shape[-1], dtype=like.dtype)
 
 
 def _reciprocal(x: Array) -> Array:
