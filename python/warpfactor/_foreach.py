@@ -75,7 +75,10 @@ def _groups(
         if takes_rows and len(item) > 1 and item[1].shape[:-1] == item[0].shape[:-2]:
             ranks[1] += 1
         stacks = len(set(ranks)) == 1 and ranks[0] >= 2 and not shares_array
-        key = tuple((tuple(x.shape), x.dtype, getattr(x, "device", None)) for x in item) if stacks else place
+        # CuPy's devices have no hash.
+        key = (
+            tuple((tuple(x.shape), x.dtype, str(getattr(x, "device", ""))) for x in item) if stacks else place
+        )
         groups.setdefault(library_of(item[0]), {}).setdefault(key, []).append(place)
     return {library: list(own.values()) for library, own in groups.items()}
 
