@@ -71,7 +71,8 @@ pub fn singular_value_error<T: Float>(a: &[T], values: &[T], [m, n]: [usize; 2])
 /// In descending order, as the eigenvalues of `[0 R; Rᵀ 0]`. faer's own SVD can be wrong in the fourth digit where the
 /// values cluster. Its eigenvalues can be tens of eps off, which the Rayleigh quotients of their vectors mend, slowly.
 fn singular_values(a: &Mat<f64>, is_refined: bool) -> Option<Vec<f64>> {
-    let r = triangle(if a.nrows() < a.ncols() { a.transpose().to_owned() } else { a.clone() });
+    let tall = if a.nrows() < a.ncols() { a.transpose() } else { a.as_ref() };
+    let r = if is_refined { triangle(tall.to_owned()) } else { tall.qr().thin_R().to_owned() };
     let n = r.ncols();
     let lower = Mat::from_fn(2 * n, 2 * n, |i, j| if j < n && n <= i { r[(i - n, j)] } else { 0.0 });
     let mut values = if is_refined {

@@ -1,7 +1,7 @@
 //! `warpfactor._native`: plans that run on arrays which come as DLPack capsules.
 //!
 //! The Python half checks shapes, allocates the outputs from the caller's library, and names the stream. JAX
-//! calls [a handler](xla) instead.
+//! calls the handler in `xla` instead.
 
 mod array;
 mod devices;

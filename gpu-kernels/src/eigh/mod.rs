@@ -43,7 +43,7 @@ pub struct Problem<T> {
     pub values: Matrices<T>,
     /// The eigenvectors, as columns. It has no rows if they are not wanted.
     pub vectors: Matrices<T>,
-    /// A [`status`] for each matrix.
+    /// A [status](crate::status) for each matrix.
     pub status: Global<i32>,
     /// The number of matrices.
     pub count: u32,

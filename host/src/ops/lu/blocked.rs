@@ -75,6 +75,9 @@ fn warps_for_tile<T: Element>(count: usize, length: u32, device: &Properties) ->
     (1..=crout::MAX_WARPS).rev().find(all_fit).unwrap_or(1)
 }
 
+/// What multiplies at the end of a step, its two factors, and cuBLAS's workspace.
+type LargeProduct<'a, T> = (&'a Multiplier<T>, [Factor<T>; 2], Global<u8>);
+
 impl<T: Element> Blocked<T> {
     pub fn load(ctx: &Context, shape: Shape, sizes: LuBlocking, may_be_by_columns: bool) -> Result<Self> {
         let mut panels = cut::<T>(shape, sizes, ctx.properties());
@@ -118,13 +121,12 @@ impl<T: Element> Blocked<T> {
         (Counters::carve(carver, count, words), copy, carver.take(0))
     }
 
-    /// The two factors of a step's large product, and cuBLAS's workspace.
     fn carve_product(
         &self,
         carver: &mut Carver,
         step: &Step<T>,
         (a, count): (Matrices<T>, u32),
-    ) -> Option<(&Multiplier<T>, [Factor<T>; 2], Global<u8>)> {
+    ) -> Option<LargeProduct<'_, T>> {
         let (multiplier, Shape { m, n, .. }) =
             (self.multiplier.as_ref().filter(|_| step.ends_block)?, self.shape);
         let (terms, end) = (step.first..step.own.end, step.own.end);

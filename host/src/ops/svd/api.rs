@@ -155,7 +155,7 @@ impl<'a> Svd<'a> {
     fn cutoff<T: Element>(self, [_, m, n]: [usize; 3]) -> Result<Cutoff<T>> {
         let relative = self.options.tolerance.unwrap_or(m.max(n) as f64 * T::EPSILON.to_f64());
         for tolerance in [relative, self.options.absolute_tolerance] {
-            require!(tolerance >= 0.0, "a tolerance must be zero or more, but is {tolerance}");
+            require!((0.0..).contains(&tolerance), "a tolerance must be zero or more, but is {tolerance}");
         }
         Ok(Cutoff { relative: T::from_f64(relative), absolute: T::from_f64(self.options.absolute_tolerance) })
     }
