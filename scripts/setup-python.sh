@@ -17,5 +17,5 @@ else
 fi
 "$folder/bin/python" -m pip install --quiet --no-compile torch==2.10.0 --requirement python/requirements-dev.txt
 # NumPy's LAPACK is the reference of some tests. conda-forge's is MKL, whose errors vary twofold with the CPU.
-"$folder/bin/python" -m pip install --quiet --no-compile --force-reinstall --no-deps "$(grep ^numpy python/requirements-dev.txt)"
+"$folder/bin/python" -m pip install --quiet --no-compile --force-reinstall --no-deps "$(grep ^numpy== python/requirements-dev.txt)"
 echo "$wanted" >"$folder/installed"
