@@ -24,6 +24,8 @@ pub enum On {
 
 pub struct Suite {
     trials: Vec<Trial>,
+    /// Those that must be alone go last. Among the others, each would stall all threads until the slowest test ends.
+    last: Vec<Trial>,
     /// A context for each architecture, if there is a GPU. Tests share them, as threads of a program would.
     gpus: Option<[Context; 2]>,
 }
@@ -40,7 +42,7 @@ impl Suite {
             }
             gpu => Some([gpu.unwrap(), cuda_as_sm80(0).unwrap()]),
         };
-        Self { trials: Vec::new(), gpus }
+        Self { trials: Vec::new(), last: Vec::new(), gpus }
     }
 
     /// Adds a test that needs no device. With a reason to skip it, it is listed as ignored.
@@ -81,11 +83,15 @@ impl Suite {
                         (on != On::GpuAlone).then(|| COMPANY.read().unwrap_or_else(PoisonError::into_inner));
                     test(&ctx.expect("this test needs a GPU"));
                 });
+                if on == On::GpuAlone {
+                    self.last.extend(self.trials.pop());
+                }
             }
         }
     }
 
-    pub fn run(self) -> ExitCode {
+    pub fn run(mut self) -> ExitCode {
+        self.trials.append(&mut self.last);
         libtest_mimic::run(&Arguments::from_args(), self.trials).exit_code()
     }
 }
