@@ -43,6 +43,10 @@ def _identity(like: Array) -> Array:
     return jnp.eye(like.shape[-2], like.shape[-1], dtype=like.dtype)
 
 
+def _unit_lower(x: Array) -> Array:
+    return jnp.tril(x, -1) + _identity(x)
+
+
 def _reciprocal(x: Array) -> Array:
     """With 1/0 = 0: equal or zero values do no harm to a loss that does not care how their vectors turn."""
     return jnp.where(x == 0, 0, 1 / jnp.where(x == 0, 1, x))
@@ -101,8 +105,7 @@ def _qr(options: Options, inputs: Arrays, results: Arrays, tangents: Arrays) -> 
 def _reflect(raw: Array, tau: Array, c: Array, transpose: bool) -> Array:
     """Q·C as C − V·Z, where Z solves (I + D·S)·Z = D·Vᵀ·C, with D = diag(τ) and S the strict upper triangle
     of Vᵀ·V. For Qᵀ·C it is the lower one."""
-    v = jnp.tril(raw[..., : tau.shape[-1]], -1)
-    v = v + _identity(v)
+    v = _unit_lower(raw[..., : tau.shape[-1]])
     z = _solve(tau.mT * product(v.mT, v), tau.mT * product(v.mT, c), upper=not transpose, unit=True)
     return c - product(v, z)
 
@@ -210,7 +213,7 @@ def _lu_factor(options: Options, inputs: Arrays, results: Arrays, tangents: Arra
     (lu, pivots), k = results, results[1].shape[-1]
     da, square = jnp.take_along_axis(tangents[0], _rows_of_factors(pivots, lu.shape[-2]), -2), lu[..., :k, :k]
     middle = _solve(square, _solve(square, da[..., :k, :k], upper=False, unit=True), upper=True, left=False)
-    of_l = product(jnp.tril(square, -1) + _identity(square), jnp.tril(middle, -1))
+    of_l = product(_unit_lower(square), jnp.tril(middle, -1))
     of_u = product(jnp.triu(middle), jnp.triu(square))
     if lu.shape[-1] > k:
         rest = _solve(square, da[..., k:] - product(of_l, lu[..., k:]), upper=False, unit=True)
@@ -223,9 +226,7 @@ def _lu_factor(options: Options, inputs: Arrays, results: Arrays, tangents: Arra
 
 def _lu_solve(options: Options, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
     (lu, pivots, _), (dlu, _, db) = inputs, tangents
-    change = product(jnp.tril(dlu, -1), jnp.triu(lu)) + product(
-        jnp.tril(lu, -1) + _identity(lu), jnp.triu(dlu)
-    )
+    change = product(jnp.tril(dlu, -1), jnp.triu(lu)) + product(_unit_lower(lu), jnp.triu(dlu))
     da = jnp.take_along_axis(change, jnp.argsort(_rows_of_factors(pivots[..., 0, :], lu.shape[-1]), -2), -2)
     return [_first("lu_solve", options, lu, pivots, _change_of_side(options, da, results[0], db))]
 

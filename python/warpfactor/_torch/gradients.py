@@ -61,6 +61,10 @@ def _mirror_lower(x: Tensor) -> Tensor:
     return x.tril() + x.tril(-1).mT
 
 
+def _unit_lower(x: Tensor) -> Tensor:
+    return x.tril(-1) + torch.eye(*x.shape[-2:], dtype=x.dtype, device=x.device)
+
+
 def _cholesky(saved: Saved, gradient: Tensor, *_jitter: Tensor) -> Gradients:
     """L⁻ᵀ·S·L⁻¹, where S is half of Lᵀ·Ḡ's lower triangle, mirrored. Any jitter counts as a constant."""
     factor = saved.results[0]
@@ -126,8 +130,8 @@ def _through_reflectors(raw: Tensor, tau: Tensor, c: Tensor, gradient: Tensor) -
     With the reflectors as the columns of V, D = diag(τ) and S for the part of Vᵀ·V above its diagonal,
     Q·C is C − V·Z, where Z solves (I + D·S)·Z = D·Vᵀ·C. Nothing here divides by τ, which may be zero.
     """
-    (m, n), k = raw.shape[-2:], tau.shape[-1]
-    v = raw.narrow(-1, 0, k).tril(-1) + torch.eye(m, k, dtype=raw.dtype, device=raw.device)
+    n, k = raw.shape[-1], tau.shape[-1]
+    v = _unit_lower(raw.narrow(-1, 0, k))
     s, projected = _product(v.mT, v).triu(1), _product(v.mT, c)
     z = _run("solve_triangular", Options(upper=True, unit_diagonal=True), tau.mT * s, tau.mT * projected)
     w = _run("solve_triangular", Options(unit_diagonal=True), s.mT * tau, _product(v.mT, gradient))
@@ -255,10 +259,6 @@ def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
     """P with A = P·L·U."""
     permutation: Tensor = torch.lu_unpack(lu.detach(), pivots, unpack_data=False)[0]
     return permutation
-
-
-def _unit_lower(lu: Tensor) -> Tensor:
-    return lu.tril(-1) + torch.eye(*lu.shape[-2:], dtype=lu.dtype, device=lu.device)
 
 
 def _lu_factor(saved: Saved, gradient: Tensor, _of_pivots: Tensor) -> Gradients:
