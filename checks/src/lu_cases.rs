@@ -27,9 +27,11 @@ impl LuCase {
 /// The cases of LU for a type.
 pub fn lu_cases<T: Float>() -> Vec<LuCase> {
     let case = |name, tier, order, sizes| LuCase { name, tier, order, sizes };
-    let blocked = |width, tail, block_rows, group_rows| {
-        LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows })
-    };
+    let sizes =
+        |width, tail, block_rows, group_rows| LuBlocking { width, tail, block_rows, group_rows, ahead: 0 };
+    let blocked =
+        |width, tail, block_rows, group_rows| LuTier::Blocked(sizes(width, tail, block_rows, group_rows));
+    let look_ahead = LuTier::Blocked(LuBlocking { ahead: 1, ..sizes(64, 32, 64, 64) });
     let mut cases = vec![
         case("tiny_4", LuTier::Tiny, 3, &[[1, 1], [2, 2], [4, 4], [1, 4], [4, 2]][..]),
         case("tiny_8", LuTier::Tiny, 7, &[[5, 5], [6, 6], [8, 8], [3, 8], [8, 1], [9, 9], [10, 10]]),
@@ -47,6 +49,7 @@ pub fn lu_cases<T: Float>() -> Vec<LuCase> {
             &[[33, 33], [96, 96], [1, 200], [24, 300], [25, 70], [40, 131], [130, 67]],
         ),
         case("products", blocked(64, 64, 1024, 512), 131, &[[65, 65], [97, 97], [100, 170], [164, 100]]),
+        case("look_ahead", look_ahead, 133, &[[97, 97], [100, 170], [230, 165]]),
         case("groups", blocked(64, 32, 32, 32), 67, &[[33, 33], [130, 1], [290, 34], [34, 70]]),
         case("streamed", blocked(64, 32, 0, 0), 35, &[[1, 1], [1100, 3], [3, 9], [66, 66]]),
     ];

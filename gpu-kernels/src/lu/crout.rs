@@ -48,6 +48,10 @@ pub struct Args<T> {
     pub start: u32,
     /// Where it ends. Only the last panel can be wider than one tile.
     pub end: u32,
+    /// The block row swaps this many tiles from earlier blocks.
+    pub left: u32,
+    /// It solves the tiles from here on. A look-ahead has done any before them.
+    pub right: u32,
 }
 
 impl<T> Args<T> {
@@ -60,7 +64,7 @@ impl<T> Args<T> {
     /// The tiles in the block row, with those that are only swapped.
     #[inline(always)]
     pub fn row_tiles(&self) -> u32 {
-        self.first + self.a.first.columns.div_ceil(TILE) - self.end
+        self.left + self.a.first.columns.div_ceil(TILE) - self.right
     }
 }
 
@@ -97,11 +101,11 @@ fn block_column<T: Element>(args @ Args { first, start, .. }: Args<T>) {
     }
 }
 
-fn block_row<T: Element>(args @ Args { first, start, end, .. }: Args<T>) {
+fn block_row<T: Element>(args @ Args { first, start, end, left, right, .. }: Args<T>) {
     allow_next_launch();
     let per_matrix = args.row_tiles().max(1);
     let (index, item) = (block_idx_x() / per_matrix, block_idx_x() % per_matrix);
-    let (a, j) = (args.a.get(index), if item < first { item } else { item - first + end });
+    let (a, j) = (args.a.get(index), if item < left { item } else { item - left + right });
     let pivots = args.pivots.get(index);
     if j < end {
         for i in start..if warp_id() == 0 { end.min(a.rows.div_ceil(TILE)) } else { 0 } {

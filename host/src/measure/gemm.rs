@@ -69,7 +69,13 @@ pub fn multiply_by_ranges<T: Scalar>(ViewMut(c): ViewMut<'_, T>, [a, b]: [View<'
     // SAFETY: the views have those shapes, and the workspace is freed in the stream's order.
     unsafe {
         multiplier.pack(ctx.stream(), b, None)?;
-        multiplier.multiply(ctx.stream(), c.matrices(), (a.matrices(), b), (count, ranges), scratch)
+        multiplier.multiply(
+            ctx.stream(),
+            (c.matrices(), Band::ALL),
+            (a.matrices(), b),
+            (count, ranges),
+            scratch,
+        )
     }
 }
 

@@ -114,27 +114,52 @@ impl<T: Element> Multiplier<T> {
         }
     }
 
-    /// `C = A·Bᵀ` by split-K, for a packed B. A needs contiguous rows or columns.
+    /// The same where only B is packed. That spares an A which serves one product a trip through memory.
+    ///
+    /// # Safety
+    /// As for [`subtract`](Self::subtract).
+    pub unsafe fn subtract_unpacked(
+        &self,
+        stream: Stream<'_>,
+        c: Matrices<T>,
+        (a, b): (Matrices<T>, Factor<T>),
+        count: u32,
+        for_blas: Global<u8>,
+    ) -> Result<()> {
+        let (partial, length) = (subtraction_from(c.cast(), Band::ALL), a.first.columns);
+        let args = split_k::Args { a: a.cast(), b: b.packed, partial, ranges: 1, length };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.own {
+                Some((_, split_k)) => launch_split_k(split_k, stream, args, count),
+                None => stream.gemm(for_blas, Gemm::subtract(c, a, b.values, count)),
+            }
+        }
+    }
+
+    /// `C = A·Bᵀ` by split-K, for a packed B. A needs contiguous rows or columns. Outside the band, C may be left as it is.
     ///
     /// # Safety
     /// All three, and what was [carved](Self::carve) for C, must be valid for `count` matrices until the work ends.
     pub unsafe fn multiply(
         &self,
         stream: Stream<'_>,
-        c: Matrices<T>,
+        (c, wanted): (Matrices<T>, Band),
         (a, b): (Matrices<T>, Factor<T>),
         (count, Ranges { count: ranges, length }): (u32, Ranges),
         (partial, for_blas): Scratch<T>,
     ) -> Result<()> {
-        let partial = if ranges > 1 { partial } else { c };
+        let (partial, wanted) = if ranges > 1 { (partial, Band::ALL) } else { (c, wanted) };
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
             if let Some((_, split_k)) = &self.own {
-                let partial =
-                    Output { matrices: partial.cast(), wanted: Band::ALL, alpha: 1.0, accumulates: false };
-                let grid = Grid::new(count * ranges * partial.blocks(), BLOCK_TILE_THREADS);
-                let args = split_k::Args { a: a.cast(), b: b.packed, partial, ranges, length };
-                split_k.launch(stream, grid.shared_bytes(split_k::SHARED_BYTES), args)?;
+                let partial = Output { matrices: partial.cast(), wanted, alpha: 1.0, accumulates: false };
+                launch_split_k(
+                    split_k,
+                    stream,
+                    split_k::Args { a: a.cast(), b: b.packed, partial, ranges, length },
+                    count,
+                )?;
             } else {
                 by_ranges(partial, [a, b.values], count, length)
                     .try_for_each(|part| stream.gemm(for_blas, part))?;
@@ -147,6 +172,19 @@ impl<T: Element> Multiplier<T> {
             )
         }
     }
+}
+
+/// # Safety
+/// The memory that `args` names must be valid for `count` matrices until the work ends.
+unsafe fn launch_split_k(
+    function: &Function<split_k::Args>,
+    stream: Stream<'_>,
+    args: split_k::Args,
+    count: u32,
+) -> Result<()> {
+    let grid = Grid::new(count * args.ranges * args.partial.blocks(), BLOCK_TILE_THREADS);
+    // SAFETY: the caller's promise, and the grid is the one that the kernel describes.
+    unsafe { function.launch(stream, grid.shared_bytes(split_k::SHARED_BYTES), args) }
 }
 
 /// The products of all ranges of all matrices, for cuBLAS. A batch of its goes along only one of those two.

@@ -8,6 +8,7 @@ mod launch;
 mod panels;
 mod permuter;
 mod plans;
+mod schedule;
 mod select;
 mod small;
 mod staged;

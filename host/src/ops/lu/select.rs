@@ -13,6 +13,9 @@ use gpu_kernels::lu::small::tiny;
 use gpu_kernels::tile::{Element, TILE};
 use std::fmt;
 
+/// About the multiply-adds that a multiprocessor does in a product while a panel is factored.
+const WORK_BESIDE_PANEL: u32 = 12_000_000;
+
 /// A way to factor a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LuTier {
@@ -24,7 +27,7 @@ pub enum LuTier {
     Blocked(LuBlocking),
 }
 
-/// The blocked tier. Each size is a multiple of 32, and is cut to what the kernels and the device hold.
+/// The blocked tier. Each length is a multiple of 32, and is cut to what the kernels and the device hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LuBlocking {
     /// The columns between two large products. More make those quicker, and leave more to the small ones.
@@ -35,6 +38,9 @@ pub struct LuBlocking {
     pub block_rows: u32,
     /// The fewest rows for each block of a group. With none, a taller panel is streamed.
     pub group_rows: u32,
+    /// A panel runs beside a large product for each so many multiply-adds that a multiprocessor has in that. With
+    /// zero there is no look-ahead.
+    pub ahead: u32,
 }
 
 impl LuBlocking {
@@ -61,7 +67,7 @@ impl Shape {
         self.count >= 32 * device.multiprocessors as usize
     }
 
-    fn blocking<T: Element>(self) -> LuBlocking {
+    fn blocking<T: Element>(self, device: &Properties) -> LuBlocking {
         let width = match (self.steps(), self.m.max(self.n)) {
             // The packed factors of its products would be larger than the matrix.
             (..=1024, 16_385..) => LuBlocking::WHOLE,
@@ -69,7 +75,10 @@ impl Shape {
             (..=8192, _) => 256,
             _ => 512,
         };
-        LuBlocking { width, tail: panel::max_columns::<T>(), block_rows: 1024, group_rows: 256 }
+        // The panels of many matrices fill the GPU by themselves, and a small product is over before one could start.
+        let looks_ahead = self.steps() > 1536 && self.count * 8 <= device.multiprocessors as usize;
+        let ahead = if looks_ahead { WORK_BESIDE_PANEL } else { 0 };
+        LuBlocking { width, tail: panel::max_columns::<T>(), block_rows: 1024, group_rows: 256, ahead }
     }
 }
 
@@ -81,15 +90,18 @@ impl Select for Shape {
             _ if self.steps() == 0 => LuTier::Warp,
             order if order <= 4 || (order <= tiny::max_order::<T>() && self.is_many(device)) => LuTier::Tiny,
             ..=TILE => LuTier::Warp,
-            _ => LuTier::Blocked(self.blocking::<T>()),
+            _ => LuTier::Blocked(self.blocking::<T>(device)),
         }
     }
 
-    fn rivals<T: Element>(self, _: &Properties) -> Vec<LuTier> {
-        let usual = self.blocking::<T>();
+    fn rivals<T: Element>(self, device: &Properties) -> Vec<LuTier> {
+        let usual = self.blocking::<T>(device);
         let mut blockings = vec![LuBlocking { tail: TILE, ..usual }, LuBlocking { tail: 2 * TILE, ..usual }];
         if usual.width < self.steps() {
             blockings.extend([64, 128, 256, 512].map(|width| LuBlocking { width, ..usual }));
+            blockings.extend(
+                [0, WORK_BESIDE_PANEL, 2 * WORK_BESIDE_PANEL].map(|ahead| LuBlocking { ahead, ..usual }),
+            );
         }
         if self.m > 512 {
             blockings.extend([128, 512].map(|group_rows| LuBlocking { group_rows, ..usual }));
@@ -103,7 +115,7 @@ impl Select for Shape {
         match tier {
             LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
             LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
-            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+            LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, .. }) => {
                 let are_tiles =
                     [width, tail, block_rows, group_rows].iter().all(|size| size.is_multiple_of(TILE));
                 self.steps() > 0 && are_tiles && width > 0 && tail > 0
@@ -117,9 +129,9 @@ impl fmt::Display for LuTier {
         match *self {
             Self::Tiny => f.write_str("tiny"),
             Self::Warp => f.write_str("warp"),
-            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows }) => {
+            Self::Blocked(LuBlocking { width, tail, block_rows, group_rows, ahead }) => {
                 let width = if width == LuBlocking::WHOLE { "all".into() } else { width.to_string() };
-                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows}")
+                write!(f, "blocked width={width} tail={tail} rows={block_rows}/{group_rows} ahead={ahead}")
             }
         }
     }

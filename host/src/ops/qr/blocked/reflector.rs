@@ -14,6 +14,7 @@ use crate::ops::gemm::{Factor, Multiplier, Ranges, Scratch};
 use crate::ops::triangular::{Form, Solve};
 use crate::plan::{Carver, Chunk, Operation, Side, Triangle};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
+use gpu_kernels::gemm::Band;
 use gpu_kernels::qr::Product;
 use gpu_kernels::qr::explicit::{Args, qr_explicit};
 use gpu_kernels::tile::Element;
@@ -139,7 +140,7 @@ impl<T: Element> BlockReflector<T> {
             self.multiplier.pack(stream, v, Some(y_transposed))?;
             self.multiplier.multiply(
                 stream,
-                gram,
+                (gram, Band::ALL),
                 (v.values.transposed(), y_transposed),
                 (count, self.gram_ranges),
                 scratch,
@@ -166,7 +167,7 @@ impl<T: Element> BlockReflector<T> {
         unsafe {
             self.multiplier.multiply(
                 stream,
-                w.values,
+                (w.values, Band::ALL),
                 (c.transposed(), y_transposed),
                 (count, update.ranges),
                 for_products,
