@@ -41,6 +41,20 @@ pub struct Args<T> {
     pub counters: Global<u32>,
     /// The rows of tiles in the right-hand sides of all matrices together.
     pub tile_rows: u32,
+    /// The unknowns that are solved for.
+    pub part: Part,
+}
+
+/// Which unknowns of right-hand side r are needed. An inverse needs only a triangle of them, and a third of the products.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// All.
+    All,
+    /// Those from r on. The output must already have the zeros before them, and so must the right-hand side.
+    Upper,
+    /// The first n − r.
+    Shrinking,
 }
 
 family! {
@@ -61,7 +75,7 @@ pub const fn counter_words(n: u32, warps: u32, tile_rows: u32) -> u32 {
     if n > warps * TILE { 1 + tile_rows } else { 0 }
 }
 
-fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: Args<T>) {
+fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows, part }: Args<T>) {
     allow_next_launch();
     let (warp, warps, n) = (warp_id(), warps_in_block(), systems.l.first.rows);
     let tile = |index: u32| Tile::<T>::new(Shared::base(), index);
@@ -76,8 +90,13 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
     let (matrix, tile_row) = (task_row / per_matrix, task_row % per_matrix);
     let (l, x, solved) =
         (systems.l.get(matrix), systems.x.get(matrix), ReadyFlag::new(counters.at(1 + task_row)));
-    let (own, end) = (first + warp, side.min(first + warps));
-    let (is_active, is_half) = (own < side, x.rows - tile_row * TILE <= TILE / 2);
+    let start = if part == Part::Upper { tile_row } else { 0 };
+    let (own, end) =
+        (first + warp, (first + warps).min(if part == Part::Shrinking { side - tile_row } else { side }));
+    if end <= first.max(start) {
+        return;
+    }
+    let (is_active, is_half) = ((start..end).contains(&own), x.rows - tile_row * TILE <= TILE / 2);
 
     let fetch_l = |j: u32| {
         if is_active && j <= own {
@@ -98,21 +117,21 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
         copy::commit();
     };
 
-    let (index, b_tile) = (own * TILE + lane_id(), if own == 0 { x_tile(0) } else { l_tile(1) });
+    let (index, b_tile) = (own * TILE + lane_id(), if own == 0 { x_tile(0) } else { l_tile(start + 1) });
     let (mut sums, mut b_is_finite, mut x_is_finite) = (Fragment::ZERO, true, true);
     if is_active {
         b_tile.fetch(Window::new(systems.b.get(matrix), tile_row, own, 0));
     }
-    fetch_l(0);
+    fetch_l(start);
     let inverse_diagonal = systems.inverse_diagonal(index, || l.at(index, index).load());
     copy::wait_all();
     sync_warp();
     if is_active {
         (sums, b_is_finite) = (Fragment::read_transposed(b_tile), b_tile.row_is_finite(lane_id()));
     }
-    fetch_x(0);
+    fetch_x(start);
 
-    for j in 0..end {
+    for j in start..end {
         keep_rolled();
         sync_warp(); // The other stage's L has been used.
         fetch_l(j + 1);
@@ -139,8 +158,7 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows }: 
         }
     }
     let vector = tile_row * TILE + lane_id();
-    if side <= warps && vector < x.rows && !x_tile(side - 1).at(lane_id(), (n - 1) % TILE).load().is_finite()
-    {
+    if side <= warps && vector < x.rows && !x_tile(end - 1).at(lane_id(), (n - 1) % TILE).load().is_finite() {
         (own * TILE..n.min((own + 1) * TILE)).for_each(|i| x.at(vector, i).store(T::NAN));
     }
     systems.report(matrix, b_is_finite, x_is_finite);

@@ -8,6 +8,7 @@ use super::select::Shape;
 use crate::plan::{Carver, Counters};
 use crate::runtime::{Context, Function, Grid, Result, Stream};
 use gpu_kernels::tile::{Element, TILE};
+use gpu_kernels::triangular::trsm::Part;
 use gpu_kernels::triangular::{Systems, copy, trsm, trsv};
 use simt::Global;
 use simt::warp::WARP_SIZE;
@@ -170,12 +171,18 @@ impl<T: Element> Passes<T> {
                     stream.end_stage("substitution")
                 }
                 Kernel::Trsm(function, _) => {
+                    let part = match (pass.inverts && self.blocked().is_none(), pass.backward, index) {
+                        (true, false, 0) => Part::Upper,
+                        // The rest of a symmetric inverse is a mirror image.
+                        (true, true, 1) => Part::Shrinking,
+                        _ => Part::All,
+                    };
                     let trsm = |pass: Pass<T>, panel: u32| {
                         let (systems, n) = (pass.forward(), pass.systems.l.first.rows);
                         let tile_rows = pass.count * systems.b.first.rows.div_ceil(TILE);
                         let counters = counters.at(panel * (counter_words / self.panels()));
                         let grid = Grid::new(tile_rows * n.div_ceil(TILE * warps), warps * WARP_SIZE);
-                        let args = trsm::Args { systems, counters, tile_rows };
+                        let args = trsm::Args { systems, counters, tile_rows, part };
                         function.launch(
                             stream,
                             grid.shared_bytes(trsm::shared_bytes::<T>(n, warps)),

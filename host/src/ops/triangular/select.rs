@@ -130,7 +130,8 @@ impl Select for Shape {
             tiers.extend(
                 [256, 512, 1024].map(|panel| SolveTier::Trsm { warps, panel: panel.min(self.n.max(1)) }),
             );
-            for (panel, leaf) in [(256, 256), (512, 512), (1024, 128), (1024, 256), (1024, 512), (2048, 256)]
+            for (panel, leaf) in
+                [(128, 128), (256, 256), (512, 512), (1024, 128), (1024, 256), (1024, 512), (2048, 256)]
             {
                 tiers.extend((leaf < self.n).then_some(SolveTier::Nested { warps, panel, leaf }));
             }
