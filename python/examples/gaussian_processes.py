@@ -38,7 +38,6 @@ def train(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 def main() -> None:
-    # Past 800 points GPyTorch uses conjugate gradients, unless it is told not to.
     options = parse(__doc__, count=64, orders=[512])
     torch.manual_seed(0)
     for n in options.orders:
@@ -55,4 +54,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # Past 800 points GPyTorch would take conjugate gradients, which are not exact.
+    with gpytorch.settings.max_cholesky_size(1 << 20):
+        main()

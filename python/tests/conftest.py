@@ -100,6 +100,20 @@ def dtype(request):
 
 
 @pytest.fixture
+def small_halves(monkeypatch):
+    """Cholesky's derivatives go by halves from order 4 on."""
+    monkeypatch.setattr("warpfactor._halves.STEP", 2)
+    monkeypatch.setattr("warpfactor._halves.LEAST_WORK", 1)
+
+
+@pytest.fixture
+def small_products(monkeypatch, small_halves):
+    """JAX's derivatives also give all their products in float32 to warpfactor."""
+    monkeypatch.setattr("warpfactor._jax.product.LEAST_LENGTH", 1)
+    monkeypatch.setattr("warpfactor._jax.product.LEAST_WORK", 1)
+
+
+@pytest.fixture
 def calls(monkeypatch):
     """The operations that reach the native module."""
     names, prepare = [], _library.prepare

@@ -56,3 +56,18 @@ def test_a_patch_takes_real_matrices_until_it_is_undone(jax_kind):
             assert np.isnan(np.diag(linalg.cholesky(a))).all()
             assert not is_patched(linalg.cholesky, a.astype(complex))
     assert not is_patched(linalg.cholesky, a)
+
+
+@pytest.mark.parametrize("transform", [jax.grad, jax.hessian, lambda f: jax.jacrev(jax.grad(f))])
+def test_choleskys_derivative_is_the_same_by_halves(jax_kind, small_products, transform):
+    pytest.importorskip("jax", "0.11.2")
+    a = jax_kind.put((spd(2, 5) + UNEVEN).astype("float32"))
+
+    def loss(a):
+        return jax.numpy.cos(jax.vmap(scipy.cholesky)(a)).sum()
+
+    expected = jax.jit(function := transform(loss))(a)
+    with warpfactor.patch_jax():
+        assert "warpfactor_product" in str(jax.make_jaxpr(jax.grad(loss))(a))
+        assert_close(jax.jit(function)(a), expected, eps=100)
+    assert "warpfactor_product" not in str(jax.make_jaxpr(jax.grad(loss))(a))

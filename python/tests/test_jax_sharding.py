@@ -60,3 +60,18 @@ def test_a_matrix_that_is_cut_is_gathered_or_refused():
     assert_close(warpfactor.cholesky(put(a, mesh(), None, "batch")), np.linalg.cholesky(a))
     with pytest.raises(ValueError, match="shard only the batch dimensions"):
         warpfactor.cholesky(put(a, mesh("Explicit"), None, "batch"))
+
+
+@pytest.mark.parametrize("kind", ["Auto", "Explicit", "Manual"])
+def test_large_products_stay_on_their_devices(small_products, kind):
+    on, a = mesh(kind.replace("Manual", "Auto")), spd(2 * CPU_DEVICES, 4).astype("float32")
+
+    def both(a):
+        return (warpfactor.cholesky(a) * jax.numpy.linalg.cholesky(a)).sum((-2, -1))
+
+    mapped = jax.shard_map(both, mesh=on, in_specs=P("batch"), out_specs=P("batch"))
+    gradient = jax.jit(jax.grad(lambda a: (mapped if kind == "Manual" else both)(a).sum()))
+    with warpfactor.patch_jax(cpu=True), jax.set_mesh(on):
+        text, found = gradient.lower(put(a, on, "batch")).compile().as_text(), gradient(put(a, on, "batch"))
+    assert "all-gather" not in text
+    assert_close(found, np.broadcast_to(np.eye(4), a.shape), eps=100)

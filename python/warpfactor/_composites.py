@@ -8,23 +8,26 @@ from ._operations import ArgumentError, Array, Options
 from ._status import Status, public
 from ._svd import tolerance
 
-
-def _run(library: Library, name: str, *inputs: Array) -> list[Array]:
-    return library.run(name, Options(), conform(library, name, Options(), inputs), False)
+_PLAIN, _TRANSPOSED = Options(), Options(transpose=True)
 
 
-def log_prob(library: Library, covariance: Array, residual: Array) -> tuple[Array, Array, Array]:
-    """The logarithm of the density, the covariance's factor, and the statuses."""
+def _run(library: Library, name: str, *inputs: Array, options: Options = _PLAIN) -> list[Array]:
+    direct = library.run_directly(name, options, inputs, False)
+    return direct or library.run(name, options, conform(library, name, options, inputs), False)
+
+
+def log_prob(library: Library, covariance: Array, residual: Array) -> tuple[Array, Array, Array, Array]:
+    """The logarithm of the density, the covariance's factor L, L⁻¹·residual as a column, and the statuses."""
     factor, of_factor = _run(library, "cholesky", covariance)
     whitened, status = _run(library, "solve_triangular", factor, residual[..., None])
     half_logdet = library.math.log(factor.diagonal(0, -2, -1)).sum(-1)
     value = -0.5 * ((whitened**2).sum((-2, -1)) + factor.shape[-1] * math.log(2 * math.pi)) - half_logdet
-    return value, factor, library.math.where(of_factor != 0, of_factor, status)
+    return value, factor, whitened, library.math.where(of_factor != 0, of_factor, status)
 
 
-def weights(library: Library, factor: Array, residual: Array) -> Array:
+def weights(library: Library, factor: Array, whitened: Array) -> Array:
     """α = K⁻¹·residual."""
-    return _run(library, "cholesky_solve", factor, residual[..., None])[0][..., 0]
+    return _run(library, "solve_triangular", factor, whitened, options=_TRANSPOSED)[0][..., 0]
 
 
 def inverse(library: Library, factor: Array) -> Array:

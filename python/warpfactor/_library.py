@@ -80,16 +80,19 @@ class Library(ABC):
         """A·B at full precision, whatever the library is set to. Either may be one matrix for all."""
         if 0 in a.shape or 0 in b.shape:
             return a @ b
-        factors = [_one_batch_axis(self._with_contiguous_lines(self.stored(x))) for x in (a, b)]
-        prepared = self.prepare("product", Options(), (a, b))
+        return self._multiply("product", a, b)
+
+    def _multiply(self, name: str, a: Array, b: Array) -> Array:
+        factors = [_one_batch_axis(self._as_factor(self.stored(x))) for x in (a, b)]
+        prepared = self.prepare(name, Options(), (a, b))
         result = self.empty(a, *prepared.results[0])
         prepared.plan.run([*map(self.export, (*factors, result, *self._workspace(a, prepared)))])
         return result
 
-    def _with_contiguous_lines(self, array: Array) -> Array:
-        """Matrices whose rows or columns are contiguous."""
-        transposed = array.swapaxes(-1, -2)
-        return array if self.is_contiguous(transposed) else self.contiguous(array)
+    def _as_factor(self, array: Array) -> Array:
+        """A large product in float64 is cuBLAS's, which needs contiguous rows or columns."""
+        is_ready = not self.is_f64(array) or self.is_contiguous(array.swapaxes(-1, -2))
+        return array if is_ready else self.contiguous(array)
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         """For the inputs of a solve, as `conform` returns them."""

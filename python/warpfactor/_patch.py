@@ -1,6 +1,8 @@
 """The switches that send PyTorch's and JAX's own linear algebra to warpfactor."""
 
+import functools
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 
 # Patches one kind of device, and returns what undoes that.
@@ -14,11 +16,11 @@ _patched: dict[tuple[Replace, str], tuple[Callable[[], None], int]] = {}
 class Patch:
     """What `patch_torch` and `patch_jax` return. It lasts until `undo`, or the end of a `with` block."""
 
-    def __init__(self, replace: Replace, devices: Sequence[str]) -> None:
-        self._keys = [(replace, device) for device in devices]
+    def __init__(self, keys: Sequence[tuple[Replace, str]]) -> None:
+        self._keys = keys
         with _lock:
             for key in self._keys:
-                restore, users = _patched.get(key) or (replace(key[1]), 0)
+                restore, users = _patched.get(key) or (key[0](key[1]), 0)
                 _patched[key] = restore, users + 1
 
     def undo(self) -> None:
@@ -46,11 +48,17 @@ def patch_torch(*, cpu: bool = False) -> Patch:
     """
     from ._torch import patch
 
-    return Patch(patch.replace, patch.GPUS + ["CPU"] * cpu)
+    return Patch([(patch.replace, device) for device in patch.GPUS + ["CPU"] * cpu])
 
 
 def patch_jax(*, cpu: bool = False) -> Patch:
     """The same for JAX. Applying it and undoing it each drop what JAX has compiled, so call it early."""
     from ._jax import patch
 
-    return Patch(patch.replace, ["cuda"] + ["cpu"] * cpu)
+    lowerings = [(patch.replace, platform) for platform in ["cuda"] + ["cpu"] * cpu]
+    return Patch([(patch.replace_derivative, "all"), *lowerings])
+
+
+@functools.cache
+def warn_once(library: str, cause: str) -> None:
+    warnings.warn(f"warpfactor leaves such calls to {library}: {cause}", RuntimeWarning, stacklevel=1)

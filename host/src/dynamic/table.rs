@@ -17,6 +17,7 @@ use crate::plan::random::random_spd;
 use crate::plan::{AnyPlan, Argument, Errors, Plan, Tuning};
 use crate::runtime::{Result, Scalar};
 use gpu_kernels::DType;
+use gpu_kernels::gemm::Band;
 use std::marker::PhantomData;
 
 type Prepare = fn(&Request<'_>) -> Result<Box<dyn AnyPlan>>;
@@ -179,10 +180,11 @@ impl<T: Scalar> Row<T> {
         Self::lu("slogdet_and_factors", &[Square], &[ONE_VALUE, ONE_VALUE, LIKE_A, PIVOTS], |r| {
             Self::using_lu(r, Source::Kept, Goal::Slogdet)
         }),
-        Self::new("product", &[General, RightFactor], &[PRODUCT], |r| {
-            boxed(Plan::<T::Device>::new(r.ctx, Product::load(r.ctx, r.shapes[0], r.shapes[1])?))
-        })
-        .without_status(),
+        Self::new("product", &[General, RightFactor], &[PRODUCT], |r| Self::product(r, Band::ALL))
+            .without_status(),
+        // What it leaves above the diagonal is arbitrary.
+        Self::new("lower_product", &[General, RightFactor], &[PRODUCT], |r| Self::product(r, Band::lower(0)))
+            .without_status(),
     ];
 
     fn unpacked_qr(request: &Request<'_>, with_q: bool) -> Result<Plan<T::Device>> {
@@ -196,6 +198,10 @@ impl<T: Scalar> Row<T> {
 
     fn using_lu(request: &Request<'_>, source: Source, goal: Goal) -> Result<Box<dyn AnyPlan>> {
         boxed(request.lu().plan::<T::Device>(request.shapes[0], source, goal)?)
+    }
+
+    fn product(r: &Request<'_>, wanted: Band) -> Result<Box<dyn AnyPlan>> {
+        boxed(Plan::new(r.ctx, Product::<T::Device>::load(r.ctx, r.shapes[0], r.shapes[1], wanted)?))
     }
 
     fn tune_with_factor(request: &Request<'_>, columns: Option<usize>) -> Result<Tuning> {

@@ -15,7 +15,7 @@ from .._versions import require_version
 
 require_version("warpfactor", "JAX", jax.__version__, "0.6.2")
 
-from . import derivatives, primitive  # noqa: E402
+from . import derivatives, primitive, product  # noqa: E402, F401
 
 
 class Jax(Library):
@@ -41,7 +41,7 @@ class Jax(Library):
         return array.astype(int)
 
     def product(self, a: Array, b: Array) -> Array:
-        return derivatives.product(a, b)
+        return product.product(a, b)
 
     def require_out(self, out: Array, value: Array) -> None:
         raise TypeError("JAX's arrays cannot be changed, so there is no `out` for them")

@@ -10,7 +10,8 @@ import numpy
 from .. import _composites
 from .._operations import Array
 from . import LIBRARY
-from .derivatives import product, symmetric_part
+from .derivatives import symmetric_part
+from .product import product
 
 Arrays = Sequence[Array]
 
@@ -21,14 +22,14 @@ def _constant(status: Array) -> Array:
 
 @jax.custom_jvp
 def _log_prob(covariance: Array, residual: Array) -> Arrays:
-    value, _, status = _composites.log_prob(LIBRARY, covariance, residual)
+    value, _, _, status = _composites.log_prob(LIBRARY, covariance, residual)
     return value, status
 
 
 @_log_prob.defjvp
 def _log_prob_jvp(inputs: Arrays, tangents: Arrays) -> tuple[Arrays, Arrays]:
-    value, factor, status = _composites.log_prob(LIBRARY, *inputs)
-    weights, inverse = _composites.weights(LIBRARY, factor, inputs[1]), _composites.inverse(LIBRARY, factor)
+    value, factor, whitened, status = _composites.log_prob(LIBRARY, *inputs)
+    weights, inverse = _composites.weights(LIBRARY, factor, whitened), _composites.inverse(LIBRARY, factor)
     stretched = product(tangents[0], weights[..., None])[..., 0]
     change = (weights * (0.5 * stretched - tangents[1])).sum(-1) - 0.5 * (inverse * tangents[0]).sum((-2, -1))
     return (value, status), (change, _constant(status))

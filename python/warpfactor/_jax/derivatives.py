@@ -13,14 +13,12 @@ import jax
 import jax.numpy as jnp
 from jax.interpreters import ad
 
+from .._halves import first_half
 from .._operations import Array, Options
 from .primitive import PRIMITIVE, run
+from .product import has_fixed_shape, product
 
 Arrays = Sequence[Array]
-
-
-def product(*factors: Array) -> Array:
-    return functools.reduce(functools.partial(jnp.matmul, precision="highest"), factors)
 
 
 def symmetric_part(x: Array) -> Array:
@@ -58,13 +56,28 @@ def _change_of_side(options: Options, da: Array, x: Array, db: Array) -> Array:
     return db - (product(da, x) if options.left else product(x, da))
 
 
+def change_of_factor(factor: Array, change: Array, divide: Callable[[Array, Array], Array]) -> Array:
+    """L times the lower triangle of L⁻¹·dA·L⁻ᵀ, with its diagonal halved. `divide(L, B)` is B·L⁻ᵀ."""
+    if not (k := first_half(factor.shape) if has_fixed_shape(factor) else 0):
+        middle = divide(factor, divide(factor, change).mT)
+        return product(factor, jnp.tril(middle) - 0.5 * jnp.triu(jnp.tril(middle)))
+    first, below = factor[..., :k, :k], factor[..., k:, :k]
+    of_first = change_of_factor(first, change[..., :k, :k], divide)
+    of_below = divide(first, change[..., k:, :k] - product(below, of_first.mT))
+    of_rest = change[..., k:, k:] - 2 * symmetric_part(product(of_below, below.mT))
+    of_last = change_of_factor(factor[..., k:, k:], of_rest, divide)
+    return jnp.block([[of_first, jnp.zeros_like(below.mT)], [of_below, of_last]])
+
+
 def _cholesky(options: Options, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
-    """L times the lower triangle of L⁻¹·dA·L⁻ᵀ, with its diagonal halved. Any jitter counts as a constant."""
-    factor = results[0].mT if options.upper else results[0]
-    middle = _solve(
-        factor.mT, _solve(factor, symmetric_part(tangents[0]), upper=False), upper=True, left=False
+    """Any jitter counts as a constant."""
+
+    def divide(factor: Array, b: Array) -> Array:
+        return _first("solve_triangular", Options(left=False, transpose=True), factor, b)
+
+    change = change_of_factor(
+        results[0].mT if options.upper else results[0], symmetric_part(tangents[0]), divide
     )
-    change = product(factor, jnp.tril(middle) * (1 - 0.5 * _identity(middle)))
     return [change.mT if options.upper else change]
 
 

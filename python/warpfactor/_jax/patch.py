@@ -6,18 +6,22 @@ also symmetrises the input before its primitive, and warpfactor's failed results
 
 import contextlib
 import functools
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-from jax._src.interpreters import mlir
+import jax.numpy as jnp
+from jax._src.interpreters import ad, mlir
 from jax._src.lax import linalg
 
+from .._halves import first_half
 from .._native import DeviceError
 from .._operations import Array, Options
-from .._plans import prepare
+from .._patch import warn_once
+from .._versions import is_at_least
 from . import primitive
+from .derivatives import change_of_factor
+from .product import has_fixed_shape
 
 Run = Callable[..., list[Array]]
 
@@ -88,18 +92,8 @@ RULES: dict[str, Callable[..., list[Array]]] = {
 }
 
 
-def _run_if_usable(platform: str, name: str, options: Options, *inputs: Array) -> list[Array]:
-    """Makes a plan first, while a GPU or a cuBLAS that is of no use can still be left to JAX."""
-    shapes = tuple(x.shape for x in inputs)
-    if platform == "cuda" and all(isinstance(length, int) for shape in shapes for length in shape):
-        # A computation may be lowered for a GPU on a machine that has none.
-        for gpu in [x for x in jax.local_devices() if x.platform == "gpu"][:1]:
-            prepare(name, options, inputs[0].dtype == "float64", shapes, (gpu.local_hardware_id, 0))
-    return primitive.run(name, options, *inputs)
-
-
 def _or_else(rule: Callable[..., list[Array]], original: Any, platform: str) -> Callable[..., Any]:
-    function = functools.partial(rule, functools.partial(_run_if_usable, platform))
+    function = functools.partial(rule, functools.partial(primitive.run_if_usable, platform))
 
     def lower(ctx: Any, *operands: Any, **parameters: Any) -> Any:
         if ctx.avals_in[0].dtype in ("float32", "float64"):
@@ -107,15 +101,10 @@ def _or_else(rule: Callable[..., list[Array]], original: Any, platform: str) -> 
                 with contextlib.suppress(_Unsupported):
                     return mlir.lower_fun(function, multiple_results=True)(ctx, *operands, **parameters)
             except (DeviceError, MemoryError) as error:
-                _warn_once(str(error))
+                warn_once("JAX", str(error))
         return getattr(original, "rule", original)(ctx, *operands, **parameters)
 
     return lower
-
-
-@functools.cache
-def _warn_once(cause: str) -> None:
-    warnings.warn(f"warpfactor leaves such calls to JAX: {cause}", RuntimeWarning, stacklevel=1)
 
 
 def replace(platform: str) -> Callable[[], None]:
@@ -136,3 +125,21 @@ def replace(platform: str) -> Callable[[], None]:
         jax.clear_caches()
 
     return restore
+
+
+def replace_derivative(_: str) -> Callable[[], None]:
+    """Gives large Cholesky factorizations a quicker rule. A derivative is the same for all platforms."""
+    original = ad.primitive_jvps[linalg.cholesky_p]
+    divide = functools.partial(linalg.triangular_solve, lower=True, transpose_a=True)
+
+    def rule(inputs: Sequence[Array], tangents: Sequence[Array]) -> Any:
+        (a,), (change,) = inputs, tangents
+        if a.dtype not in ("float32", "float64") or not has_fixed_shape(a) or not first_half(a.shape):
+            return original(inputs, tangents)
+        factor = jnp.tril(linalg.cholesky_p.bind(a))
+        return factor, change_of_factor(factor, jnp.tril(change) + jnp.tril(change, -1).mT, divide)
+
+    # Earlier versions read both triangles of a tangent, so their gradients of unsymmetrised input differ.
+    if is_at_least(jax.__version__, "0.11.2"):
+        ad.primitive_jvps[linalg.cholesky_p] = rule
+    return lambda: ad.primitive_jvps.update({linalg.cholesky_p: original})

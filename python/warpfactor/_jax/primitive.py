@@ -14,7 +14,7 @@ from jax.interpreters import batching, mlir
 
 from .. import _native
 from .._operations import OPERATIONS, ArgumentError, Array, Options, batch_shape, describe_results
-from .._plans import warn_of_emulator
+from .._plans import prepare, warn_of_emulator
 
 TARGET = "warpfactor"
 jax.ffi.register_ffi_target(TARGET, _native.xla_handler(False), platform="cpu")
@@ -28,6 +28,16 @@ PRIMITIVE.multiple_results = True
 
 def run(name: str, options: Options, *inputs: Array) -> list[Array]:
     return list(PRIMITIVE.bind(*varying_alike(inputs), name=name, options=options))
+
+
+def run_if_usable(platform: str, name: str, options: Options, *inputs: Array) -> list[Array]:
+    """Makes a plan first, while a GPU or a cuBLAS that is of no use can still be left to JAX."""
+    shapes = tuple(x.shape for x in inputs)
+    if platform == "cuda" and all(isinstance(length, int) for shape in shapes for length in shape):
+        # A computation may be lowered for a GPU on a machine that has none.
+        for gpu in [x for x in jax.local_devices() if x.platform == "gpu"][:1]:
+            prepare(name, options, inputs[0].dtype == "float64", shapes, (gpu.local_hardware_id, 0))
+    return run(name, options, *inputs)
 
 
 def varying_alike(inputs: Sequence[Array]) -> Sequence[Array]:
@@ -47,7 +57,7 @@ def _compiled(name: str, options: Options) -> Callable[..., Sequence[Array]]:
     return compiled
 
 
-def _result_types(*inputs: Any, name: str, options: Options) -> list[Any]:
+def result_types(*inputs: Any, name: str, options: Options) -> list[Any]:
     """The results' batch dimensions are sharded as those of the last input, which has them all."""
     shapes, model = [x.shape for x in inputs], inputs[-1]
     batch = batch_shape(shapes)
@@ -130,7 +140,7 @@ def _lower(ctx: Any, *operands: Any, name: str, options: Options) -> Any:
 
 
 PRIMITIVE.def_impl(lambda *inputs, name, options: _compiled(name, options)(*inputs))
-PRIMITIVE.def_abstract_eval(_result_types)
+PRIMITIVE.def_abstract_eval(result_types)
 batching.primitive_batchers[PRIMITIVE] = _run_mapped
 mlir.register_lowering(PRIMITIVE, _lower, platform="cpu")
 mlir.register_lowering(PRIMITIVE, _lower, platform="cuda")

@@ -17,40 +17,42 @@ from .tensors import TENSORS
 
 
 @torch.library.custom_op("warpfactor::gaussian_log_prob", mutates_args=())
-def log_prob(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def log_prob(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     with torch.autocast(covariance.device.type, enabled=False):
-        value, factor, status = _composites.log_prob(TENSORS, covariance, residual)
-    return value.contiguous(), factor, status.contiguous()
+        value, factor, whitened, status = _composites.log_prob(
+            LIBRARY, covariance.detach(), residual.detach()
+        )
+    return value.contiguous(), factor, whitened, status.contiguous()
 
 
 @log_prob.register_fake
-def _log_prob_types(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _log_prob_types(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     value = covariance.new_empty(torch.broadcast_shapes(covariance.shape[:-2], residual.shape[:-1]))
-    return value, covariance.new_empty(covariance.shape), torch.empty_like(value, dtype=torch.int32)
+    whitened = value.new_empty((*value.shape, residual.shape[-1], 1))
+    return value, covariance.new_empty(covariance.shape), whitened, torch.empty_like(value, dtype=torch.int32)
 
 
 def _save_factor(ctx: Any, inputs: Sequence[Tensor], output: Sequence[Tensor]) -> None:
-    ctx.save_for_backward(*inputs, output[1])
-    ctx.mark_non_differentiable(output[1])
+    ctx.save_for_backward(*inputs, *output[1:3])
+    ctx.mark_non_differentiable(*output[1:3])
     ctx.set_materialize_grads(False)
 
 
 def _log_prob_gradients(ctx: Any, gradient: Tensor | None, *_: object) -> tuple[Tensor | None, Tensor | None]:
     """(α·αᵀ − K⁻¹)/2 and −α, each summed over the batch dimensions that its input was broadcast to."""
-    covariance, residual, factor = ctx.saved_tensors
+    covariance, residual, factor, whitened = ctx.saved_tensors
     if gradient is None:
         return None, None
     if torch.is_grad_enabled():
-        factor = LIBRARY.run("cholesky", Options(), (covariance,), False)[0]
-    weights = _composites.weights(LIBRARY, factor, residual)
+        _value, factor, whitened, _status = _composites.log_prob(LIBRARY, covariance, residual)
+    # The inverse comes first, so that the GPU has work while the host launches the rest.
+    inverse = _composites.inverse(LIBRARY, factor) if ctx.needs_input_grad[0] else None
+    weights = _composites.weights(LIBRARY, factor, whitened)
     of_residual = (-gradient[..., None] * weights).sum_to_size(residual.shape)
-    if not ctx.needs_input_grad[0]:
+    if inverse is None:
         return None, of_residual
     halved = 0.5 * gradient[..., None] * weights
-    scaled = (
-        _composites.inverse(LIBRARY, factor)
-        * (-0.5 * gradient).sum_to_size(covariance.shape[:-2])[..., None, None]
-    )
+    scaled = inverse * (-0.5 * gradient).sum_to_size(covariance.shape[:-2])[..., None, None]
     if weights.shape == covariance.shape[:-1]:
         return torch.addcmul(scaled, halved[..., :, None], weights[..., None, :]), of_residual
     if covariance.ndim == 2:
@@ -68,10 +70,10 @@ def _log_prob_mapped(info: Any, axes: Sequence[int | None], covariance: Tensor, 
         x if axis is None else x.movedim(axis, 0)[(slice(None),) + (None,) * (max(ranks) - rank)]
         for x, rank, axis in zip((covariance, residual), ranks, axes, strict=True)
     )
-    value, factor, status = log_prob(covariance, residual)
+    value, factor, *rest = log_prob(covariance, residual)
     if axes[0] is None:
-        return (value, factor, status), (0, None, 0)
-    return (value, factor.flatten(0, max(ranks) - ranks[0]), status), (0, 0, 0)
+        return (value, factor, *rest), (0, None, 0, 0)
+    return (value, factor.flatten(0, max(ranks) - ranks[0]), *rest), 0
 
 
 log_prob.register_autograd(_log_prob_gradients, setup_context=_save_factor)

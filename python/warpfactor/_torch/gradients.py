@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._halves import first_half
 from .._operations import Options
 
 
@@ -36,16 +37,26 @@ def _product(*factors: Tensor) -> Tensor:
     return functools.reduce(torch.ops.warpfactor.product, factors)
 
 
+def _lower_product(a: Tensor, b: Tensor) -> Tensor:
+    """The lower triangle of A·B, for half the work."""
+    return torch.ops.warpfactor.lower_product(a, b)  # type: ignore[no-any-return]
+
+
 def _solve(a: Tensor, b: Tensor, *, upper: bool, left: bool = True) -> Tensor:
     return _run("solve_triangular", Options(upper, left), a, b)
 
 
-def _outer(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """X·Yᵀ, as a gradient of `a`: summed over the batch if that one matrix served all of it."""
+def _side_by_side(a: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """If the one matrix `a` served a whole batch, joins the batch's matrices, so that X·Yᵀ sums over it."""
     if a.ndim < x.ndim == y.ndim:
-        # The matrices of a batch, side by side.
         width = math.prod(x.shape[:-2]) * x.shape[-1]
         x, y = (factor.movedim(-2, 0).reshape(factor.shape[-2], width) for factor in (x, y))
+    return x, y
+
+
+def _outer(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """X·Yᵀ, as a gradient of `a`."""
+    x, y = _side_by_side(a, x, y)
     return _product(x, y.mT)
 
 
@@ -65,44 +76,69 @@ def _unit_lower(x: Tensor) -> Tensor:
     return x.tril(-1) + torch.eye(*x.shape[-2:], dtype=x.dtype, device=x.device)
 
 
+def _through_cholesky(factor: Tensor, gradient: Tensor) -> Tensor:
+    """L⁻ᵀ·S·L⁻¹, where S is half of Lᵀ·Ḡ's lower triangle, mirrored."""
+    if not (k := first_half(factor.shape)):
+        middle = _lower_product(factor.mT, gradient) * 0.5
+        middle = middle + middle.tril(-1).mT
+        return _solve(factor, _solve(factor.mT, middle, upper=True), upper=False, left=False)
+    first, below = factor[..., :k, :k], factor[..., k:, :k]
+    of_last = _through_cholesky(factor[..., k:, k:], gradient[..., k:, k:])
+    of_below = torch.add(-_product(of_last, below), gradient[..., k:, :k], alpha=0.5)
+    of_below = _solve(first, of_below, upper=False, left=False)
+    of_first = torch.sub(gradient[..., :k, :k], _lower_product(of_below.mT, below), alpha=2)
+    rows = [_through_cholesky(first, of_first), of_below.mT], [of_below, of_last]
+    return torch.cat([torch.cat(row, -1) for row in rows], -2)
+
+
 def _cholesky(saved: Saved, gradient: Tensor, *_jitter: Tensor) -> Gradients:
-    """L⁻ᵀ·S·L⁻¹, where S is half of Lᵀ·Ḡ's lower triangle, mirrored. Any jitter counts as a constant."""
+    """Any jitter counts as a constant."""
     factor = saved.results[0]
-    if saved.options.upper:
-        factor, gradient = factor.mT, gradient.mT
-    middle = _mirror_lower(_product(factor.mT, gradient)) * 0.5
-    return [_solve(factor, _solve(factor.mT, middle, upper=True), upper=False, left=False)]
+    return [
+        _through_cholesky(factor.mT, gradient.mT)
+        if saved.options.upper
+        else _through_cholesky(factor, gradient)
+    ]
 
 
-def _through_product(factor: Tensor, gradient: Tensor, upper: bool) -> Tensor:
-    """The gradient of a Cholesky factor, from that of the matrix which it stands for."""
-    both = gradient + gradient.mT
-    return _product(factor.triu(), both).triu() if upper else _product(both, factor.tril()).tril()
-
-
-def _cholesky_solve(saved: Saved, gradient: Tensor) -> Gradients:
-    factor, (x,) = saved.inputs[0], saved.results
+def whole_cholesky_solve(saved: Saved, gradient: Tensor) -> Gradients:
+    """−(B̄·Xᵀ + X·B̄ᵀ)·L. As in PyTorch, the factor counts as a full matrix."""
+    factor, (x,), upper = saved.inputs[0], saved.results, saved.options.upper
     of_b = _run("cholesky_solve", saved.options, factor, gradient)
     if not saved.wanted[0]:
         return [None, of_b]
-    return [_through_product(factor, -_outer(factor, of_b, x), saved.options.upper), of_b]
+    lower, (x, y) = factor.mT if upper else factor, _side_by_side(factor, -x, of_b)
+    if 3 * x.shape[-1] < x.shape[-2]:
+        of_lower = _product(torch.cat([x, y], -1), _product(torch.cat([y, x], -1).mT, lower))
+    else:
+        half = _product(x, y.mT)
+        of_lower = _product(half + half.mT, lower)
+    return [of_lower.mT if upper else of_lower, of_b]
 
 
-def _cholesky_inverse(saved: Saved, gradient: Tensor) -> Gradients:
-    (factor,), (inverse,) = saved.inputs, saved.results
-    return [_through_product(factor, -_product(inverse, gradient, inverse), saved.options.upper)]
+def whole_cholesky_inverse(saved: Saved, gradient: Tensor) -> Gradients:
+    """−A⁻¹·(Ḡ + Ḡᵀ)·A⁻¹·L. As in PyTorch, the factor counts as a full matrix."""
+    factor, (inverse,) = saved.inputs[0], saved.results
+    both = _product(inverse, -(gradient + gradient.mT), inverse)
+    return [_product(factor, both) if saved.options.upper else _product(both, factor)]
+
+
+def _in_triangle(formula: Callable[[Saved, Tensor], Gradients], saved: Saved, gradient: Tensor) -> Gradients:
+    """The same formula for a factor of which only the triangle counts."""
+    triangle = torch.triu if saved.options.upper else torch.tril
+    of_factor, *rest = formula(saved._replace(inputs=[triangle(saved.inputs[0])]), gradient)
+    return [None if of_factor is None else triangle(of_factor), *rest]
 
 
 def _solve_triangular(saved: Saved, gradient: Tensor) -> Gradients:
     options, a, (x,) = saved.options, saved.inputs[0], saved.results
-    of_b = _run(
-        "solve_triangular", Options(not options.upper, options.left, options.unit_diagonal), a.mT, gradient
-    )
+    of_b = _run("solve_triangular", options._replace(transpose=not options.transpose), a, gradient)
     if not saved.wanted[0]:
         return [None, of_b]
-    of_a = -(_outer(a, of_b, x) if options.left else _outer(a, x.mT, of_b.mT))
-    offset = int(options.unit_diagonal)
-    return [of_a.triu(offset) if options.upper else of_a.tril(-offset), of_b]
+    y, x = _side_by_side(a, -of_b, x) if options.left else _side_by_side(a, x.mT, -of_b.mT)
+    of_lower = _lower_product(x, y.mT) if options.upper != options.transpose else _lower_product(y, x.mT)
+    of_lower = of_lower.tril(-1) if options.unit_diagonal else of_lower
+    return [of_lower.mT if options.upper else of_lower, of_b]
 
 
 def _qr(saved: Saved, of_q: Tensor, of_r: Tensor) -> Gradients:
@@ -341,8 +377,8 @@ def no_gradient(saved: Saved, *gradients: Tensor) -> Gradients:
 FORMULAS: dict[str, Callable[..., Gradients]] = {
     "cholesky": _cholesky,
     "cholesky_jitter": _cholesky,
-    "cholesky_solve": _cholesky_solve,
-    "cholesky_inverse": _cholesky_inverse,
+    "cholesky_solve": functools.partial(_in_triangle, whole_cholesky_solve),
+    "cholesky_inverse": functools.partial(_in_triangle, whole_cholesky_inverse),
     "solve_triangular": _solve_triangular,
     "qr": _qr,
     "householder_product": _householder_product,

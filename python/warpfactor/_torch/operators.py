@@ -68,16 +68,17 @@ def _define(name: str, operation: Operation) -> Any:
     return getattr(torch.ops.warpfactor, name).default
 
 
-def _define_product() -> Any:
-    """A·B, which neither `allow_tf32` nor autocast touches. Either may be one matrix for all."""
+def _define_product(name: str) -> Any:
+    """A·B or its lower triangle, whatever `allow_tf32` and autocast say. Either may be one matrix for all."""
 
     def run_fake(a: Tensor, b: Tensor) -> Tensor:
-        return TENSORS.empty(a, *describe_results("product", Options(), [a.shape, b.shape])[0])
+        return TENSORS.empty(a, *describe_results(name, Options(), [a.shape, b.shape])[0])
 
     def save(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
         ctx.save_for_backward(*inputs)
 
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = gradient.tril() if name == "lower_product" else gradient
         return tuple(
             product_gradients(Saved(Options(), ctx.saved_tensors, (), ctx.needs_input_grad), gradient)
         )
@@ -86,11 +87,13 @@ def _define_product() -> Any:
         return operator(*_with_mapped_axis(info.batch_size, factors, axes)), 0
 
     schema = "(Tensor a, Tensor b) -> Tensor"
-    operator = torch.library.custom_op("warpfactor::product", TENSORS.product, mutates_args=(), schema=schema)
+    operator = torch.library.custom_op(
+        f"warpfactor::{name}", getattr(TENSORS, name), mutates_args=(), schema=schema
+    )
     operator.register_fake(run_fake)
     operator.register_autograd(backward, setup_context=save)
     operator.register_vmap(run_mapped)
-    return torch.ops.warpfactor.product.default
+    return getattr(torch.ops.warpfactor, name).default
 
 
 def _with_mapped_axis(size: int, inputs: Sequence[Tensor], axes: Sequence[int | None]) -> list[Tensor]:
@@ -104,4 +107,5 @@ def _with_mapped_axis(size: int, inputs: Sequence[Tensor], axes: Sequence[int | 
 
 
 OPERATORS = {name: _define(name, operation) for name, operation in OPERATIONS.items() if operation.has_status}
-PRODUCT = _define_product()
+PRODUCT = _define_product("product")
+_define_product("lower_product")

@@ -1,10 +1,10 @@
 """Replaces the kernels of PyTorch's own operators.
 
 They sit below autograd, so PyTorch's formulas, transforms and compiler work as before, and reach warpfactor
-too. It does not matter under which name a program has imported a function, or when.
+too. It does not matter under which name a program has imported a function, or when. A few operators also get
+quicker backward formulas.
 """
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,9 @@ from typing import Any
 import torch
 
 from .._native import DeviceError
+from .._patch import warn_once
 from .._versions import require_version
+from .backward import CALLS, with_formula
 from .kernels import KERNELS, with_out
 from .running import Unsupported
 
@@ -28,16 +30,11 @@ def _or_else(kernel: Callable[..., Any], original: Any) -> Callable[..., Any]:
         except Unsupported:
             pass
         except (DeviceError, MemoryError) as error:
-            _warn_once(str(error))
+            warn_once("PyTorch", str(error))
         return original.call_boxed(keys, *args, **kwargs)
 
     _hide_from_compiler(dispatch)
     return dispatch
-
-
-@functools.cache
-def _warn_once(cause: str) -> None:
-    warnings.warn(f"warpfactor leaves such calls to PyTorch: {cause}", RuntimeWarning, stacklevel=1)
 
 
 def _hide_from_compiler(function: Callable[..., Any]) -> None:
@@ -63,5 +60,9 @@ def replace(device: str) -> Callable[[], None]:
             outputs = [argument.name for argument in schema.arguments if argument.is_out]
             for operator, form in (name, kernel.run), (f"{name}.{kernel.out}", with_out(kernel, outputs)):
                 original = torch.library.get_kernel(f"aten::{operator}", device)
-                library.impl(operator, _or_else(form, original), device, with_keyset=True)
+                library.impl(operator, patched := _or_else(form, original), device, with_keyset=True)
+                if operator in CALLS:
+                    original = torch.library.get_kernel(f"aten::{operator}", f"Autograd{device}")
+                    _hide_from_compiler(patched := with_formula(CALLS[operator], original, patched))
+                    library.impl(operator, patched, f"Autograd{device}", with_keyset=True)
     return library._destroy

@@ -93,6 +93,12 @@ class Tensors(Library):
         # No setting narrows a product in float64.
         return (a.double() @ b.double()).to(a.dtype).contiguous()
 
+    def lower_product(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        """The lower triangle of A·B."""
+        is_native = a.is_cuda and a.numel() and b.numel()
+        result: torch.Tensor = self._multiply("lower_product", a, b) if is_native else self.product(a, b)
+        return result.tril_()
+
     def require_out(self, out: torch.Tensor, value: torch.Tensor) -> None:
         if not isinstance(out, torch.Tensor) or not torch.can_cast(value.dtype, out.dtype):
             raise TypeError(f"`out` must be a tensor that can hold {value.dtype}")
