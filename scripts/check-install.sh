@@ -31,6 +31,12 @@ import numpy, warpfactor
 assert warpfactor.cholesky(numpy.array([[4.0, 2.0], [2.0, 10.0]])).tolist() == [[2, 0], [1, 3]]'
 factors_a_file environment/bin/warpfactor
 
+echo "== the same wheel with the oldest JAX that it supports, whose interface for custom calls differs"
+environment/bin/pip install --quiet --no-compile jax==0.6.2
+environment/bin/python -W ignore -c '
+import jax, warpfactor
+assert jax.jit(jax.grad(lambda a: warpfactor.cholesky(a).trace()))(4 * jax.numpy.eye(2))[0, 0] == 0.25'
+
 echo "== cargo install"
 cargo install --quiet --locked --git "$url" --rev "$commit" --root installed warpfactor
 factors_a_file installed/bin/warpfactor

@@ -64,8 +64,9 @@ impl<'a> Frame<'a> {
             if extension.is_null() || (*extension).kind != api::METADATA_EXTENSION {
                 return false;
             }
-            let (metadata, minor) =
-                (&mut *(*extension).metadata, self.api().version.minor.min(api::MINOR_VERSION));
+            // The oldest versions ask without giving their own.
+            let minor = self.0.api.as_ref().map_or(1, |theirs| theirs.version.minor.min(api::MINOR_VERSION));
+            let metadata = &mut *(*extension).metadata;
             metadata.version = api::Version { header: Header::of::<api::Version>(), major: 0, minor };
             metadata.traits = 0;
         }
