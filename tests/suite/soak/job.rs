@@ -18,9 +18,17 @@ enum Operation {
     LeastSquares,
     Eigh,
     Svd,
+    LeastNorm,
+    Pseudoinverse,
+    Lu,
     GeneralSolve,
+    GeneralInverse,
+    Slogdet,
 }
 use Operation::*;
+
+const ON_SQUARES: [Operation; 7] = [Cholesky, Solve, Inverse, Eigh, GeneralSolve, GeneralInverse, Slogdet];
+const ON_RECTANGLES: [Operation; 6] = [Qr, LeastSquares, Svd, LeastNorm, Pseudoinverse, Lu];
 
 /// Larger batches repeat this many different matrices, so that checking them is cheap.
 const DISTINCT: usize = 4;
@@ -49,11 +57,10 @@ pub struct Job {
 impl Job {
     pub fn new(seed: u64, largest: usize) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let operation =
-            *[Cholesky, Solve, Inverse, Qr, LeastSquares, Eigh, Svd, GeneralSolve].choose(&mut rng).unwrap();
+        let operation = *[&ON_SQUARES[..], &ON_RECTANGLES].concat().choose(&mut rng).unwrap();
         let mut up_to = |most: usize| (most as f64 + 1.0).powf(rng.random()) as usize;
         let n = up_to(largest);
-        let m = if matches!(operation, Qr | LeastSquares | Svd) { up_to(2 * largest) } else { n };
+        let m = if ON_RECTANGLES.contains(&operation) { up_to(2 * largest) } else { n };
         let (count, columns) = (up_to((2 * largest * largest / (m.max(n) * n + 32)).max(1)), up_to(40));
         let expected = [(); DISTINCT].map(|()| match rng.random_range(0..10) {
             0 => Status::NotFinite,
@@ -61,7 +68,9 @@ impl Job {
                 Status::NotPositiveDefinite { pivot: rng.random_range(1..=n) }
             }
             1 if operation == LeastSquares => Status::Singular,
-            1 if operation == GeneralSolve => Status::ZeroPivot { pivot: rng.random_range(1..=n) },
+            1 if matches!(operation, GeneralSolve | GeneralInverse) => {
+                Status::ZeroPivot { pivot: rng.random_range(1..=n) }
+            }
             _ => Status::Ok,
         });
         let problem = Problem { seed, operation, count, m, n, columns, expected };
@@ -94,7 +103,9 @@ impl Problem {
             for (index, status) in statuses.into_iter().enumerate() {
                 assert_eq!(status, self.expected[index % DISTINCT], "matrix {index} of {self:?}");
                 if status != Status::Ok {
-                    assert!(of(index).into_iter().all(all_nan), "matrix {index} of {self:?}");
+                    let [x, y] = of(index);
+                    // Pivots are integers.
+                    assert!(all_nan(x) && (all_nan(y) || self.operation == Lu), "matrix {index} of {self:?}");
                 } else if check && (index < DISTINCT || of(index) != of(index % DISTINCT)) {
                     self.check(&matrices[index % DISTINCT], &b, of(index));
                 }
@@ -112,7 +123,7 @@ impl Problem {
             Cholesky if healthy => Kind::all::<T>().choose(rng).unwrap().generate(n, seed),
             Cholesky | Solve | Inverse => Kind::Random.generate(n, seed),
             Qr | Svd => General::all::<T>().choose(rng).unwrap().generate(m, n, seed),
-            LeastSquares | GeneralSolve => {
+            LeastSquares | LeastNorm | Pseudoinverse | Lu | GeneralSolve | GeneralInverse | Slogdet => {
                 General::Prescribed(checks::Spectrum::Geometric, 100.0).generate(m, n, seed)
             }
             Eigh => Symmetric::all::<T>().choose(rng).unwrap().generate(n, seed),
@@ -161,6 +172,18 @@ impl Problem {
                     values.chunks(k).zip(vt.chunks(k * n)).flat_map(|(values, vt)| [values, vt].concat());
                 return Ok(([svd.u().unwrap().to_vec()?, both.collect()], svd.statuses()?));
             }
+            Lu => {
+                let lu = Lu::new(ctx).run(a)?;
+                let pivots = lu.pivots().to_vec()?.into_iter().map(|pivot| T::round_from(pivot.into()));
+                return Ok(([lu.raw().to_vec()?, pivots.collect()], lu.statuses()?));
+            }
+            Slogdet => {
+                let found = Lu::new(ctx).slogdet(a)?;
+                return Ok(([found.signs().to_vec()?, found.logarithms().to_vec()?], found.statuses()?));
+            }
+            LeastNorm => Svd::new(ctx).run(a)?.solve(&b()?)?,
+            Pseudoinverse => Svd::new(ctx).run(a)?.pseudoinverse()?,
+            GeneralInverse => Lu::new(ctx).inverse(a)?,
             Solve => Cholesky::new(ctx).solve(a, &b()?)?,
             Inverse => Cholesky::new(ctx).run(a)?.inverse()?,
             GeneralSolve => Lu::new(ctx).solve(a, &b()?)?,
@@ -196,9 +219,23 @@ impl Problem {
                 );
                 return assert!(bound.admits_beside(error, None), "{what}: {error:?} is past {bound:?}");
             }
+            Lu => {
+                let pivots: Vec<_> = y.iter().map(|&pivot| Into::<f64>::into(pivot) as i32).collect();
+                let error = checks::lu_error(a, x, &pivots, [m, n], false);
+                return assert!(error <= checks::lu_bound(a, [m, n]), "{what}: the error is {error}");
+            }
+            Slogdet => {
+                // The singular values are those of a geometric spectrum from 1 to 1/100.
+                let (a, expected) =
+                    (checks::widened(a, n, n), if n > 1 { -(n as f64) * 10f64.ln() } else { 0.0 });
+                let scaled = a * faer::Scale((-expected / n as f64).exp());
+                let found = Into::<f64>::into(x[0]) * (Into::<f64>::into(y[0]) - expected).exp();
+                (found - scaled.determinant()).abs() / T::EPS / (100 * n) as f64
+            }
             Solve | GeneralSolve => checks::solve_error(a, x, b, n),
-            Inverse => checks::solve_error(a, x, &checks::identity(n), n),
-            LeastSquares => checks::least_squares_error(a, x, b, [m, n, columns]),
+            Inverse | GeneralInverse => checks::solve_error(a, x, &checks::identity(n), n),
+            LeastSquares | LeastNorm => checks::least_squares_error(a, x, b, [m, n, columns]),
+            Pseudoinverse => checks::least_squares_error(a, x, &checks::identity(m), [m, n, m]),
         };
         assert!(
             error <= Bound::on_any_input(host::Precision::Accurate, n).residual,

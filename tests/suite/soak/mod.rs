@@ -6,7 +6,7 @@ mod job;
 
 use crate::harness::{On, Suite};
 use host::unstable::{random_spd, reserved_bytes};
-use host::{Buffer, Cholesky, Context, Error};
+use host::{Buffer, Cholesky, Context, Eigh, Error, Lu, Qr, Svd};
 use job::Job;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -125,9 +125,13 @@ fn out_of_memory() {
     while let Ok(buffer) = Buffer::<u8>::zeros(ctx, 256 << 20) {
         hoard.push(buffer);
     }
-    let calls = [&|| Cholesky::new(ctx).run(&a)?.check(), &|| host::Qr::new(ctx).run(&a)?.check(), &|| {
-        host::Eigh::new(ctx).run(&a)?.check()
-    }] as [&dyn Fn() -> host::Result<()>; 3];
+    let calls: [&dyn Fn() -> host::Result<()>; 5] = [
+        &|| Cholesky::new(ctx).run(&a)?.check(),
+        &|| Qr::new(ctx).run(&a)?.check(),
+        &|| Eigh::new(ctx).run(&a)?.check(),
+        &|| Svd::new(ctx).run(&a)?.check(),
+        &|| Lu::new(ctx).run(&a)?.check(),
+    ];
     calls.iter().for_each(|call| assert!(matches!(call(), Err(Error::OutOfMemory { .. }))));
     drop(hoard);
     calls.iter().for_each(|call| call().unwrap());
