@@ -70,6 +70,17 @@ def test_a_density_has_gradients_in_pytorch(device, batches):
     )
 
 
+@pytest.mark.parametrize("most", [0, 1000])
+def test_a_density_has_one_gradient_whichever_pass_inverts(device, monkeypatch, most):
+    monkeypatch.setattr("warpfactor._torch.composites._SHORT_INVERSE", most)
+    inputs = leaves(device, spd(2, 3), general(2, 3))
+    expected = torch.autograd.grad(density(*inputs).sum(), inputs)
+    total = warpfactor.gaussian_log_prob(*inputs).mul_(1).sum()
+    for _ in range(2):
+        for ours, theirs in zip(torch.autograd.grad(total, inputs, retain_graph=True), expected, strict=True):
+            assert_close(ours, theirs)
+
+
 # Distinct eigenvalues, repeated ones, ones that differ in the last digits, and clamped ones.
 POWERS = [
     (spd(3), -0.25, 0),

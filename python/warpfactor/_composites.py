@@ -26,8 +26,8 @@ def log_prob(library: Library, covariance: Array, residual: Array) -> tuple[Arra
 
 
 def weights(library: Library, factor: Array, whitened: Array) -> Array:
-    """α = K⁻¹·residual."""
-    return _run(library, "solve_triangular", factor, whitened, options=_TRANSPOSED)[0][..., 0]
+    """α = K⁻¹·residual, as a column."""
+    return _run(library, "solve_triangular", factor, whitened, options=_TRANSPOSED)[0]
 
 
 def inverse(library: Library, factor: Array) -> Array:
@@ -46,9 +46,7 @@ def gaussian_log_prob(check: bool, /, covariance: Array, residual: Array) -> tup
         raise ArgumentError("the residual needs one dimension or more, but is a single number")
     library = library_of(covariance)
     conform(library, "cholesky_solve", Options(), (covariance, residual[..., None]))
-    value, status = library.run_composite("gaussian_log_prob", (covariance, residual), ())
-    if check:
-        library.raise_for_failure("gaussian_log_prob", status, covariance)
+    value, status = library.run_composite("gaussian_log_prob", (covariance, residual), (), check)
     return value, status
 
 
@@ -95,7 +93,5 @@ def symmetric_power(
     A, numbers = as_array(A), (float(exponent), tolerance("min_eigenvalue", min_eigenvalue))
     library = library_of(A)
     conform(library, "eigh", Options(), (A,))
-    result, status = library.run_composite("symmetric_power", (A,), numbers)
-    if check:
-        library.raise_for_failure("symmetric_power", status, A)
+    result, status = library.run_composite("symmetric_power", (A,), numbers, check)
     return result, status

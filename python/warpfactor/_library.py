@@ -119,16 +119,24 @@ class Library(ABC):
             self.raise_for_failure(name, outputs[-1], a)
         return outputs
 
-    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
-        """The result and the statuses of a function that is made of several operations."""
+    def run_composite(
+        self, name: str, inputs: Sequence[Array], numbers: Sequence[float], check: bool
+    ) -> Sequence[Array]:
+        """As `run`, for a function that is made of several operations."""
+        result, *_, status = self._compose(name, inputs, numbers)
+        if check:
+            self.raise_for_failure(name, status, inputs[0])
+        return result, status
+
+    def _compose(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
         from . import _composites
 
         function: Any = {"gaussian_log_prob": _composites.log_prob, "symmetric_power": _composites.power}[
             name
         ]
         with numpy.errstate(all="ignore"):
-            result, *_, status = function(self, *inputs, *numbers)
-        return result, status
+            outputs: Sequence[Array] = function(self, *inputs, *numbers)
+        return outputs
 
     def side_by_side(self, works: Sequence[Callable[[], _R]], arrays: Sequence[Array]) -> list[_R]:
         """Does pieces of work that are independent, each on the device of one of the arrays."""

@@ -41,8 +41,8 @@ class NumPy(Library):
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         return super().squared_residuals(numpy.asarray(a), x, numpy.asarray(b))
 
-    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
-        return [numpy.asarray(x) for x in super().run_composite(name, [*map(numpy.asarray, inputs)], numbers)]
+    def _compose(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+        return [numpy.asarray(x) for x in super()._compose(name, [*map(numpy.asarray, inputs)], numbers)]
 
     def info(self, status: Array) -> Array:
         return numpy.asarray(abs(status))

@@ -52,7 +52,7 @@ class Jax(Library):
             self.raise_for_failure(name, outputs[-1], inputs[0])
         return outputs
 
-    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+    def _compose(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
         from .composites import COMPOSITES
 
         result: Sequence[Array] = COMPOSITES[name](*numbers, *inputs)

@@ -29,8 +29,8 @@ def _log_prob(covariance: Array, residual: Array) -> Arrays:
 @_log_prob.defjvp
 def _log_prob_jvp(inputs: Arrays, tangents: Arrays) -> tuple[Arrays, Arrays]:
     value, factor, whitened, status = _composites.log_prob(LIBRARY, *inputs)
-    weights, inverse = _composites.weights(LIBRARY, factor, whitened), _composites.inverse(LIBRARY, factor)
-    stretched = product(tangents[0], weights[..., None])[..., 0]
+    column, inverse = _composites.weights(LIBRARY, factor, whitened), _composites.inverse(LIBRARY, factor)
+    weights, stretched = column[..., 0], product(tangents[0], column)[..., 0]
     change = (weights * (0.5 * stretched - tangents[1])).sum(-1) - 0.5 * (inverse * tangents[0]).sum((-2, -1))
     return (value, status), (change, _constant(status))
 

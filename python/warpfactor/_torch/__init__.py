@@ -28,14 +28,25 @@ class PyTorch(Tensors):
         return list(OPERATORS[name](*inputs, *options, check))
 
     def run_composite(
-        self, name: str, inputs: Sequence[torch.Tensor], numbers: Sequence[float]
+        self, name: str, inputs: Sequence[torch.Tensor], numbers: Sequence[float], check: bool
     ) -> Sequence[torch.Tensor]:
         if not torch.compiler.is_compiling():
             if forward_ad._current_level >= 0:
                 _refuse_tangents(inputs)
+            if (
+                name == "gaussian_log_prob"
+                and not _is_observed()
+                and all(_is_plain(x.detach()) for x in inputs)
+            ):
+                return composites.direct_log_prob(inputs[0], inputs[1], check)
             _refuse_functional_gradients(inputs)
-        result, *_, status = composites.COMPOSITES[name](*inputs, *numbers)
-        return result, status
+        return super().run_composite(name, inputs, numbers, check)
+
+    def _compose(
+        self, name: str, inputs: Sequence[torch.Tensor], numbers: Sequence[float]
+    ) -> Sequence[torch.Tensor]:
+        outputs: Sequence[torch.Tensor] = composites.COMPOSITES[name](*inputs, *numbers)
+        return outputs
 
     def raise_for_failure(self, name: str, status: torch.Tensor, a: torch.Tensor) -> None:
         if self.can_read(status):

@@ -15,14 +15,20 @@ from .._operations import Options
 from . import LIBRARY
 from .tensors import TENSORS
 
+# An inverse of at most this count·n³ takes about as long as autograd takes to start its backward pass. So the
+# forward pass enqueues it.
+_SHORT_INVERSE = 1 << 35
 
-@torch.library.custom_op("warpfactor::gaussian_log_prob", mutates_args=())
-def log_prob(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+
+def _log_prob(covariance: Tensor, residual: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     with torch.autocast(covariance.device.type, enabled=False):
         value, factor, whitened, status = _composites.log_prob(
             LIBRARY, covariance.detach(), residual.detach()
         )
     return value.contiguous(), factor, whitened, status.contiguous()
+
+
+log_prob = torch.library.custom_op("warpfactor::gaussian_log_prob", _log_prob, mutates_args=())
 
 
 @log_prob.register_fake
@@ -36,6 +42,7 @@ def _save_factor(ctx: Any, inputs: Sequence[Tensor], output: Sequence[Tensor]) -
     ctx.save_for_backward(*inputs, *output[1:3])
     ctx.mark_non_differentiable(*output[1:3])
     ctx.set_materialize_grads(False)
+    ctx.inverse = None
 
 
 def _log_prob_gradients(ctx: Any, gradient: Tensor | None, *_: object) -> tuple[Tensor | None, Tensor | None]:
@@ -46,19 +53,49 @@ def _log_prob_gradients(ctx: Any, gradient: Tensor | None, *_: object) -> tuple[
     if torch.is_grad_enabled():
         _value, factor, whitened, _status = _composites.log_prob(LIBRARY, covariance, residual)
     # The inverse comes first, so that the GPU has work while the host launches the rest.
-    inverse = _composites.inverse(LIBRARY, factor) if ctx.needs_input_grad[0] else None
-    weights = _composites.weights(LIBRARY, factor, whitened)
-    of_residual = (-gradient[..., None] * weights).sum_to_size(residual.shape)
+    inverse, ctx.inverse = None if torch.is_grad_enabled() else ctx.inverse, None
+    if inverse is None and ctx.needs_input_grad[0]:
+        inverse = _composites.inverse(LIBRARY, factor)
+    weights, gradient = _composites.weights(LIBRARY, factor, whitened), gradient[..., None, None]
+    of_residual = (
+        (-gradient * weights)[..., 0].sum_to_size(residual.shape) if ctx.needs_input_grad[1] else None
+    )
     if inverse is None:
         return None, of_residual
-    halved = 0.5 * gradient[..., None] * weights
-    scaled = inverse * (-0.5 * gradient).sum_to_size(covariance.shape[:-2])[..., None, None]
-    if weights.shape == covariance.shape[:-1]:
-        return torch.addcmul(scaled, halved[..., :, None], weights[..., None, :]), of_residual
+    scale = -0.5 * gradient
+    if weights.shape[:-1] == covariance.shape[:-1]:
+        return torch.addcmul(inverse, weights, weights.mT, value=-1) * scale, of_residual
     if covariance.ndim == 2:
-        rows = (weights.shape[:-1].numel(), weights.shape[-1])
-        return scaled + LIBRARY.product(halved.reshape(rows).mT, weights.reshape(rows)), of_residual
-    return scaled + (halved[..., :, None] * weights[..., None, :]).sum_to_size(covariance.shape), of_residual
+        rows = (weights.shape[:-2].numel(), weights.shape[-2])
+        outer = LIBRARY.product((scale * weights).reshape(rows).mT, weights.reshape(rows))
+    else:
+        outer = (scale * weights * weights.mT).sum_to_size(covariance.shape)
+    return inverse * scale.sum_to_size(*covariance.shape[:-2], 1, 1) - outer, of_residual
+
+
+class DirectLogProb(torch.autograd.Function):
+    """The same where no compiler or transform needs an operator, which would double the host's time."""
+
+    @staticmethod
+    def forward(ctx: Any, covariance: Tensor, residual: Tensor, parts: Sequence[Tensor]) -> Tensor:
+        value, factor, whitened = parts
+        ctx.save_for_backward(covariance, residual, factor, whitened)
+        is_short = factor.numel() * factor.shape[-1] <= _SHORT_INVERSE
+        ctx.inverse = _composites.inverse(LIBRARY, factor) if is_short and covariance.requires_grad else None
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return *_log_prob_gradients(ctx, gradient), None
+
+
+def direct_log_prob(covariance: Tensor, residual: Tensor, check: bool) -> tuple[Tensor, Tensor]:
+    *parts, status = _log_prob(covariance, residual)
+    if check:
+        LIBRARY.raise_for_failure("gaussian_log_prob", status, covariance)
+    if LIBRARY.needs_gradient(covariance) or LIBRARY.needs_gradient(residual):
+        return DirectLogProb.apply(covariance, residual, parts), status  # type: ignore[no-untyped-call]
+    return parts[0], status
 
 
 def _log_prob_mapped(info: Any, axes: Sequence[int | None], covariance: Tensor, residual: Tensor) -> Any:
