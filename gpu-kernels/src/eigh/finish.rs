@@ -6,7 +6,7 @@
 use super::Problem;
 use super::tridiagonal::Tridiagonals;
 use crate::tile::team::{self, MAX_WARPS};
-use crate::tile::{Bits, Scale, Sign, in_eights};
+use crate::tile::{Bits, Scale, Sign};
 use crate::{Failures, Matrices, Matrix, status};
 use simt::warp::{WARP_SIZE, warp_id};
 
@@ -53,7 +53,6 @@ fn finish<T: Bits>(Args { problem, values, vectors, tridiagonals, failures }: Ar
         from = Matrix { rows: n, ..from }.rows_reversed();
     }
     let entry = |row: u32| from.at(row, own).load();
-    let rows = team::own_rows(to, own);
-    let sign = Sign::by_team(rows.clone(), entry);
-    in_eights(rows, entry, |row, entry| to.at(row, own).store(entry * (sign.factor() * one_or_nan)));
+    let factor = Sign::by_team(team::own_rows(to, own), entry).factor() * one_or_nan;
+    team::write_columns(to, own, |row| entry(row) * factor);
 }

@@ -7,7 +7,7 @@
 use super::Problem;
 use super::norm::Norms;
 use crate::tile::team::{self, MAX_WARPS};
-use crate::tile::{Bits, Sign, in_eights, precedes, sqrt_from_inverse};
+use crate::tile::{Bits, Sign, precedes, sqrt_from_inverse};
 use crate::{Matrices, Matrix, status};
 use simt::Global;
 use simt::warp::{WARP_SIZE, warp_id};
@@ -84,8 +84,7 @@ fn finish<T: Bits>(Args { problem, q, diagonal, v, largest, found, are_squares }
     }
 
     let move_column = |from: Matrix<T>, to: Matrix<T>, factor: T| {
-        let rows = team::own_rows(to, own);
-        in_eights(rows, |row| from.at(row, own).load(), |row, entry| to.at(row, place).store(entry * factor));
+        team::write_columns(to, place, |row| from.at(row, own).load() * factor);
     };
     let (from, to) = (v.get(matrix), problem.v.get(matrix));
     let sign = Sign::by_team(team::own_rows(to, own), |row| from.at(row, own).load()).factor() * one_or_nan;

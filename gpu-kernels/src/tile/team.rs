@@ -2,11 +2,12 @@
 //!
 //! Few matrices need many warps, to fill the GPU. With one, there is nothing to combine at the end.
 
-use super::{strided, warps_in_block};
+use super::{in_eights, strided, warps_in_block};
 use crate::Matrix;
+use core::array::from_fn;
 use core::ops::Range;
 use simt::thread::{block_idx_x, sync_threads};
-use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id};
+use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_id, warp_shuffle_idx};
 use simt::{Real, Shared, keep_rolled};
 
 /// The most warps in a block.
@@ -26,6 +27,45 @@ pub fn own_column(columns: u32) -> (u32, u32) {
 pub fn own_rows<T>(matrix: Matrix<T>, column: u32) -> Range<u32> {
     let (warp, share) = (warp_id(), matrix.rows.div_ceil(warps_in_block().max(1)));
     warp * share..if column < matrix.columns { matrix.rows.min((warp + 1) * share) } else { 0 }
+}
+
+/// Has each warp write its [own rows](own_rows), where a lane has the entries for column `place`, if there is one.
+///
+/// In a column-major matrix the lanes would write far apart. So there they first trade entries in shared memory, and
+/// then neighbours write 32 bytes of one column.
+#[inline(always)]
+pub fn write_columns<T: Real>(to: Matrix<T>, place: u32, entry: impl Fn(u32) -> T) {
+    let own = own_rows(to, place);
+    if to.is_row_major() {
+        return in_eights(own, entry, |row, value| to.at(row, place).store(value));
+    }
+    let (rows, run) = (own_rows(to, 0), WARP_BYTES / WARP_SIZE / size_of::<T>() as u32);
+    let records = Shared::<u8>::base().at(warp_id() * WARP_BYTES).cast::<T>();
+    strided(rows.start, 8, rows.end, |top| {
+        keep_rolled();
+        let values: [T; 8] = match own.is_empty() {
+            true => [T::ZERO; 8],
+            false => from_fn(
+                #[inline(always)]
+                |i| entry((top + i as u32).min(rows.end - 1)),
+            ),
+        };
+        for first in (0..8 / run).map(|part| part * run) {
+            sync_warp(); // The last run has been written.
+            for four in (0..run / 4).map(|part| part * 4) {
+                records
+                    .at(lane_id() * run + four)
+                    .store_array::<4>(from_fn(|i| values[(first + four) as usize + i]));
+            }
+            sync_warp();
+            for index in (0..run).map(|k| k * WARP_SIZE + lane_id()) {
+                let (row, column) = (top + first + index % run, warp_shuffle_idx(place, index / run));
+                if row < rows.end && column < to.columns {
+                    to.at(row, column).store(records.at(index).load());
+                }
+            }
+        }
+    });
 }
 
 /// Has the warps take `0..count` in runs of 32. Each lane reads one record of a run, and then all call
