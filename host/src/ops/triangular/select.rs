@@ -87,7 +87,8 @@ impl Select for Shape {
         let tiles = tile_rows.saturating_mul(side as usize) / multiprocessors;
         // With a Cholesky factor in f32 the products are split in FP16, which is quick enough to give them more.
         let work = tiles * if inverts { 2 } else { 1 };
-        if self.is_factor && !T::DTYPE.is_double() && n > 512 && work > if n > 1024 { 32 } else { 200 } {
+        let products_pay = n > if inverts { 768 } else { 512 };
+        if self.is_factor && !T::DTYPE.is_double() && products_pay && work > if n > 1024 { 32 } else { 200 } {
             let leaf = if n <= 1024 {
                 256
             } else if tiles > 128 {
@@ -104,9 +105,10 @@ impl Select for Shape {
             };
             return SolveTier::Nested { warps: 4, panel, leaf };
         }
-        // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner.
+        // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner. But a whole inverse
+        // skips two thirds of its own.
         let (whole, panel, short_band) = match T::DTYPE.is_double() {
-            true => (512, if n <= 2048 { 256 } else { 512 }, 3),
+            true => (if inverts { 1024 } else { 512 }, if n <= 2048 { 256 } else { 512 }, 3),
             false => (1024, 1024, 2),
         };
         let panel = if n <= whole || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { panel };
@@ -130,8 +132,7 @@ impl Select for Shape {
             tiers.extend(
                 [256, 512, 1024].map(|panel| SolveTier::Trsm { warps, panel: panel.min(self.n.max(1)) }),
             );
-            for (panel, leaf) in
-                [(128, 128), (256, 256), (512, 512), (1024, 128), (1024, 256), (1024, 512), (2048, 256)]
+            for (panel, leaf) in [(256, 256), (512, 512), (1024, 128), (1024, 256), (1024, 512), (2048, 256)]
             {
                 tiers.extend((leaf < self.n).then_some(SolveTier::Nested { warps, panel, leaf }));
             }
