@@ -120,3 +120,9 @@ def test_the_manuals_examples_run():
     assert len(examples) >= 4
     for example in examples:
         exec(example, {})
+
+
+def test_no_type_check_has_a_union():
+    """PyTorch's compiler cannot trace one before 2.10, which is the version that these tests install."""
+    sources = [path.read_text() for path in Path(warpfactor.__file__).parent.rglob("*.py")]
+    assert sources and not [x for source in sources for x in re.findall(r"isinstance\([^)]*\|.*", source)]

@@ -44,7 +44,7 @@ def library_of(array: Array) -> Library:
 
 def as_array(value: Array, keeps_integers: bool = False) -> Array:
     """A list, or NumPy's integers or booleans, as float64. Anything else stays as it is."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         value = numpy.asarray(value)
         value = value.astype("float64") if value.dtype.kind == "f" else value
     if isinstance(value, numpy.ndarray) and value.dtype.kind in "biu" and not keeps_integers:
@@ -127,7 +127,7 @@ def deliver(library: Library, results: Sequence[Array], out: Sequence[Array] | N
     """The results, in the arrays of `out` if there are any. None of those is changed unless all fit."""
     if out is None:
         return results
-    if not isinstance(out, tuple | list) or len(out) != len(results):
+    if not isinstance(out, (list, tuple)) or len(out) != len(results):
         raise TypeError(f"`out` must be a tuple of {len(results)} arrays")
     for target, result in zip(out, results, strict=True):
         library.require_out(target, result)

@@ -33,11 +33,11 @@ class CuPy(Library):
         with inputs[0].device:
             return super().run(name, options, inputs, check)
 
-    def run_composite(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
+    def _compose(self, name: str, inputs: Sequence[Array], numbers: Sequence[float]) -> Sequence[Array]:
         with inputs[0].device:
             # This has CuPy load its cuBLAS, which a product in float64 then finds.
             cupy.cuda.device.get_cublas_handle()
-            return super().run_composite(name, inputs, numbers)
+            return super()._compose(name, inputs, numbers)
 
     def squared_residuals(self, a: Array, x: Array, b: Array) -> Array:
         with a.device:

@@ -24,14 +24,14 @@ def foreach(function: Callable[..., _R], arrays: Sequence[Array], /, *more: Any,
     """
     if "out" in options:
         raise TypeError("foreach returns new arrays, so it has no `out`")
-    lists = [list(arrays), *(x for x in more if isinstance(x, list | tuple))]
+    lists = [list(arrays), *(x for x in more if isinstance(x, (list, tuple)))]
     if len({len(x) for x in lists}) > 1:
         raise ArgumentError(f"the lists must have one length, but have {[len(x) for x in lists]}")
     items = [as_arrays(*item) for item in zip(*lists, strict=True)]
 
     def arguments(own: Sequence[Array]) -> list[Any]:
         rest = iter(own[1:])
-        return [own[0], *(next(rest) if isinstance(x, list | tuple) else x for x in more)]
+        return [own[0], *(next(rest) if isinstance(x, (list, tuple)) else x for x in more)]
 
     def run_alone(place: int) -> None:
         try:

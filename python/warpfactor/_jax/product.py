@@ -16,7 +16,7 @@ from . import primitive
 
 # With a shorter side, or fewer multiply-adds, XLA's own product is as quick.
 LEAST_LENGTH = 256
-LEAST_WORK = 1 << 31
+LEAST_WORK = 1 << 30
 
 # A·B, for factors with the same batch dimensions.
 PRODUCT: Any = Primitive("warpfactor_product")
