@@ -64,9 +64,14 @@ pub fn failed_solves<T: Float>(ctx: &Context, case: &LuCase) {
     a[3 * n * n..4 * n * n].iter_mut().for_each(|entry| *entry = T::round_from((*entry).into() * 1e-6));
     let (a, zero) = (batch(ctx, &a, [n, n]), Status::ZeroPivot { pivot: 2 });
 
-    for (vectors, is_independent, transpose) in
-        [(2, false, false), (2, true, true), (130, false, true), (130, true, false)]
-    {
+    for (vectors, is_independent, transpose) in [
+        (2, false, false),
+        (2, true, true),
+        (7, false, true),
+        (7, true, false),
+        (130, false, true),
+        (130, true, false),
+    ] {
         let mut b = checks::normal::<T>(5 * n * vectors, 2);
         (b[2 * n * vectors], b[3 * n * vectors]) =
             (T::round_from(f64::INFINITY), T::round_from(0.5 * T::RANGE[1]));

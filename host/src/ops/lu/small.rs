@@ -31,8 +31,9 @@ impl<T: Element> Small<T> {
                 Some(Self::Tiny(Function::own(ctx, kernel)?, shared_bytes))
             }
             LuTier::Tiny | LuTier::Warp if vectors <= MOST_VECTORS => {
-                let kernel = if vectors > 0 { warp::lu_warp_solve() } else { warp::lu_warp() };
-                Some(Self::Warp(Function::own(ctx, kernel)?, warp::shared_bytes::<T>(vectors > 0)))
+                let has_many = vectors > warp::FEW_VECTORS;
+                let kernel = if has_many { warp::lu_warp_solve() } else { warp::lu_warp() };
+                Some(Self::Warp(Function::own(ctx, kernel)?, warp::shared_bytes::<T>(has_many)))
             }
             _ => None,
         })
