@@ -24,15 +24,16 @@ pub fn register<T: Float>(suite: &mut Suite) {
     for size @ [m, n] in
         [[48, 48], [64, 64], [63, 128], [65, 65], [129, 128], [200, 300], [3000, 70], [17, 9000], [520, 513]]
     {
-        suite.add(name(&format!("large::kinds::{size:?}")), On::Gpu, move |ctx| {
+        // The reference takes seconds for the largest, so each kind is a test of its own.
+        for kind in all_kinds::<T>() {
             // A wide matrix of equal entries has the bound of its transpose: see docs/accuracy.md.
-            let (ones, others): (Vec<_>, _) =
-                all_kinds::<T>().into_iter().partition(|kind| matches!(kind, General::Ones));
-            for svd in [Svd::new(ctx), by_newton_schulz(ctx, size)] {
-                of_kinds::<T>(ctx, svd, &others, size);
-                of_kinds::<T>(ctx, svd, &ones, [m.max(n), m.min(n)]);
-            }
-        });
+            let own = if matches!(kind, General::Ones) { [m.max(n), m.min(n)] } else { size };
+            suite.add(name(&format!("large::kinds::{size:?}::{kind:?}")), On::Gpu, move |ctx| {
+                for svd in [Svd::new(ctx), by_newton_schulz(ctx, size)] {
+                    of_kinds::<T>(ctx, svd, &[kind], own);
+                }
+            });
+        }
     }
     #[rustfmt::skip]
     let shapes = [
