@@ -21,7 +21,7 @@ from .gradients import Gradients, Saved
 
 # With a smaller order, or fewer multiply-adds, a formula in Python costs the host more than it saves the GPU.
 LEAST_ORDER = 256
-LEAST_WORK = 1 << 33
+LEAST_WORK = 1 << 34
 
 _BINDINGS: Any = torch._C
 # Any other dispatch key stands for a mode, a subclass or a transform, which must see PyTorch's own calls.
