@@ -16,7 +16,7 @@ use crate::tile::{Bits, TILE, Tile, Window, strided, unrolled};
 use core::hint::select_unpredictable;
 use simt::thread::block_idx_x;
 use simt::warp::{WARP_SIZE, lane_id, sync_warp, warp_reduce_max, warp_shuffle_idx, warp_vote_ballot};
-use simt::{BUILT_FOR_HOPPER, Real, Shared, copy, keep_rolled};
+use simt::{Real, Shared, copy, keep_rolled};
 
 const N: usize = TILE as usize;
 /// The most right-hand sides that go one at a time.
@@ -25,7 +25,7 @@ pub const FEW_VECTORS: usize = 4;
 family! {
     /// For up to [`FEW_VECTORS`] right-hand sides, or none. The grid has a block for each matrix.
     pub fn lu_warp<T: f32 | f64>(Job<T>) = run::<T, false>,
-        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 16 } else if BUILT_FOR_HOPPER { 32 } else { 28 };
+        max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 16 } else if simt::BUILT_FOR_HOPPER { 32 } else { 28 };
     /// For more, which take more registers.
     pub fn lu_warp_solve<T: f32 | f64>(Job<T>) = run::<T, true>,
         max_threads = WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 12 } else { 16 };
