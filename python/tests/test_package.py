@@ -115,11 +115,11 @@ def test_other_threads_run_during_a_call():
 
 
 def test_the_manuals_examples_run():
+    """In a process of their own, since the README's patch is never undone."""
     manual = (ROOT / "README.md").read_text() + (ROOT / "docs/python.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", manual, re.S)
     assert len(examples) >= 4
-    for example in examples:
-        exec(example, {})
+    subprocess.run([sys.executable, "-c", f"for example in {examples!r}: exec(example, {{}})"], check=True)
 
 
 def test_no_type_check_has_a_union():
