@@ -15,8 +15,8 @@ from jax.interpreters import ad
 
 from .._halves import first_half
 from .._operations import Array, Options
-from .primitive import PRIMITIVE, run
-from .product import has_fixed_shape, product
+from .primitive import PRIMITIVE, has_fixed_shape, run
+from .product import product
 
 Arrays = Sequence[Array]
 

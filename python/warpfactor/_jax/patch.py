@@ -21,7 +21,7 @@ from .._patch import warn_once
 from .._versions import is_at_least
 from . import primitive
 from .derivatives import change_of_factor
-from .product import has_fixed_shape
+from .primitive import has_fixed_shape
 
 Run = Callable[..., list[Array]]
 

@@ -30,10 +30,14 @@ def run(name: str, options: Options, *inputs: Array) -> list[Array]:
     return list(PRIMITIVE.bind(*varying_alike(inputs), name=name, options=options))
 
 
+def has_fixed_shape(*arrays: Array) -> bool:
+    return all(isinstance(length, int) for x in arrays for length in x.shape)
+
+
 def run_if_usable(platform: str, name: str, options: Options, *inputs: Array) -> list[Array]:
     """Makes a plan first, while a GPU or a cuBLAS that is of no use can still be left to JAX."""
-    shapes = tuple(x.shape for x in inputs)
-    if platform == "cuda" and all(isinstance(length, int) for shape in shapes for length in shape):
+    if platform == "cuda" and has_fixed_shape(*inputs):
+        shapes = tuple(x.shape for x in inputs)
         # A computation may be lowered for a GPU on a machine that has none.
         for gpu in [x for x in jax.local_devices() if x.platform == "gpu"][:1]:
             prepare(name, options, inputs[0].dtype == "float64", shapes, (gpu.local_hardware_id, 0))
@@ -123,7 +127,7 @@ def _lower(ctx: Any, *operands: Any, name: str, options: Options) -> Any:
         repeated = mlir.lower_fun(lambda *x: run(name, options, *with_one_batch(x)), multiple_results=True)
         return repeated(ctx, *operands)
     lengths = [length for x in (*inputs, *results) for length in x.shape]
-    is_static = all(isinstance(length, int) for length in lengths)
+    is_static = has_fixed_shape(*inputs, *results)
     if batch_axes and inputs[0].ndim == inputs[-1].ndim and is_static and math.prod(lengths):
         attributes = {
             "mhlo.frontend_attributes": ir.DictAttr.get(

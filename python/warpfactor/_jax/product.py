@@ -32,13 +32,13 @@ def _multiply(a: Array, b: Array) -> Array:
 
 
 def _gains(a: Array, b: Array) -> bool:
-    if not has_fixed_shape(a, b) or a.shape[:-2] != b.shape[:-2] or not a.dtype == b.dtype == "float32":
+    if (
+        not primitive.has_fixed_shape(a, b)
+        or a.shape[:-2] != b.shape[:-2]
+        or not a.dtype == b.dtype == "float32"
+    ):
         return False
     return bool(min(*a.shape[-2:], b.shape[-1]) >= LEAST_LENGTH and a.size * b.shape[-1] >= LEAST_WORK)
-
-
-def has_fixed_shape(*arrays: Array) -> bool:
-    return all(isinstance(length, int) for x in arrays for length in x.shape)
 
 
 def _multiply_mapped(factors: Sequence[Array], axes: Sequence[int | None]) -> tuple[Array, int]:
