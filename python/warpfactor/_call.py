@@ -98,12 +98,16 @@ def conform(library: Library, name: str, options: Options, inputs: Sequence[Arra
     return *factors, b if b.shape[:-2] == batch else library.broadcast_to(b, (*batch, *b.shape[-2:]))
 
 
+def run(library: Library, name: str, options: Options, inputs: Sequence[Array], check: bool) -> list[Array]:
+    """The results, followed by the statuses."""
+    direct = library.run_directly(name, options, inputs, check)
+    return direct or library.run(name, options, conform(library, name, options, inputs), check)
+
+
 def call(name: str, options: Options, inputs: Sequence[Array], check: bool) -> tuple[Library, list[Array]]:
-    """The inputs' library, and the results followed by the statuses."""
+    """The inputs' library, and what `run` gives with it."""
     library = library_of(inputs[0])
-    if outputs := library.run_directly(name, options, inputs, check):
-        return library, outputs
-    return library, library.run(name, options, conform(library, name, options, inputs), check)
+    return library, run(library, name, options, inputs, check)
 
 
 def call_on_vectors(name: str, options: Options, inputs: Sequence[Array]) -> tuple[Library, Array, Array]:

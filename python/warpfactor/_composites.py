@@ -2,7 +2,7 @@
 
 import math
 
-from ._call import as_array, as_arrays, conform, library_of
+from ._call import as_array, as_arrays, conform, library_of, run
 from ._library import Library
 from ._operations import ArgumentError, Array, Options
 from ._status import Status, public
@@ -11,15 +11,10 @@ from ._svd import tolerance
 _PLAIN, _TRANSPOSED = Options(), Options(transpose=True)
 
 
-def _run(library: Library, name: str, *inputs: Array, options: Options = _PLAIN) -> list[Array]:
-    direct = library.run_directly(name, options, inputs, False)
-    return direct or library.run(name, options, conform(library, name, options, inputs), False)
-
-
 def log_prob(library: Library, covariance: Array, residual: Array) -> tuple[Array, Array, Array, Array]:
     """The logarithm of the density, the covariance's factor L, L⁻¹·residual as a column, and the statuses."""
-    factor, of_factor = _run(library, "cholesky", covariance)
-    whitened, status = _run(library, "solve_triangular", factor, residual[..., None])
+    factor, of_factor = run(library, "cholesky", _PLAIN, (covariance,), False)
+    whitened, status = run(library, "solve_triangular", _PLAIN, (factor, residual[..., None]), False)
     half_logdet = library.math.log(factor.diagonal(0, -2, -1)).sum(-1)
     value = -0.5 * ((whitened**2).sum((-2, -1)) + factor.shape[-1] * math.log(2 * math.pi)) - half_logdet
     return value, factor, whitened, library.math.where(of_factor != 0, of_factor, status)
@@ -27,11 +22,11 @@ def log_prob(library: Library, covariance: Array, residual: Array) -> tuple[Arra
 
 def weights(library: Library, factor: Array, whitened: Array) -> Array:
     """α = K⁻¹·residual, as a column."""
-    return _run(library, "solve_triangular", factor, whitened, options=_TRANSPOSED)[0]
+    return run(library, "solve_triangular", _TRANSPOSED, (factor, whitened), False)[0]
 
 
 def inverse(library: Library, factor: Array) -> Array:
-    return _run(library, "cholesky_inverse", factor)[0]
+    return run(library, "cholesky_inverse", _PLAIN, (factor,), False)[0]
 
 
 @public
@@ -53,7 +48,7 @@ def gaussian_log_prob(check: bool, /, covariance: Array, residual: Array) -> tup
 def power(library: Library, a: Array, exponent: float, least: float) -> tuple[Array, Array, Array, Array]:
     """The power, the eigenvalues and the eigenvectors, and the statuses."""
     where = library.math.where
-    values, vectors, status = _run(library, "eigh", a)
+    values, vectors, status = run(library, "eigh", _PLAIN, (a,), False)
     clamped = values.clip(least, None)
     powers = clamped**exponent
     is_singular, overflows = ((clamped == 0) & (exponent < 0)).any(-1), (powers == math.inf).any(-1)

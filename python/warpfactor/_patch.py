@@ -19,9 +19,9 @@ class Patch:
     def __init__(self, keys: Sequence[tuple[Replace, str]]) -> None:
         self._keys = keys
         with _lock:
-            for key in self._keys:
-                restore, users = _patched.get(key) or (key[0](key[1]), 0)
-                _patched[key] = restore, users + 1
+            for replace, device in self._keys:
+                restore, users = _patched.get((replace, device)) or (replace(device), 0)
+                _patched[replace, device] = restore, users + 1
 
     def undo(self) -> None:
         """Ends the patch, unless another still wants the same. A second call does nothing."""
