@@ -1,6 +1,5 @@
 //! Each tier of LU, with sizes that reach its branches.
 
-use crate::Float;
 use host::unstable::{LuBlocking, LuTier};
 use host::{Context, Lu};
 
@@ -24,17 +23,18 @@ impl LuCase {
     }
 }
 
-/// The cases of LU for a type.
-pub fn lu_cases<T: Float>() -> Vec<LuCase> {
+/// The cases of LU.
+pub fn lu_cases() -> Vec<LuCase> {
     let case = |name, tier, order, sizes| LuCase { name, tier, order, sizes };
     let sizes =
         |width, tail, block_rows, group_rows| LuBlocking { width, tail, block_rows, group_rows, ahead: 0 };
     let blocked =
         |width, tail, block_rows, group_rows| LuTier::Blocked(sizes(width, tail, block_rows, group_rows));
     let look_ahead = LuTier::Blocked(LuBlocking { ahead: 1, ..sizes(64, 32, 64, 64) });
-    let mut cases = vec![
+    vec![
         case("tiny_4", LuTier::Tiny, 3, &[[1, 1], [2, 2], [4, 4], [1, 4], [4, 2]][..]),
-        case("tiny_8", LuTier::Tiny, 7, &[[5, 5], [6, 6], [8, 8], [3, 8], [8, 1], [9, 9], [10, 10]]),
+        case("tiny_8", LuTier::Tiny, 7, &[[5, 5], [6, 6], [8, 8], [3, 8], [8, 1]]),
+        case("tiny_16", LuTier::Tiny, 13, &[[9, 9], [10, 10], [12, 12], [16, 16], [2, 15], [14, 5]]),
         case("warp", LuTier::Warp, 21, &[[1, 1], [8, 8], [9, 9], [32, 32], [5, 32], [31, 4]]),
         case(
             "panel",
@@ -52,9 +52,5 @@ pub fn lu_cases<T: Float>() -> Vec<LuCase> {
         case("look_ahead", look_ahead, 133, &[[97, 97], [100, 170], [230, 165]]),
         case("groups", blocked(64, 32, 32, 32), 67, &[[33, 33], [130, 1], [290, 34], [34, 70]]),
         case("streamed", blocked(64, 32, 0, 0), 35, &[[1, 1], [1100, 3], [3, 9], [66, 66]]),
-    ];
-    if T::EPS > f64::EPSILON {
-        cases.push(case("tiny_12", LuTier::Tiny, 11, &[[12, 12], [2, 12], [10, 5]]));
-    }
-    cases
+    ]
 }

@@ -6,7 +6,7 @@ use host::unstable::Bound;
 use host::{Batch, Context, Status};
 
 pub fn check<T: Float>(ctx: &Context, record: &mut dyn FnMut(String, Verdict)) {
-    for case in checks::lu_cases::<T>() {
+    for case in checks::lu_cases() {
         record(format!("lu {}", case.name), check_case::<T>(ctx, &case));
     }
 }

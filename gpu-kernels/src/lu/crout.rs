@@ -13,7 +13,7 @@
 //! A block is one warp, unless there are too few tiles to fill the GPU. Then up to four warps share the products, and the
 //! first does all else. One barrier lets it add up their sums.
 
-use super::substitution::forward;
+use super::substitution::{by_one, forward};
 use super::swaps::Swaps;
 use crate::tile::{Element, FULL_PRECISION, Fragment, TILE, Tile, Window, warps_in_block};
 use crate::{Failures, Matrices, Matrix};
@@ -231,9 +231,8 @@ fn add_product<T: Element>(sum: &mut Fragment<T>, l: Tile<T>, u: &Fragment<T>) {
 #[inline(always)]
 fn solve_with_l<T: Element>(triangle: Tile<T>, own: Tile<T>) -> bool {
     let mut x: [T; TILE as usize] = from_fn(|i| own.at(i as u32, lane_id()).load());
-    forward::<T, { TILE as usize }, 4>(&mut x, TILE, false, |i, j| {
-        triangle.at(i as u32, j as u32).load_array()
-    });
+    let run = |i, j| triangle.at(i as u32, j as u32).load_array();
+    forward::<T, { TILE as usize }, 4>(&mut x, TILE, run, by_one);
     let mut is_finite = true;
     for i in 0..x.len() {
         is_finite &= x[i].is_finite();

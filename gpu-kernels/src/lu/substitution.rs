@@ -3,16 +3,15 @@
 //! `run(i, j)` gives `R` entries of row i of the factors, from column j on. Past row and column n, all must be zero.
 //! Rows are skipped `R` at a time, so that those between two branches overlap.
 
-use super::pivot::Divisor;
-use crate::tile::Bits;
+use crate::tile::{Bits, each_index};
 
-/// Solves with the lower triangle. Unless it `divides`, the diagonal counts as ones.
+/// Solves with the lower triangle. `divide(x, i, d)` divides x by d, which is entry i of the diagonal.
 #[inline(always)]
 pub(super) fn forward<T: Bits, const N: usize, const R: usize>(
     x: &mut [T; N],
     n: u32,
-    divides: bool,
     run: impl Fn(usize, usize) -> [T; R],
+    divide: impl Fn(T, usize, T) -> T,
 ) {
     each_index::<N>(
         #[inline(always)]
@@ -30,7 +29,7 @@ pub(super) fn forward<T: Bits, const N: usize, const R: usize>(
                         x[i] = entries[j % R].mul_add(-x[j], x[i]);
                     }
                 }
-                x[i] = divided(x[i], entries[i % R], divides);
+                x[i] = divide(x[i], i, entries[i % R]);
             }
         },
     );
@@ -41,8 +40,8 @@ pub(super) fn forward<T: Bits, const N: usize, const R: usize>(
 pub(super) fn backward<T: Bits, const N: usize, const R: usize>(
     x: &mut [T; N],
     n: u32,
-    divides: bool,
     run: impl Fn(usize, usize) -> [T; R],
+    divide: impl Fn(T, usize, T) -> T,
 ) {
     each_index::<N>(
         #[inline(always)]
@@ -60,30 +59,14 @@ pub(super) fn backward<T: Bits, const N: usize, const R: usize>(
                         x[i] = entries[j % R].mul_add(-x[j], x[i]);
                     }
                 }
-                x[i] = divided(x[i], entries[i % R], divides);
+                x[i] = divide(x[i], i, entries[i % R]);
             }
         },
     );
 }
 
+/// The division by a diagonal of ones.
 #[inline(always)]
-fn divided<T: Bits>(x: T, diagonal: T, divides: bool) -> T {
-    if divides { Divisor::new(diagonal).divide(x) } else { x }
-}
-
-/// Calls `work` on `0..N`, in four loops. As one, it would be longer than LLVM unrolls.
-#[inline(always)]
-pub(super) fn each_index<const N: usize>(mut work: impl FnMut(usize)) {
-    for i in 0..N / 4 {
-        work(i);
-    }
-    for i in N / 4..N / 2 {
-        work(i);
-    }
-    for i in N / 2..3 * N / 4 {
-        work(i);
-    }
-    for i in 3 * N / 4..N {
-        work(i);
-    }
+pub(super) fn by_one<T>(x: T, _: usize, _: T) -> T {
+    x
 }

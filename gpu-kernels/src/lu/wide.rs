@@ -3,7 +3,7 @@
 //! Each further column of U is `L⁻¹·P·a`. It goes straight from the input to the output, through no tile that it would
 //! leave mostly empty. Warps share nothing, so each is a thread block by itself, with L in shared memory.
 
-use super::substitution::forward;
+use super::substitution::{by_one, forward};
 use super::swaps::origin;
 use crate::tile::{Bits, TILE, Tile, Window, unrolled};
 use crate::{Failures, Matrices};
@@ -63,7 +63,7 @@ fn finish<T: Bits>(args: Args<T>) {
             x[i] = if column < a.columns { from.load() } else { T::ZERO };
         });
         (0..N).for_each(|i| input_is_finite &= x[i].is_finite());
-        forward::<T, N, 4>(&mut x, a.rows, false, |i, j| l.at(i as u32, j as u32).load_array());
+        forward::<T, N, 4>(&mut x, a.rows, |i, j| l.at(i as u32, j as u32).load_array(), by_one);
         unrolled(N, if column < a.columns { a.rows } else { 0 }, |i| {
             is_finite &= x[i].is_finite();
             lu.at(i as u32, column).store(x[i]);

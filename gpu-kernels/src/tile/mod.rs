@@ -56,7 +56,7 @@ pub use reduce::{all_reduce, all_reduce_among, largest_in_block, reduce_scatter,
 pub use reflector::Reflector;
 pub use rotation::{MAX_SWEEPS, Rotation};
 pub use scales::Scales;
-pub use serial::{dot, dot_in_four_sums, fold, in_eights, in_steps, unrolled};
+pub use serial::{dot, dot_in_four_sums, each_index, fold, in_eights, in_steps, unrolled};
 pub use shared::{BlockTile, Tile};
 pub use sizes::{BLOCK_TILE, BLOCK_TILE_THREADS, TILE};
 pub use solve::solve;

@@ -14,6 +14,23 @@ pub fn unrolled(len: usize, count: u32, mut work: impl FnMut(usize)) {
     }
 }
 
+/// Calls `work` on `0..N`, in four loops. As one, it would be longer than LLVM unrolls.
+#[inline(always)]
+pub fn each_index<const N: usize>(mut work: impl FnMut(usize)) {
+    for i in 0..N / 4 {
+        work(i);
+    }
+    for i in N / 4..N / 2 {
+        work(i);
+    }
+    for i in N / 2..3 * N / 4 {
+        work(i);
+    }
+    for i in 3 * N / 4..N {
+        work(i);
+    }
+}
+
 /// The dot product of two arrays of registers.
 #[inline(always)]
 pub fn dot<T: Real, const N: usize>(x: [T; N], y: [T; N]) -> T {

@@ -40,10 +40,15 @@ impl<T: Real> Staging<T> {
     /// This warp's 32 of `total` matrices.
     #[inline(always)]
     pub fn new(len: u32, total: u32) -> Self {
-        let (warp, stride) = (warp_id(), len | 1);
-        let first = (block_idx_x() * STAGING_WARPS + warp) * WARP_SIZE;
-        let slots = Shared::base().at(warp * WARP_SIZE * stride);
-        Self { slots, stride, first, count: total.saturating_sub(first).min(WARP_SIZE) }
+        let slots = Shared::base().at(warp_id() * WARP_SIZE * (len | 1));
+        Self::of_warp(block_idx_x() * STAGING_WARPS + warp_id(), slots, len, total)
+    }
+
+    /// Those of this warp of the grid, in slots that start here.
+    #[inline(always)]
+    pub fn of_warp(warp: u32, slots: Shared<T>, len: u32, total: u32) -> Self {
+        let first = warp * WARP_SIZE;
+        Self { slots, stride: len | 1, first, count: total.saturating_sub(first).min(WARP_SIZE) }
     }
 
     /// The index of this lane's matrix, if it has one, and its slot.

@@ -26,7 +26,7 @@ fn register_type<T: Float>(suite: &mut Suite) {
         ("determinants", On::GpuAndEmulator, uses::determinants::<T>),
         ("graph", On::GpuAlone, interface::graph::<T>),
     ];
-    for case in checks::lu_cases::<T>() {
+    for case in checks::lu_cases() {
         let named = |name| format!("lu::{}::{}::{name}", T::NAME, case.name);
         for (name, on, test) in for_each_case {
             suite.add(named(name), on, move |ctx| test(ctx, &case));

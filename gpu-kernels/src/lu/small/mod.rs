@@ -4,12 +4,14 @@
 //! With `P·A = L·U`, a solve is `x = U⁻¹·L⁻¹·P·b`. With Aᵀ it is `x = Pᵀ·L⁻ᵀ·U⁻ᵀ·b`: the same two substitutions with the
 //! factors transposed, where the first divides and the permutation comes last.
 
+mod storage;
 pub mod tiny;
 pub mod warp;
 
 use super::Determinants;
 use super::diagonal::Statuses;
-use super::substitution::{backward, forward};
+use super::pivot::Divisor;
+use super::substitution::{backward, by_one, forward};
 use crate::Matrices;
 use crate::status::{Inherited, Loss, NOT_FINITE, OK, OVERFLOW, SINGULAR};
 use crate::tile::Bits;
@@ -68,24 +70,23 @@ impl<T: Bits> Job<T> {
     }
 
     /// Turns a right-hand side into its solution, or into NaN, and returns its status. `run` reads the factors,
-    /// transposed if the solve is.
+    /// transposed if the solve is, and `divisor` prepares entry i of their diagonal.
     #[inline(always)]
     fn solve<const N: usize, const R: usize>(
         &self,
         x: &mut [T; N],
         run: impl Fn(usize, usize) -> [T; R] + Copy,
+        divisor: impl Fn(usize, T) -> Divisor<T>,
     ) -> i32 {
         let b_is_finite = is_finite(x);
-        let n = self.a.first.rows;
-        if self.is_transposed {
-            forward(x, n, true, run)
-        } else {
-            forward(x, n, false, run)
+        let (n, divide) = (self.a.first.rows, |entry, i, diagonal| divisor(i, diagonal).divide(entry));
+        match self.is_transposed {
+            true => forward(x, n, run, divide),
+            false => forward(x, n, run, by_one),
         }
-        if self.is_transposed {
-            backward(x, n, false, run)
-        } else {
-            backward(x, n, true, run)
+        match self.is_transposed {
+            true => backward(x, n, run, by_one),
+            false => backward(x, n, run, divide),
         }
         if is_finite(x) {
             return OK;

@@ -165,8 +165,8 @@ fn solve_many<T: Bits>(job: Job<T>, factors: Tile<T>, [read_from, write_to]: [u3
         sync_warp();
         let (place, mut own) = (|rows, i| tile.at(warp_shuffle_idx(rows, i as u32), lane), [T::ZERO; N]);
         unrolled(N, n, |i| own[i] = place(read_from, i).load());
-        status =
-            worse(status, job.solve::<N, 4>(&mut own, |i, j| factors.at(i as u32, j as u32).load_array()));
+        let run = |i: usize, j: usize| factors.at(i as u32, j as u32).load_array();
+        status = worse(status, job.solve::<N, 4>(&mut own, run, |_, diagonal| Divisor::new(diagonal)));
         unrolled(N, n, |i| place(write_to, i).store(own[i]));
         sync_warp();
         tile.store(Window::new(x, 0, j, 0));

@@ -2,7 +2,7 @@
 //!
 //! | rows and columns | tier |
 //! |---|---|
-//! | to 4; in large batches to 12 (f64: 10) | tiny |
+//! | to 4; in large batches to 16 | tiny |
 //! | to 32 | warp |
 //! | more | blocked, which up to 128 columns (f64: 96) is as a rule one panel |
 
@@ -64,7 +64,7 @@ impl Shape {
 
     /// Whether a thread for each matrix is quicker than a warp, whose chain of steps is shorter.
     pub fn is_many(self, device: &Properties) -> bool {
-        self.count >= 32 * device.multiprocessors as usize
+        self.count >= if self.m.max(self.n) > 12 { 64 } else { 32 } * device.multiprocessors as usize
     }
 
     fn blocking<T: Element>(self, device: &Properties) -> LuBlocking {
@@ -88,7 +88,7 @@ impl Select for Shape {
     fn built_in<T: Element>(self, device: &Properties) -> LuTier {
         match self.m.max(self.n) {
             _ if self.steps() == 0 => LuTier::Warp,
-            order if order <= 4 || (order <= tiny::max_order::<T>() && self.is_many(device)) => LuTier::Tiny,
+            order if order <= 4 || (order <= tiny::MAX_ORDER && self.is_many(device)) => LuTier::Tiny,
             ..=TILE => LuTier::Warp,
             _ => LuTier::Blocked(self.blocking::<T>(device)),
         }
@@ -113,7 +113,7 @@ impl Select for Shape {
 
     fn allows<T: Element>(self, tier: LuTier, _: &Properties) -> bool {
         match tier {
-            LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::max_order::<T>(),
+            LuTier::Tiny => self.steps() > 0 && self.m.max(self.n) <= tiny::MAX_ORDER,
             LuTier::Warp => self.steps() == 0 || self.m.max(self.n) <= TILE,
             LuTier::Blocked(LuBlocking { width, tail, block_rows, group_rows, .. }) => {
                 let are_tiles =

@@ -9,9 +9,9 @@ use simt::warp::WARP_SIZE;
 /// One warp goes through all the right-hand sides of its matrix. More than this are worth spreading over the GPU.
 const MOST_VECTORS: usize = 128;
 
-/// A kernel, and the shared memory of its blocks.
+/// A kernel, and what the size of its blocks follows from.
 pub(super) enum Small<T> {
-    Tiny(Function<tiny::Args<T>>, u32),
+    Tiny(Function<tiny::Args<T>>, tiny::Layout),
     Warp(Function<Job<T>>, u32),
 }
 
@@ -25,10 +25,12 @@ impl<T: Element> Small<T> {
         vectors: usize,
     ) -> Result<Option<Self>> {
         let (Shape { m, n, .. }, fills_device) = (shape, Shape { count, ..shape }.is_many(ctx.properties()));
+        let (tiny, layout) = tiny::kernel([m, n]);
         Ok(match tier {
-            LuTier::Tiny if vectors <= if fills_device { MOST_VECTORS } else { tiny::VECTORS as usize } => {
-                let (kernel, shared_bytes) = tiny::kernel([m, n], vectors as u32);
-                Some(Self::Tiny(Function::own(ctx, kernel)?, shared_bytes))
+            LuTier::Tiny
+                if vectors <= if fills_device { MOST_VECTORS } else { layout.vectors() as usize } =>
+            {
+                Some(Self::Tiny(Function::own(ctx, tiny)?, layout))
             }
             LuTier::Tiny | LuTier::Warp if vectors <= MOST_VECTORS => {
                 let has_many = vectors > warp::FEW_VECTORS;
@@ -45,9 +47,10 @@ impl<T: Element> Small<T> {
         // SAFETY: the caller's promise, and each grid is the one that its kernel describes.
         unsafe {
             match self {
-                Self::Tiny(function, bytes) => {
-                    let grid = Grid::covering(job.count, tiny::THREADS).shared_bytes(*bytes);
-                    function.launch(stream, grid, tiny::Args::new(job))
+                Self::Tiny(function, layout) => {
+                    let grid =
+                        Grid::covering(job.count, layout.threads()).shared_bytes(layout.shared_bytes(&job));
+                    function.launch(stream, grid, tiny::Args::new(job, *layout))
                 }
                 Self::Warp(function, bytes) => {
                     function.launch(stream, Grid::new(job.count, WARP_SIZE).shared_bytes(*bytes), job)
