@@ -173,6 +173,7 @@ pub fn qr_cases<T: Float>() -> Vec<QrCase> {
         ),
         case("fused", QrTier::Fused, &[(1, 1), (1, 40), (40, 1), (9, 33), (32, 32), (40, 40), (37, 33)]),
         case("narrow_8", QrTier::Narrow, &[(3, 7), (8, 8), (64, 5), (65, 8), (22, 6)]),
+        case("narrow_16", QrTier::Narrow, &[(5, 14), (16, 16), (64, 9), (300, 13), (65, 12)]),
         case("narrow_blocks", QrTier::Narrow, &[(257, 1), (2048, 8), (1000, 4), (600, 5)]),
         case(
             "slots_1",

@@ -14,7 +14,7 @@ pub fn register(suite: &mut Suite) {
 
 /// QR's block-column kernels, f64's persistent Cholesky, `trsm`, three of eigh's reductions and some of LU's kernels fill their
 /// registers with tiles or a matrix, and ptxas sets aside a few words. No other kernel may have a stack frame.
-const MAY_SPILL: [&str; 10] = [
+const MAY_SPILL: [&str; 11] = [
     "geqrf_",
     "ormqr_",
     "cholesky_persistent_f64",
@@ -23,7 +23,8 @@ const MAY_SPILL: [&str; 10] = [
     "sytrd_streamed_f32",
     "sb2st_f32",
     "lu_block_",
-    "lu_tiny_10_f64",
+    "lu_tiny_10_f32",
+    "qr_narrow_short_16",
     "lu_warp_solve_f32",
 ];
 

@@ -1,20 +1,20 @@
 //! The raw form of a narrow matrix in a team's registers: how it is made, and what is done with it.
 
-use super::team::{Column, ROWS, Team};
+use super::team::Team;
 use crate::Matrix;
 use crate::qr::scaling::{Scaling, Watch, largest};
-use crate::tile::{Bits, Reflector, dot, unrolled};
+use crate::tile::{Bits, Reflector, dot, each_index, unrolled};
 use core::array::from_fn;
 use core::hint::select_unpredictable;
 
 /// R and the reflectors, for up to `N` columns. A team has at least `N` threads, so row j of R is thread j's first.
-pub(super) struct Factors<T, const N: usize> {
-    pub columns: [Column<T>; N],
+pub(super) struct Factors<T, const N: usize, const ROWS: usize> {
+    pub columns: [[T; ROWS]; N],
     pub tau: [T; N],
     reflectors: u32,
 }
 
-impl<T: Bits, const N: usize> Factors<T, N> {
+impl<T: Bits, const N: usize, const ROWS: usize> Factors<T, N, ROWS> {
     /// Reads a matrix, which is to have this many reflectors.
     #[inline(always)]
     pub fn load(team: &Team, a: Matrix<T>, reflectors: u32) -> Self {
@@ -30,11 +30,14 @@ impl<T: Bits, const N: usize> Factors<T, N> {
         for c in 0..N {
             self.columns[c] = self.columns[c].map(|entry| entry * scalings[c].forth);
         }
-        for j in 0..N {
-            if (j as u32) < self.reflectors {
-                self.eliminate(team, j);
-            }
-        }
+        each_index::<N>(
+            #[inline(always)]
+            |j| {
+                if (j as u32) < self.reflectors {
+                    self.eliminate(team, j);
+                }
+            },
+        );
         let mut watch = Watch::NEW;
         for c in 0..N {
             if team.rank <= c as u32 {
@@ -53,21 +56,24 @@ impl<T: Bits, const N: usize> Factors<T, N> {
         let tops = team.broadcast::<T, N>(from_fn(|c| self.columns[c][0]), j, row);
         let Reflector { beta, tau, scale } = Reflector::new(tops[j], dots[j]);
 
+        // With the column and not its rounded multiple, an equal column soon cancels to zero, and leaves no noise to factor.
+        for c in 0..N {
+            if c > j {
+                let multiple = -tau * scale.mul_add(dots[c], tops[c]);
+                add_multiple(&mut self.columns[c], multiple * scale, below);
+                self.columns[c][0] =
+                    select_unpredictable(team.rank == row, tops[c] + multiple, self.columns[c][0]);
+            }
+        }
         let top = select_unpredictable(team.rank == row, beta, self.columns[j][0]);
         self.columns[j] = below.map(|entry| entry * scale);
         self.columns[j][0] = select_unpredictable(team.rank > row, self.columns[j][0], top);
         self.tau[j] = tau;
-        let v = self.below_diagonal(team, j, T::ONE);
-        for c in 0..N {
-            if c > j {
-                add_multiple(&mut self.columns[c], -tau * scale.mul_add(dots[c], tops[c]), v);
-            }
-        }
     }
 
     /// Column j below the diagonal, with `diagonal` on it and zeros above.
     #[inline(always)]
-    fn below_diagonal(&self, team: &Team, j: usize, diagonal: T) -> Column<T> {
+    fn below_diagonal(&self, team: &Team, j: usize, diagonal: T) -> [T; ROWS] {
         let (mut column, top) =
             (self.columns[j], select_unpredictable(team.rank == j as u32, diagonal, T::ZERO));
         column[0] = select_unpredictable(team.rank > j as u32, column[0], top);
@@ -76,7 +82,7 @@ impl<T: Bits, const N: usize> Factors<T, N> {
 
     /// LAPACK's `orm2r`: multiplies a column by Q or its transpose. Returns this thread's status.
     #[inline(always)]
-    pub fn multiply(&self, team: &mut Team, column: &mut Column<T>, transposed: bool) -> i32 {
+    pub fn multiply(&self, team: &mut Team, column: &mut [T; ROWS], transposed: bool) -> i32 {
         let scaling = Scaling::new(team.all_reduce([largest(*column)], 0, T::larger)[0]);
         *column = column.map(|entry| entry * scaling.forth);
         // The first N steps go up through the reflectors, for Qᵀ, and the others down, for Q.
@@ -108,7 +114,7 @@ impl<T: Bits, const N: usize> Factors<T, N> {
 }
 
 #[inline(always)]
-fn add_multiple<T: Bits>(column: &mut Column<T>, multiple: T, v: Column<T>) {
+fn add_multiple<T: Bits, const ROWS: usize>(column: &mut [T; ROWS], multiple: T, v: [T; ROWS]) {
     for i in 0..ROWS {
         column[i] = multiple.mul_add(v[i], column[i]);
     }

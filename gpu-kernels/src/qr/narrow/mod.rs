@@ -1,8 +1,8 @@
-//! QR of matrices with up to eight columns, and all that is done with it, in one launch: `geqrf`, `ormqr`, `orgqr` and
+//! QR of matrices with up to 16 columns, and all that is done with it, in one launch: `geqrf`, `ormqr`, `orgqr` and
 //! `gels`.
 //!
 //! A *team* of threads keeps a matrix in registers. It is part of a warp, or a whole block for a tall matrix. The rows are
-//! distributed cyclically, eight to a thread:
+//! distributed cyclically, as a rule eight to a thread:
 //!
 //! ```text
 //!   thread 0   R R R  b       A thread touches only its own rows, so all that passes between threads is the sums
@@ -26,34 +26,49 @@ use core::array::from_fn;
 use factors::Factors;
 use simt::warp::WARP_SIZE;
 use simt::{Kernel, keep_rolled};
-use team::{ROWS, Team};
+use team::Team;
 
 family! {
     /// For up to 4 columns. A block is one team, or whole warps that hold several.
-    pub fn qr_narrow_4<T: f32 | f64>(Args<T>) = run::<T, 4>,
+    pub fn qr_narrow_4<T: f32 | f64>(Args<T>) = run::<T, 4, 8>,
         max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 2 } else { 3 };
     /// For up to 8.
-    pub fn qr_narrow_8<T: f32 | f64>(Args<T>) = run::<T, 8>,
+    pub fn qr_narrow_8<T: f32 | f64>(Args<T>) = run::<T, 8, 8>,
         max_threads = MAX_THREADS, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
+    /// For up to 12.
+    pub fn qr_narrow_12<T: f32>(Args<T>) = run::<T, 12, 8>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// For up to 16.
+    pub fn qr_narrow_16<T: f32>(Args<T>) = run::<T, 16, 8>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// For up to 12 in f64, which leaves room for only four rows in a thread.
+    pub fn qr_narrow_short_12<T: f64>(Args<T>) = run::<T, 12, 4>, max_threads = MAX_THREADS, min_blocks = 1;
+    /// The same for up to 16.
+    pub fn qr_narrow_short_16<T: f64>(Args<T>) = run::<T, 16, 4>, max_threads = MAX_THREADS, min_blocks = 1;
 }
 
 /// The kernel with the fewest registers that hold this many columns.
 pub fn kernel<T: Typed>(columns: u32) -> Option<Kernel<Args<T>>> {
-    if columns <= 4 { qr_narrow_4() } else { qr_narrow_8() }
+    match columns {
+        ..=4 => qr_narrow_4(),
+        5..=8 => qr_narrow_8(),
+        9..=12 => qr_narrow_12().or(qr_narrow_short_12()),
+        _ => qr_narrow_16().or(qr_narrow_short_16()),
+    }
 }
 
 /// The threads that hold a matrix: a power of two, or whole warps. `None` if it is empty or too large.
-pub fn team_size(rows: u32, columns: u32) -> Option<u32> {
-    let needed = rows.div_ceil(ROWS as u32).max(if columns <= 4 { 4 } else { 8 });
+///
+/// More rows in a thread share the cost of each sum; fewer leave fewer idle in a short matrix.
+pub fn team_size<T: Typed>(rows: u32, columns: u32) -> Option<u32> {
+    let needed = rows.div_ceil(if T::DTYPE.is_double() && columns > 8 { 4 } else { 8 }).max(columns).max(4);
     let size =
         if needed <= WARP_SIZE { needed.next_power_of_two() } else { needed.next_multiple_of(WARP_SIZE) };
     (rows > 0 && (1..=MAX_COLUMNS).contains(&columns) && size <= MAX_THREADS).then_some(size)
 }
 
-fn run<T: Bits, const N: usize>(args: Args<T>) {
+fn run<T: Bits, const N: usize, const ROWS: usize>(args: Args<T>) {
     let team = &mut Team::new(args.team_size, args.count);
     let (a, tau) = (args.a.get(team.matrix), args.factored.tau.get(team.matrix));
-    let mut factors = Factors::<T, N>::load(team, a, a.rows.min(a.columns));
+    let mut factors = Factors::<T, N, ROWS>::load(team, a, a.rows.min(a.columns));
 
     let mut inherited = if team.has_matrix { args.inherited.get(team.matrix) } else { status::OK };
     if args.job == Job::Multiply {
@@ -81,11 +96,16 @@ fn run<T: Bits, const N: usize>(args: Args<T>) {
 
 /// Writes the raw form and τ, or R, as far as the job has them.
 #[inline(always)]
-fn store_factors<T: Bits, const N: usize>(args: &Args<T>, team: &Team, factors: &Factors<T, N>, status: i32) {
+fn store_factors<T: Bits, const N: usize, const ROWS: usize>(
+    args: &Args<T>,
+    team: &Team,
+    factors: &Factors<T, N, ROWS>,
+    status: i32,
+) {
     let (raw, tau) = (args.factored.raw.get(team.matrix), args.factored.tau.get(team.matrix));
     unrolled(N, raw.columns, |c| {
         let is_kept = |i: usize| args.job == Job::Factor || (i == 0 && team.rank <= c as u32);
-        team.store(
+        team.store::<T, ROWS>(
             raw,
             c as u32,
             from_fn(|i| if is_kept(i) { factors.columns[c][i] } else { T::ZERO }),
@@ -99,7 +119,11 @@ fn store_factors<T: Bits, const N: usize>(args: &Args<T>, team: &Team, factors: 
 
 /// Makes each column of X, and returns the worst of their statuses. One that fails is NaN.
 #[inline(always)]
-fn for_each_column<T: Bits, const N: usize>(args: &Args<T>, team: &mut Team, factors: &Factors<T, N>) -> i32 {
+fn for_each_column<T: Bits, const N: usize, const ROWS: usize>(
+    args: &Args<T>,
+    team: &mut Team,
+    factors: &Factors<T, N, ROWS>,
+) -> i32 {
     let (b, x, mut worst) = (args.b.get(team.matrix), args.x.get(team.matrix), status::OK);
     for index in 0..x.columns {
         keep_rolled();

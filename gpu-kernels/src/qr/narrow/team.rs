@@ -7,20 +7,15 @@ use simt::thread::{block_dim_x, block_idx_x, sync_threads, thread_idx_x};
 use simt::warp::{WARP_SIZE, lane_id, warp_vote_ballot};
 use simt::{Global, Real, Shared, keep_rolled};
 
-/// The rows in a thread's registers. More share the cost of each sum; fewer leave fewer idle in a short matrix.
-pub const ROWS: usize = 8;
 /// The most threads in a team.
 pub const MAX_THREADS: u32 = 256;
 /// The most columns.
-pub const MAX_COLUMNS: u32 = 8;
+pub const MAX_COLUMNS: u32 = 16;
 
 /// A row of values for each warp.
 const EXCHANGE_LEN: u32 = MAX_THREADS / WARP_SIZE * MAX_COLUMNS;
 /// The shared memory of a block: two exchanges, which alternate so that each use needs one barrier.
 pub const SHARED_BYTES: u32 = 2 * EXCHANGE_LEN * size_of::<f64>() as u32;
-
-/// A thread's entries of a column.
-pub(super) type Column<T> = [T; ROWS];
 
 /// One thread's view of its team. All threads of the block call its methods together.
 pub(super) struct Team {
@@ -49,22 +44,28 @@ impl Team {
 
     /// Reads a column. What lies outside the matrix is zero.
     #[inline(always)]
-    pub fn load<T: Real>(&self, matrix: Matrix<T>, column: u32) -> Column<T> {
+    pub fn load<T: Real, const ROWS: usize>(&self, matrix: Matrix<T>, column: u32) -> [T; ROWS] {
         let mut entries = [T::ZERO; ROWS];
-        self.for_each_inside(matrix, column, |i, at| entries[i] = at.load());
+        self.for_each_inside::<T, ROWS>(matrix, column, |i, at| entries[i] = at.load());
         entries
     }
 
     /// Writes what [`load`](Self::load) reads, or NaN unless the status is OK.
     #[inline(always)]
-    pub fn store<T: Real>(&self, matrix: Matrix<T>, column: u32, entries: Column<T>, status: i32) {
-        self.for_each_inside(matrix, column, |i, at| {
+    pub fn store<T: Real, const ROWS: usize>(
+        &self,
+        matrix: Matrix<T>,
+        column: u32,
+        entries: [T; ROWS],
+        status: i32,
+    ) {
+        self.for_each_inside::<T, ROWS>(matrix, column, |i, at| {
             at.store(if status == status::OK { entries[i] } else { T::NAN })
         });
     }
 
     #[inline(always)]
-    fn for_each_inside<T: Real>(
+    fn for_each_inside<T: Real, const ROWS: usize>(
         &self,
         matrix: Matrix<T>,
         column: u32,

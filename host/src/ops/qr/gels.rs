@@ -89,7 +89,7 @@ impl<T: Element> Gels<T> {
         let sizes @ (all, _) = (settings.shape::<T>([b[0], m, n])?, columns as u32);
         let tiers = &[QrTier::Narrow, QrTier::Fused][usize::from(is_wide)..];
         if let Some(tier) = settings
-            .one_launch(tiers, all, columns as u32)
+            .one_launch::<T>(tiers, all, columns as u32)
             .filter(|_| source == Source::Matrices && !estimates)
         {
             let product = if is_wide { Product::Q } else { Product::QTransposed };

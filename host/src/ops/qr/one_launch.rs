@@ -39,14 +39,14 @@ impl<T: Element> OneLaunch<T> {
         job: Job,
         product: Product,
     ) -> Result<Self> {
-        let (kernel, team_size, bytes) = match narrow::team_size(a.m, a.n).filter(|_| tier == QrTier::Narrow)
-        {
-            Some(size) => (narrow::kernel(a.n), size, narrow::SHARED_BYTES),
-            None => {
-                let size = columns.clamp(a.n, fused::MAX_THREADS).next_multiple_of(WARP_SIZE);
-                (fused::qr_fused(), size, fused::shared_bytes::<T>(a.n))
-            }
-        };
+        let (kernel, team_size, bytes) =
+            match narrow::team_size::<T>(a.m, a.n).filter(|_| tier == QrTier::Narrow) {
+                Some(size) => (narrow::kernel(a.n), size, narrow::SHARED_BYTES),
+                None => {
+                    let size = columns.clamp(a.n, fused::MAX_THREADS).next_multiple_of(WARP_SIZE);
+                    (fused::qr_fused(), size, fused::shared_bytes::<T>(a.n))
+                }
+            };
         let threads = if tier == QrTier::Narrow && team_size <= WARP_SIZE { THREADS } else { team_size };
         let (function, block) =
             (Function::own(settings.ctx, kernel)?, Grid::new(0, threads).shared_bytes(bytes));

@@ -1,7 +1,7 @@
 //! Which kernels factor a shape: a pure function of the shape and the device.
 
 use super::config::{LaunchConfig, fills};
-use super::shape::Shape;
+use super::shape::{FEW_COLUMNS, Shape};
 use super::tier::{ColumnPlan, Peel, QrTier, TreeSizes};
 use super::wide::Wide;
 use crate::plan::Select;
@@ -58,8 +58,9 @@ impl Shape {
     /// Peeling them costs one pass through memory. Its products are in f64, which has room for any f32.
     fn peeled<T: Element>(self, device: &Properties) -> Option<QrTier> {
         let suits = !T::DTYPE.is_double() && device.has_fast_f64 && fills(device, self.count, self.m);
-        (suits && (129..1024).contains(&self.m) && self.n >= self.m)
-            .then_some(QrTier::Peeled { columns: self.m % wide::WIDTH })
+        let columns = self.m % wide::WIDTH;
+        (suits && (129..1024).contains(&self.m) && self.n >= self.m && columns <= FEW_COLUMNS)
+            .then_some(QrTier::Peeled { columns })
     }
 
     /// The tier that drives other kernels, if one beats block columns.
@@ -112,7 +113,7 @@ impl Shape {
     /// The built-in tree for panels of this width. Its leaves fill a block.
     fn tree<T: Element>(self, width: u32, device: &Properties) -> TreeSizes {
         let in_a_block = LaunchConfig::tallest::<T>(device);
-        let leaf = if width <= narrow::MAX_COLUMNS { 2048 } else { in_a_block };
+        let leaf = if width <= FEW_COLUMNS { 2048 } else { in_a_block };
         TreeSizes { leaf, root: leaf.max(device.multiprocessors / 8 * in_a_block) }
     }
 
@@ -159,7 +160,8 @@ impl Select for Shape {
         // A thread takes long over a matrix, which pays only when all multiprocessors have plenty.
         if self.count > 64 * device.multiprocessors as usize && self.allows::<T>(QrTier::Tiny, device) {
             QrTier::Tiny
-        } else if self.suits_one_launch(QrTier::Narrow, 0, device) && self.allows::<T>(QrTier::Narrow, device)
+        } else if self.suits_one_launch::<T>(QrTier::Narrow, 0, device)
+            && self.allows::<T>(QrTier::Narrow, device)
         {
             QrTier::Narrow
         } else if self.allows::<T>(small, device) {
@@ -219,7 +221,7 @@ impl Select for Shape {
             }
             QrTier::Products { width } => width > 0,
             QrTier::Peeled { columns } => {
-                columns < self.reflectors() && narrow::team_size(self.m, columns).is_some()
+                columns < self.reflectors() && narrow::team_size::<T>(self.m, columns).is_some()
             }
             QrTier::Wide { .. } => self.allows_blocks(wide::WIDTH),
             QrTier::Tree(sizes) => self.n > 0 && sizes.can_hold(self.n),
@@ -227,7 +229,7 @@ impl Select for Shape {
                 self.allows_blocks(width)
                     && tree.is_none_or(|sizes| sizes.can_hold(width.saturating_add(tail)))
             }
-            QrTier::Narrow | QrTier::Fused => self.fits_one_launch(tier),
+            QrTier::Narrow | QrTier::Fused => self.fits_one_launch::<T>(tier),
             QrTier::OnChip => on_chip::kernel::<T>(self.m, self.n).is_some(),
             QrTier::BlockColumns(ColumnPlan { config, sub_batch, peel }) => {
                 let can_hold = |config: LaunchConfig| {

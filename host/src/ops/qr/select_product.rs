@@ -103,7 +103,7 @@ impl ProductShape {
     /// The built-in choice among the other tiers.
     pub fn without_wide_blocks<T: Element>(self, device: &Properties) -> QrTier {
         let [narrow, fused] = [QrTier::Narrow, QrTier::Fused]
-            .map(|tier| self.v().suits_one_launch(tier, self.x.n, device).then_some(tier));
+            .map(|tier| self.v().suits_one_launch::<T>(tier, self.x.n, device).then_some(tier));
         let small = Some(QrTier::Small { threads: small_apply::THREADS });
         let preferred = [narrow, fused, self.products(T::DTYPE, device), small];
         let allowed = preferred.into_iter().flatten().find(|&tier| self.allows::<T>(tier, device));
@@ -150,7 +150,7 @@ impl Select for ProductShape {
     fn allows<T: Element>(self, tier: QrTier, _: &Properties) -> bool {
         match tier {
             QrTier::Tiny | QrTier::Small { .. } => small_apply::kernel::<T>(self.x.m).is_some(),
-            QrTier::Narrow | QrTier::Fused => self.v().fits_one_launch(tier),
+            QrTier::Narrow | QrTier::Fused => self.v().fits_one_launch::<T>(tier),
             QrTier::BlockColumns(_) => true,
             QrTier::Products { width } => width > 0 && self.reflectors > 0,
             QrTier::Blocked { width, .. } => self.x.allows_blocks(width) && self.reflectors > 0,

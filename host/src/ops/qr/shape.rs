@@ -12,6 +12,9 @@ use std::ops::Range;
 /// Keeps every index of a row, a thread or a tile within 32 bits, for one matrix and for a chunk.
 const MAX_INDEX: usize = 1 << 30;
 
+/// Up to so many columns, the narrow kernel has the shortest chain of steps, and so suits any count.
+pub(super) const FEW_COLUMNS: u32 = 8;
+
 /// The options that all of QR's operations are loaded with.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings<'a> {
@@ -30,14 +33,14 @@ impl<'a> Settings<'a> {
     }
 
     /// Which of these tiers, if any, is to do a whole job on these matrices, with an X of this many columns.
-    pub(super) fn one_launch(self, tiers: &[QrTier], a: Shape, columns: u32) -> Option<QrTier> {
+    pub(super) fn one_launch<T: Element>(self, tiers: &[QrTier], a: Shape, columns: u32) -> Option<QrTier> {
         let is_chosen = |tier| {
             self.tier.map_or_else(
-                || a.suits_one_launch(tier, columns, self.ctx.properties()),
+                || a.suits_one_launch::<T>(tier, columns, self.ctx.properties()),
                 |forced| forced == tier,
             )
         };
-        tiers.iter().copied().find(|&tier| a.fits_one_launch(tier) && is_chosen(tier))
+        tiers.iter().copied().find(|&tier| a.fits_one_launch::<T>(tier) && is_chosen(tier))
     }
 
     /// Fails for a size that the kernels do not have.
@@ -107,25 +110,32 @@ impl Shape {
     }
 
     /// Whether the narrow or the fused kernel can hold these matrices.
-    pub fn fits_one_launch(self, tier: QrTier) -> bool {
+    pub fn fits_one_launch<T: Element>(self, tier: QrTier) -> bool {
         match tier {
             QrTier::Fused => self.reflectors() > 0 && self.m.max(self.n) <= fused::MAX_ORDER,
-            _ => narrow::team_size(self.m, self.n).is_some(),
+            _ => narrow::team_size::<T>(self.m, self.n).is_some(),
         }
     }
 
     /// Whether it then beats the others at a job whose X has this many columns.
-    pub fn suits_one_launch(self, tier: QrTier, columns: u32, device: &Properties) -> bool {
+    pub fn suits_one_launch<T: Element>(self, tier: QrTier, columns: u32, device: &Properties) -> bool {
         let multiprocessors = device.multiprocessors as usize;
         if tier == QrTier::Fused {
             // All its blocks run at once, so the batch takes as long as one matrix.
             return self.count <= 2 * multiprocessors && columns <= fused::MAX_THREADS;
         }
+        if self.n > FEW_COLUMNS {
+            // Its registers leave room for few warps, so each column of X costs more. Short matrices have kernels of their own.
+            let most_columns = if self.n <= 12 && self.m <= 512 { 12 } else { 6 };
+            let fills_on_chip =
+                columns == 0 && !T::DTYPE.is_double() && self.n > 12 && (97..=128).contains(&self.m);
+            return self.m > small_apply::MAX_ROWS && columns <= most_columns && !fills_on_chip;
+        }
         // A team takes the columns in turn, and as long for one row in each thread as for eight.
         let (team, least_rows) =
-            (narrow::team_size(self.m, self.n).unwrap_or(0), if columns <= 2 { 2 } else { 3 });
+            (narrow::team_size::<T>(self.m, self.n).unwrap_or(0), if columns <= 2 { 2 } else { 3 });
         let is_wasteful = self.count >= 64 * multiprocessors && self.m < least_rows * team;
         let has_company = self.count >= 4 * multiprocessors && self.m > small_apply::MAX_ROWS;
-        columns <= narrow::MAX_COLUMNS * if has_company { 3 } else { 1 } && !is_wasteful
+        columns <= FEW_COLUMNS * if has_company { 3 } else { 1 } && !is_wasteful
     }
 }

@@ -38,7 +38,7 @@ impl<T: Element> Unpacked<T> {
         let signature = Signature::new(count, vec![Operand::matrices::<T>("input", shape)], outputs);
 
         let (a, columns) = (settings.shape::<T>(shape)?, if with_q { rank as u32 } else { 0 });
-        if let Some(tier) = settings.one_launch(&[QrTier::Narrow, QrTier::Fused], a, columns) {
+        if let Some(tier) = settings.one_launch::<T>(&[QrTier::Narrow, QrTier::Fused], a, columns) {
             let as_a_whole = Settings { loss: Loss::Matrix, ..settings };
             let kernel = OneLaunch::load(as_a_whole, tier, (a, columns), Job::Unpack, Product::Identity)?;
             return Ok(kernel.into_operation(signature, |all| {
