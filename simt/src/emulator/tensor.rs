@@ -82,7 +82,9 @@ fn accumulate_finite<const N: usize>(a: &Rows<16>, b: &Rows<N>, c: &mut [[f32; N
         for k in 0..16 {
             for j in 0..N {
                 // SAFETY: the product is finite and under four times `largest`, so this is under 2²⁷.
-                sums[k / 8][j] += unsafe { (a[k] * by_term[k][j] * scale[j]).to_int_unchecked::<i32>() };
+                let term = unsafe { (a[k] * by_term[k][j] * scale[j]).to_int_unchecked() };
+                // Eight cannot overflow, and a check would keep the loop from being vectorised.
+                sums[k / 8][j] = sums[k / 8][j].wrapping_add(term);
             }
         }
         for j in 0..N {
