@@ -27,7 +27,7 @@ pub(super) trait Storage<T: Bits, const N: usize>: Copy {
     fn take(slot: Shared<T>, size: [u32; 2]) -> Self;
 
     /// Makes sure that the slot has it.
-    fn put_back(self, slot: Shared<T>, size: [u32; 2]);
+    fn put_back(self, slot: Shared<T>, rows: u32);
 
     fn entry(self, i: usize, j: usize) -> T;
 
@@ -40,9 +40,7 @@ pub(super) trait Storage<T: Bits, const N: usize>: Copy {
     fn is_finite(self) -> bool {
         // Zero times a finite number is zero, and times any other NaN.
         let mut sums = [T::ZERO; 4];
-        for_each_entry::<N>([N as u32; 2], |i, j| {
-            sums[i % 4] = self.entry(i, j).mul_add(T::ZERO, sums[i % 4])
-        });
+        for_each_entry::<N>(|i, j| sums[i % 4] = self.entry(i, j).mul_add(T::ZERO, sums[i % 4]));
         is_finite(&sums)
     }
 }
@@ -51,15 +49,16 @@ pub(super) type Registers<T, const N: usize> = [[T; N]; N];
 
 impl<T: Bits, const N: usize> Storage<T, N> for Registers<T, N> {
     #[inline(always)]
-    fn take(slot: Shared<T>, size: [u32; 2]) -> Self {
-        let mut a = [[T::ZERO; N]; N];
-        for_each_entry::<N>(size, |i, j| a[i][j] = Slot::<T, N>(slot).entry(i, j));
+    fn take(slot: Shared<T>, [m, n]: [u32; 2]) -> Self {
+        let (slot, mut a) = (Slot::<T, N>(slot), [[T::ZERO; N]; N]);
+        slot.pad_rows([m, n]);
+        unrolled(N, m, |i| a[i] = from_fn(|j| slot.entry(i, j)));
         a
     }
 
     #[inline(always)]
-    fn put_back(self, slot: Shared<T>, size: [u32; 2]) {
-        for_each_entry::<N>(size, |i, j| slot.at(place::<N>(i as u32, j as u32)).store(self[i][j]));
+    fn put_back(self, slot: Shared<T>, rows: u32) {
+        unrolled(N, rows, |i| (0..N).for_each(|j| slot.at(place::<N>(i as u32, j as u32)).store(self[i][j])));
     }
 
     #[inline(always)]
@@ -126,6 +125,15 @@ impl<T: Bits, const N: usize> Slot<T, N> {
         self.0.at(place::<N>(row, column))
     }
 
+    /// Fills up the first m rows with zeros, so that they can be read whole.
+    #[inline(always)]
+    fn pad_rows(self, [m, n]: [u32; 2]) {
+        for j in n..N as u32 {
+            keep_rolled();
+            unrolled(N, m, |i| self.at(i as u32, j).store(T::ZERO));
+        }
+    }
+
     /// Swaps the first `len` pairs of entries. All are read before any is written, so that the reads overlap.
     #[inline(always)]
     fn swap(len: usize, pair: impl Fn(u32) -> [Shared<T>; 2]) {
@@ -147,15 +155,12 @@ impl<T: Bits, const N: usize> Storage<T, N> for Slot<T, N> {
             keep_rolled();
             (0..N as u32).for_each(|j| a.at(i, j).store(T::ZERO));
         }
-        for j in n..N as u32 {
-            keep_rolled();
-            (0..N as u32).for_each(|i| a.at(i, j).store(T::ZERO));
-        }
+        a.pad_rows([m, n]);
         a
     }
 
     #[inline(always)]
-    fn put_back(self, _: Shared<T>, _: [u32; 2]) {}
+    fn put_back(self, _: Shared<T>, _: u32) {}
 
     #[inline(always)]
     fn entry(self, i: usize, j: usize) -> T {
@@ -183,7 +188,7 @@ impl<T: Bits, const N: usize> Storage<T, N> for Slot<T, N> {
                     if (k as u32) < j {
                         for i in 0..N {
                             if i > k {
-                                column[i] = (-a.entry(i, k)).mul_add(column[k], column[i]);
+                                column[i] = a.entry(i, k).mul_add(-column[k], column[i]);
                             }
                         }
                     }
@@ -214,12 +219,10 @@ impl<T: Bits, const N: usize> Storage<T, N> for Slot<T, N> {
 }
 
 #[inline(always)]
-pub(super) fn for_each_entry<const N: usize>([m, n]: [u32; 2], mut visit: impl FnMut(usize, usize)) {
+pub(super) fn for_each_entry<const N: usize>(mut visit: impl FnMut(usize, usize)) {
     for i in 0..N {
         for j in 0..N {
-            if ((i as u32) < m) & ((j as u32) < n) {
-                visit(i, j);
-            }
+            visit(i, j);
         }
     }
 }

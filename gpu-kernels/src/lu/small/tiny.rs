@@ -26,7 +26,8 @@ family! {
     /// For up to 4 rows and columns. The grid has a thread for each matrix.
     pub fn lu_tiny_4<T: f32 | f64>(Args<T>) = run::<T, 4>, max_threads = THREADS;
     /// The same for up to 6.
-    pub fn lu_tiny_6<T: f32 | f64>(Args<T>) = run::<T, 6>, max_threads = THREADS;
+    pub fn lu_tiny_6<T: f32 | f64>(Args<T>) = run::<T, 6>,
+        max_threads = THREADS, min_blocks = if T::DTYPE.is_double() { 0 } else { 10 };
     /// The same for up to 8.
     pub fn lu_tiny_8<T: f32 | f64>(Args<T>) = run::<T, 8>, max_threads = THREADS;
     /// The same for up to 10.
@@ -169,7 +170,7 @@ fn run_in<T: Bits + Typed, const N: usize, S: Storage<T, N>>(args @ Args { job, 
     let mut status = fault.status_after(earlier);
 
     if job.keeps_factors() {
-        a.put_back(slot, [m, n]);
+        a.put_back(slot, m);
         staging.store(job.lu, args.lu, by_rows, warp_vote_ballot(status < OK));
         sync_warp(); // The slots are free.
         unrolled(N, steps, |k| word(k).store(pivots[k] + 1));
@@ -204,7 +205,7 @@ fn solve<T: Bits + Typed, const N: usize, S: Storage<T, N>>(
         factors.transpose();
     }
     let mut origins: [u32; N] = from_fn(|i| i as u32);
-    for_each_entry::<N>([N as u32; 2], |i, back| {
+    for_each_entry::<N>(|i, back| {
         origins[i] = swapped(origins[i], (N - 1 - back) as u32, pivots[N - 1 - back]);
     });
     let row = |i: usize, is_permuted: bool| if is_permuted { origins[i] } else { i as u32 };
