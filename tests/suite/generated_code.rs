@@ -18,7 +18,7 @@ const MAY_SPILL: [&str; 11] = [
     "geqrf_",
     "ormqr_",
     "cholesky_persistent_f64",
-    "trsm_",
+    "trsm_f32",
     "sytrd_triangle_",
     "sytrd_streamed_f32",
     "sb2st_f32",
@@ -107,5 +107,11 @@ fn intended_instructions() {
         for unwanted in [".local", "call.uni", "trap;"] {
             assert!(!ptx.contains(unwanted), "{name} has `{unwanted}`");
         }
+        let flips_sign = |line: &&str| {
+            line.contains("xor.b")
+                && [i64::from(i32::MIN), i64::MIN].iter().any(|bit| line.ends_with(&format!(" {bit};")))
+        };
+        let flips = ptx.lines().filter(flips_sign).count();
+        assert!(flips <= 48, "{name} negates {flips} values as integers, which no multiply-add takes in");
     }
 }

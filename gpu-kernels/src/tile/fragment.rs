@@ -133,6 +133,12 @@ impl<T: SplitOperand> Fragment<T> {
         }
     }
 
+    /// Exchanges the first 16 columns with the others. That only renames registers.
+    #[inline(always)]
+    pub fn swap_halves(&mut self) {
+        self.0 = from_fn(|q| self.0[q ^ 2]);
+    }
+
     /// Subtracts `V·Wᵀ`.
     #[inline(always)]
     pub fn subtract_product<const ACCURATE: bool, const HALVES: usize>(&mut self, v: Tile<T>, w: Tile<T>) {

@@ -19,7 +19,7 @@
 
 use super::Systems;
 use crate::status::{self, Inherited, Loss};
-use crate::tile::{Spread, packed_lower, unrolled};
+use crate::tile::{Spread, packed_lower, strided, unrolled};
 use crate::{Matrices, Typed};
 use simt::grid::allow_next_launch;
 use simt::thread::{block_idx_x, sync_threads, thread_idx_x};
@@ -165,6 +165,21 @@ impl Share {
         );
     }
 
+    /// Has the block replace each staged diagonal with its reciprocals, which all right-hand sides then share.
+    #[inline(always)]
+    fn invert_diagonals<T: Real, const MAX: usize>(self, systems: &Systems<T>) {
+        if self.copies {
+            sync_threads(); // The copy has read them.
+        }
+        let team = MAX.next_power_of_two() as u32;
+        let row = thread_idx_x() % team;
+        strided(thread_idx_x() / team, THREADS / team, if row < self.n { self.count } else { 0 }, |system| {
+            let entry = self.triangle::<T>(system).at(packed_lower(row, row));
+            entry.store(systems.inverse_diagonal(row, || entry.load()));
+        });
+        sync_threads();
+    }
+
     /// Has the block visit its part of B or of X. Of a symmetric X, only one triangle is taken from shared memory.
     #[inline(always)]
     fn for_each_unknown<T: Copy>(
@@ -200,13 +215,17 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
     if share.copies {
         share.for_each_entry(args.spreads[3], args.copy, store);
     }
+    if is_staged {
+        share.invert_diagonals::<T, MAX>(&systems);
+    }
 
     let (system, row) = (thread_idx_x() / share.vectors.max(1), thread_idx_x() % share.vectors.max(1));
     let (active, index, own) = (system < share.count, share.first + system, share.first_vector + row);
     let (vector, triangle) = (share.vector::<T>(system, row), share.triangle::<T>(system));
+    // L, with the reciprocals of its diagonal.
     let l = |i: u32, j: u32| match is_staged {
-        _ if i == j && systems.unit_diagonal => T::ONE,
         true => triangle.at(packed_lower(i, j)).load(),
+        false if i == j => systems.inverse_diagonal(i, || systems.l.get(index).at(i, i).load()),
         false => systems.l.get(index).at(i, j).load(),
     };
     let b = |i: u32| match is_staged {
@@ -218,9 +237,9 @@ fn solve<T: Real, const MAX: usize>(args: Args<T>) {
     if active {
         inherited = args.inherited.get(index);
         unrolled(MAX, share.n, |i| x[i] = b(i as u32));
-        substitute(&systems, l, &mut x);
+        substitute(share.n, l, &mut x);
         if args.is_factor {
-            substitute_transposed(&systems, l, &mut x);
+            substitute_transposed(share.n, l, &mut x);
         }
         own_status = diagnose(x, b, l, share.n);
     }
@@ -262,37 +281,33 @@ fn unit<T: Real>(is_one: bool) -> T {
 
 /// Solves with L, from the top. Row i of L gives unknown i.
 #[inline(always)]
-fn substitute<T: Real, const MAX: usize>(systems: &Systems<T>, l: impl Fn(u32, u32) -> T, x: &mut [T; MAX]) {
+fn substitute<T: Real, const MAX: usize>(n: u32, l: impl Fn(u32, u32) -> T, x: &mut [T; MAX]) {
     for i in 0..MAX {
         let entry = |j: usize| l(i as u32, j as u32);
-        if (i as u32) < systems.l.first.rows {
+        if (i as u32) < n {
             for j in 0..MAX {
                 if j < i {
-                    x[i] = (-entry(j)).mul_add(x[j], x[i]);
+                    x[i] = entry(j).mul_add(-x[j], x[i]);
                 }
             }
-            x[i] *= systems.inverse_diagonal(i as u32, || entry(i));
+            x[i] *= entry(i);
         }
     }
 }
 
 /// Solves with Lᵀ, from the bottom. Row i of L takes unknown i out of those above it.
 #[inline(always)]
-fn substitute_transposed<T: Real, const MAX: usize>(
-    systems: &Systems<T>,
-    l: impl Fn(u32, u32) -> T,
-    x: &mut [T; MAX],
-) {
+fn substitute_transposed<T: Real, const MAX: usize>(n: u32, l: impl Fn(u32, u32) -> T, x: &mut [T; MAX]) {
     in_halves::<MAX>(
         #[inline(always)]
         |step| {
             let i = MAX - 1 - step;
             let entry = |j: usize| l(i as u32, j as u32);
-            if (i as u32) < systems.l.first.rows {
-                x[i] *= systems.inverse_diagonal(i as u32, || entry(i));
+            if (i as u32) < n {
+                x[i] *= entry(i);
                 for j in 0..MAX {
                     if j < i {
-                        x[j] = (-entry(j)).mul_add(x[i], x[j]);
+                        x[j] = entry(j).mul_add(-x[i], x[j]);
                     }
                 }
             }
@@ -323,9 +338,11 @@ fn diagnose<T: Real, const MAX: usize>(
     for i in 0..MAX {
         is_finite &= x[i].is_finite();
     }
+    // A zero's reciprocal is infinite, but only NaN stands for an entry that is not finite.
+    let was_finite = |reciprocal: T| reciprocal.partial_cmp(&T::ZERO).is_some();
     if is_finite {
         status::OK
-    } else if (0..n).all(|i| b(i).is_finite() && (0..i + 1).all(|j| l(i, j).is_finite())) {
+    } else if (0..n).all(|i| b(i).is_finite() && was_finite(l(i, i)) && (0..i).all(|j| l(i, j).is_finite())) {
         status::SINGULAR
     } else {
         status::NOT_FINITE

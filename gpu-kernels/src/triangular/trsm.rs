@@ -59,10 +59,9 @@ pub enum Part {
 
 family! {
     /// The grid has a block for each band of each row of tiles. The bounds leave registers for 16 warps on a
-    /// multiprocessor, and in f64 for 12.
+    /// multiprocessor, and in f64 for 8. A spill would be dear: each wait for a flag empties the cache that holds it.
     pub fn trsm<T: f32 | f64>(Args<T>) = forward_substitution,
-        max_threads = if T::DTYPE.is_double() { 12 } else { MAX_WARPS } * WARP_SIZE,
-        min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
+        max_threads = MAX_WARPS * WARP_SIZE, min_blocks = if T::DTYPE.is_double() { 1 } else { 2 };
 }
 
 /// The shared memory for systems of order `n`: the stages, and the ticket.
@@ -152,6 +151,9 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows, pa
             }
         } else if is_active && j < own {
             match is_half {
+                _ if size_of::<T>() == size_of::<f64>() => {
+                    subtract_by_halves(&mut sums, l_tile(j), x_tile(j), is_half)
+                }
                 true => sums.subtract_product::<FULL_PRECISION, 1>(l_tile(j), x_tile(j)),
                 false => sums.subtract_product::<FULL_PRECISION, 2>(l_tile(j), x_tile(j)),
             }
@@ -162,6 +164,18 @@ fn forward_substitution<T: SplitOperand>(Args { systems, counters, tile_rows, pa
         (own * TILE..n.min((own + 1) * TILE)).for_each(|i| x.at(vector, i).store(T::NAN));
     }
     systems.report(matrix, b_is_finite, x_is_finite);
+}
+
+/// Subtracts `L·Xᵀ` in f64. Without a branch between the halves, ptxas would load so far ahead that it spills.
+#[inline(always)]
+fn subtract_by_halves<T: SplitOperand>(sums: &mut Fragment<T>, l: Tile<T>, x: Tile<T>, is_half: bool) {
+    sums.subtract_product::<FULL_PRECISION, 1>(l, x);
+    if !is_half {
+        sync_warp(); // So L is read again, and not kept.
+        sums.swap_halves();
+        sums.subtract_product::<FULL_PRECISION, 1>(l, x.corner(TILE / 2, 0));
+        sums.swap_halves();
+    }
 }
 
 /// Solves for the first `unknowns` of a diagonal tile, one right-hand side to a lane.
@@ -180,7 +194,7 @@ fn substitute<T: Real>(x: Tile<T>, l: Tile<T>, inverse_diagonal: T, unknowns: u3
                 let entries: [T; STEP] = l.at(i as u32, first as u32).load_array();
                 for j in 0..STEP {
                     if first + j < i {
-                        row[i] = (-entries[j]).mul_add(row[first + j], row[i]);
+                        row[i] = entries[j].mul_add(-row[first + j], row[i]);
                     }
                 }
             }

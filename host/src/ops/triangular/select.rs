@@ -105,17 +105,17 @@ impl Select for Shape {
             };
             return SolveTier::Nested { warps: 4, panel, leaf };
         }
-        // The kernel reads strided or unaligned f64 slowly, so there the products take over sooner. But a whole inverse
-        // skips two thirds of its own.
-        let (whole, panel, short_band) = match T::DTYPE.is_double() {
-            true => (if inverts { 1024 } else { 512 }, if n <= 2048 { 256 } else { 512 }, 3),
-            false => (1024, 1024, 2),
+        // In f64 the products gain more on the kernel, so its panels are narrower.
+        let (panel, most_tiles) = match T::DTYPE.is_double() {
+            true => (if n <= 2048 { 256 } else { 512 }, 48),
+            false => (1024, 32),
         };
-        let panel = if n <= whole || tiles <= if inverts { 16 } else { 32 } { n.max(1) } else { panel };
+        let is_whole = n <= 1024 || tiles <= if inverts { 16 } else { most_tiles };
+        let panel = if is_whole { n.max(1) } else { panel };
         // Tall bands shorten the chain. In short ones, fewer warps wait for the others near the diagonal.
         let most = match (tiles.saturating_mul(size_of::<T>()), tile_rows > 4 * multiprocessors) {
             (..=128, _) => trsm::MAX_WARPS,
-            (_, true) if side > 4 && panel == n => short_band,
+            (_, true) if side > 4 && panel == n => 2,
             _ => 4,
         };
         let fits = |&warps: &u32| trsm::shared_bytes::<T>(n, warps) <= device.shared_bytes;
