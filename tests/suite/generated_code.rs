@@ -12,8 +12,8 @@ pub fn register(suite: &mut Suite) {
     suite.add_plain("code::kernels_use_the_intended_instructions".into(), None, intended_instructions);
 }
 
-/// QR's block-column kernels, f64's persistent Cholesky, `trsm`, three of eigh's reductions and some of LU's kernels fill their
-/// registers with tiles or a matrix, and ptxas sets aside a few words. No other kernel may have a stack frame.
+/// QR's block-column kernels and its widest narrow one, f64's persistent Cholesky, f32's `trsm`, three of eigh's reductions and some
+/// of LU's kernels fill their registers with tiles or a matrix, and ptxas sets aside a few words. No other kernel may have a stack frame.
 const MAY_SPILL: [&str; 11] = [
     "geqrf_",
     "ormqr_",

@@ -15,7 +15,7 @@
 mod factors;
 mod team;
 
-pub use team::{MAX_COLUMNS, MAX_THREADS, SHARED_BYTES};
+pub use team::{MAX_THREADS, SHARED_BYTES};
 
 use super::Product;
 use super::job::{Args, Job};
@@ -26,7 +26,7 @@ use core::array::from_fn;
 use factors::Factors;
 use simt::warp::WARP_SIZE;
 use simt::{Kernel, keep_rolled};
-use team::Team;
+use team::{MAX_COLUMNS, Team};
 
 family! {
     /// For up to 4 columns. A block is one team, or whole warps that hold several.
